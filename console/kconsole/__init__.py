@@ -1,0 +1,51 @@
+"""Run WebGPU compute kernels, prove them right against NumPy, and see their speed.
+
+This module and `kconsole.testing` are the whole public API.
+"""
+
+from kconsole._api.op import (
+    WORKGROUP_SIZE,
+    Example,
+    Family,
+    Invalid,
+    Op,
+    Port,
+    Tolerance,
+    Tunable,
+    hookimpl,
+)
+from kconsole._api.passes import Answer, Binding, Pass, Slow, Variant, Wrong, atomic, read, write
+from kconsole._api.problem import Call, Device, Problem
+from kconsole._api.tensor import DTYPES, FLOATS, INTEGERS, Array, Arrays, Shape, Tensor, ceil_div
+
+__all__ = [
+    "DTYPES",
+    "FLOATS",
+    "INTEGERS",
+    "WORKGROUP_SIZE",
+    "Answer",
+    "Array",
+    "Arrays",
+    "Binding",
+    "Call",
+    "Device",
+    "Example",
+    "Family",
+    "Invalid",
+    "Op",
+    "Pass",
+    "Port",
+    "Problem",
+    "Shape",
+    "Slow",
+    "Tensor",
+    "Tolerance",
+    "Tunable",
+    "Variant",
+    "Wrong",
+    "atomic",
+    "ceil_div",
+    "hookimpl",
+    "read",
+    "write",
+]

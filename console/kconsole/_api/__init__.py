@@ -1,0 +1,1 @@
+"""What a plugin declares. Import these names from `kconsole`."""

@@ -1,0 +1,31 @@
+"""The description of an adapter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from kconsole._api.problem import Device
+
+Dialect: TypeAlias = Literal["naga", "tint"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    name: str
+    backend: str
+    type: str
+    """`DiscreteGPU`, `IntegratedGPU`, `CPU` or `Unknown`."""
+    driver: str
+    device: Device
+    """The features and limits that were granted, after any profile."""
+    dialect: Dialect = "naga"
+    """Its shader compiler."""
+
+    @property
+    def software(self) -> bool:
+        return self.type == "CPU"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} via {self.backend}" + (" (software)" if self.software else "")

@@ -1,0 +1,59 @@
+"""A case, read and validated against its op."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kconsole._api.tensor import Tensor
+
+
+@dataclass(frozen=True)
+class CaseTensor:
+    """A port of a case."""
+
+    tensor: Tensor
+    source: Any = None
+    """How `kconsole._cases.data` makes its elements. None: the op draws them, or its reference decides."""
+    tolerance: float | None = None
+    rel_tolerance: float | None = None
+    allow_nan: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Case:
+    """Plain data, so that it can travel to the worker."""
+
+    id: str
+    op: str
+    """The op's full name."""
+    name: str
+    preset: str
+    file: Path | None
+    """None for a generated case."""
+    attrs: Mapping[str, Any]
+    """The keyword arguments of the op's attribute class."""
+    inputs: Mapping[str, CaseTensor]
+    outputs: Mapping[str, CaseTensor]
+    raw: Mapping[str, Any]
+    """The case as a file holds it, with each `$ref` resolved."""
+    tunables: Mapping[str, Any] = field(default_factory=dict)
+    """Only those that the op has, with legal values."""
+    space: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The `tunableSpace` of the case, else of its file, as written."""
+    features: tuple[str, ...] = ()
+    limits: Mapping[str, int] = field(default_factory=dict)
+    skip: str | None = None
+    """Why it runs on no device: `skipGpu`, or a dtype without a kernel."""
+    primary: bool = False
+    provenance: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one run moves and computes."""
+
+    bytes: float
+    flops: float | None = None

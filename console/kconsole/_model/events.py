@@ -1,0 +1,61 @@
+"""The one stream that feeds every front end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from kconsole._model.adapter import Adapter
+from kconsole._model.notices import Notice
+from kconsole._model.plan import Choice
+from kconsole._model.results import Result
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A resolved tunable."""
+
+    value: Any
+    source: str
+    """`default`, `tuning`, `case`, `kconsole.toml`, `--set` or `console`."""
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    adapter: Adapter
+    cases: int
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The selector's view of a case. One `Finished` follows for each of `chosen`, or one if it is empty."""
+
+    id: str
+    tunables: Mapping[str, Setting]
+    choices: tuple[Choice, ...]
+    chosen: tuple[str, ...]
+    skip: str | None = None
+    """Why nothing was chosen."""
+
+
+@dataclass(frozen=True)
+class Sampled:
+    id: str
+    variant: str
+    time_us: float
+    bytes: float
+    flops: float | None
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: Result
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    stopped: bool
+
+
+Event: TypeAlias = RunStarted | Planned | Sampled | Finished | Notice | RunEnded

@@ -1,0 +1,69 @@
+"""What a user can ask of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+Cache: TypeAlias = Literal["cold", "hot"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which cases."""
+
+    paths: tuple[Path, ...] = ()
+    """Empty: the cases that the plugins bundle."""
+    presets: tuple[str, ...] = ()
+    """Empty: `smoke` without paths, else `all`."""
+    ops: tuple[str, ...] = ()
+    pattern: str | None = None
+    """Part of a case's name, or a glob. A whole id picks that case."""
+    plugins: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """Which device."""
+
+    adapter: str | None = None
+    profile: Literal["baseline"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """One layer of tunables. A case's own entry beats its op's, which beats `everywhere`."""
+
+    source: str
+    everywhere: Mapping[str, Any] = field(default_factory=dict)
+    """For each op that has the tunable. Text is parsed to the tunable's type."""
+    ops: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    cases: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """When timing ends: once the median is stable, or `seconds` are spent."""
+
+    seconds: float = 0.3
+    min_samples: int = 9
+    max_samples: int = 50
+    with_copy: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How the cases run."""
+
+    variant: str | None = None
+    """A name, or `all` for each legal one."""
+    overrides: tuple[Overrides, ...] = ()
+    """Laid over the case's tunables in order: `kconsole.toml`, `--set`, the console."""
+    sampling: Sampling | None = Sampling()
+    """None checks without timing."""
+    cache: Cache = "cold"
+    timeout: float = 60.0
+    tuning: Path | None = None
+    """The file of saved tunings to use."""

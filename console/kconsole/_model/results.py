@@ -1,0 +1,106 @@
+"""Verdicts and measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from kconsole._api.tensor import Shape
+from kconsole._model.plan import Diagnostic
+
+Status: TypeAlias = Literal["pass", "fail", "error", "skip"]
+
+
+@dataclass(frozen=True)
+class Miss:
+    """One element, and how far off it is."""
+
+    index: Shape
+    got: float
+    want: float
+    allowed: float
+    ulps: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """One output against what it should hold."""
+
+    port: str
+    dtype: str
+    shape: Shape
+    inputs: Literal["case", "drawn"] = "case"
+    """`drawn`: the second check, on the op's own inputs, of a case that proves little."""
+    wrong: int = 0
+    """The count of elements outside the tolerance."""
+    tolerance: str = ""
+    """The rule in words."""
+    max_error: float = 0.0
+    max_ulps: float = 0.0
+    max_share: float = 0.0
+    """The largest error as a share of what its element is allowed. Above 1 fails."""
+    worst: tuple[Miss, ...] = ()
+    """The elements with the largest shares, worst first; also where all pass."""
+    error_map: tuple[tuple[float, ...], ...] = ()
+    """The tensor as rows of its last axis (a vector is wrapped), in bins: the wrong fraction of each."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """Microseconds a run."""
+
+    median_us: float
+    noise: float
+    """The spread of the samples, as a fraction of the median."""
+    samples_us: tuple[float, ...]
+    batch: int
+    """Runs in a sample."""
+    copies: int
+    """Sets of buffers that the runs rotate through."""
+    clock: Literal["timestamp", "wall"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The verdict on one variant of one case."""
+
+    id: str
+    op: str
+    name: str
+    preset: str
+    status: Status
+    reason: str | None = None
+    variant: str | None = None
+    tunables: Mapping[str, Any] = field(default_factory=dict)
+    tuned: bool = False
+    """Whether a saved tuning chose the variant or a tunable."""
+    checks: tuple[Check, ...] = ()
+    patterns: tuple[str, ...] = ()
+    """What the errors look like, such as `never written`."""
+    warnings: tuple[str, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    reproduce: str | None = None
+    """For a failure or an error, the command that shows it again."""
+    timing: Timing | None = None
+    copy: Timing | None = None
+    """A plain copy of the same bytes, timed in the same way."""
+    bytes: float | None = None
+    flops: float | None = None
+
+    @property
+    def time_us(self) -> float | None:
+        return self.timing.median_us if self.timing else None
+
+    @property
+    def gbps(self) -> float | None:
+        return self.bytes / self.time_us / 1e3 if self.bytes and self.time_us else None
+
+    @property
+    def gflops(self) -> float | None:
+        return self.flops / self.time_us / 1e3 if self.flops and self.time_us else None
+
+    @property
+    def of_copy(self) -> float | None:
+        """The copy's time over the kernel's."""
+        return self.copy.median_us / self.time_us if self.copy and self.time_us else None
