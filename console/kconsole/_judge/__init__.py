@@ -1,0 +1,1 @@
+"""Decides whether a program's results are right, and says how they are wrong."""

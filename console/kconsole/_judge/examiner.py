@@ -1,0 +1,147 @@
+"""The runs that a variant must get right before it passes a case."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from kconsole._api.op import Op
+from kconsole._device.interface import Program
+from kconsole._judge import poison
+from kconsole._judge.comparison import Comparison
+from kconsole._judge.findings import READ_PADDING, READ_SCRATCH, UNSTEADY, Finding
+from kconsole._judge.inspection import Outcome, Rig
+from kconsole._judge.trial import Expected, Trial, case_trial, drawn_trial
+from kconsole._judge.weakness import weakness
+from kconsole._model.case import Case
+from kconsole._model.plan import Plan
+from kconsole._model.results import Check
+
+EXTREMES_BYTES = 16 << 20
+"""Plans with no more memory than this get one more run, with huge values in place of the NaN poison."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    reason: str | None
+    """None is a pass."""
+    checks: tuple[Check, ...]
+    patterns: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Examiner:
+    """Judges programs on one case. It makes the inputs and the expected outputs once, when first needed.
+
+    Its methods raise `PluginError` where the op's reference, tolerance or draw fails.
+    """
+
+    def __init__(self, op: Op, case: Case) -> None:
+        self.op = op
+        self.case = case
+        self._passed: dict[Expected, Comparison] = {}
+
+    def examine(self, program: Program, plan: Plan) -> Verdict:
+        """Run a program and check it. A pass leaves the case's own inputs in the buffers, for timing."""
+        drawn = _examine(Rig(program, plan, self._drawn, self._passed)) if self._drawn else Outcome((), ())
+        own = _examine(Rig(program, plan, self._own, self._passed))
+        outcome = Outcome(own.checks + drawn.checks, own.found or drawn.found)
+        preface = (
+            "" if own.found else "Right on the case's inputs, which prove little, but not on the op's own. "
+        )
+        return self._verdict(outcome, preface)
+
+    def confirm(self, program: Program, plan: Plan, copy: int) -> Verdict:
+        """Check one set of buffers after the timed batches of a program that has passed."""
+        outcome = Rig(program, plan, self._own, self._passed).inspect(copy)
+        if outcome.found:
+            outcome = _with(
+                outcome, Finding("a single run was right, and the timed batches were not.", UNSTEADY)
+            )
+        return self._verdict(outcome)
+
+    @cached_property
+    def _own(self) -> Trial:
+        return case_trial(self.op, self.case)
+
+    @cached_property
+    def _weakness(self) -> str | None:
+        """The probe's cases are degenerate on purpose, and have the op's own inputs already."""
+        return None if self.case.preset == "probe" else weakness(self.op, self._own)
+
+    @cached_property
+    def _drawn(self) -> Trial | None:
+        return drawn_trial(self.op, self.case) if self._weakness else None
+
+    def _verdict(self, outcome: Outcome, preface: str = "") -> Verdict:
+        warnings = []
+        if self._weakness:
+            remedy = "also checked on the op's own inputs" if self._drawn else "these are the op's own inputs"
+            warnings.append(f"Weak check: {self._weakness}; {remedy}.")
+        return Verdict(
+            reason=preface + "\n".join(map(str, outcome.found)) if outcome.found else None,
+            checks=outcome.checks,
+            patterns=tuple(dict.fromkeys(finding.pattern for finding in outcome.found if finding.pattern)),
+            warnings=tuple(warnings),
+        )
+
+
+def _examine(rig: Rig) -> Outcome:
+    rig.reset()
+    first = rig.run()
+    if first.found:
+        return _diagnose(rig, first)
+    if rig.buffers("scratch"):
+        # Right answers left in the outputs would hide a kernel that stale scratch stops from working.
+        rig.spoil_outputs()
+    second = rig.run()
+    if second.found:
+        return _with(
+            second, Finding("the first run was right, and a second on the same buffers was not.", UNSTEADY)
+        )
+    if sum(buffer.nbytes for buffer in rig.plan.buffers) <= EXTREMES_BYTES:
+        return _with_extremes(rig) or first
+    return first
+
+
+def _diagnose(rig: Rig, failure: Outcome) -> Outcome:
+    """Add whether the same start leads to the same wrong result."""
+    before = rig.fingerprint()
+    rig.reset()
+    rig.program.run()
+    if rig.fingerprint() == before:
+        return failure
+    return _with(failure, Finding("a second run from the same start gave other values.", UNSTEADY))
+
+
+def _with_extremes(rig: Rig) -> Outcome | None:
+    """The failure, if any, when scratch and the padding of the inputs start as huge values."""
+    scratch = rig.buffers("scratch")
+    inputs = {buffer.name for buffer in rig.buffers("input")}
+    if any(slot.writable and slot.buffer in inputs for step in rig.plan.steps for slot in step.slots):
+        padding: tuple[int, ...] = (poison.PADDING,)  # It is a guard as well, and must stay.
+    else:
+        padding = poison.EXTREMES
+    rig.upload(padding)
+    for buffer in scratch:
+        poison.repeat(rig.program, buffer, 0, buffer.tensor.nbytes // 4 * 4, poison.EXTREMES)
+    outcome = rig.run()
+    if not outcome.found:
+        return None
+    rig.reset()
+    if rig.run().found:
+        return _with(outcome, Finding("two runs were right, and later ones were not.", UNSTEADY))
+    rig.upload(padding)
+    if rig.run().found:
+        return _with(outcome, Finding("the result changes with what lies behind the inputs.", READ_PADDING))
+    for buffer in scratch:
+        poison.repeat(rig.program, buffer, 0, buffer.tensor.nbytes // 4 * 4, poison.EXTREMES)
+    if rig.run().found:
+        return _with(
+            outcome, Finding("the result changes with what scratch holds at the start.", READ_SCRATCH)
+        )
+    return _with(outcome, Finding("one run in six was wrong.", UNSTEADY))
+
+
+def _with(outcome: Outcome, finding: Finding) -> Outcome:
+    return replace(outcome, found=(*outcome.found, finding))
