@@ -1,0 +1,1 @@
+"""The search for the fastest right kernel, and the file that remembers it."""
