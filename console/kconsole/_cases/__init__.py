@@ -1,0 +1,1 @@
+"""Case files: finding, reading and validating them, and making their data."""

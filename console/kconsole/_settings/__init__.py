@@ -1,0 +1,1 @@
+"""Tunables, `kconsole.toml`, and the reading and writing of files."""
