@@ -10,13 +10,12 @@ import numpy as np
 
 from kconsole._api.op import Op, Tolerance
 from kconsole._api.tensor import FLOATS, Array, Arrays, Tensor
-from kconsole._cases.calls import call_of
+from kconsole._cases.calls import broken, call_of
 from kconsole._cases.data import make_inputs, pinned, round_to
 from kconsole._judge import layout, poison
 from kconsole._judge.rule import Rule, default_rule, is_stated, stated_rule
 from kconsole._model.case import Case, CaseTensor
 from kconsole._model.notices import PluginError
-from kconsole._plugins.blame import blame
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,11 +148,11 @@ def _call(op: Op, role: str, function: Callable[..., object], *arguments: object
         with np.errstate(all="ignore"):
             results = function(*arguments)
     except (Exception, SystemExit) as error:
-        raise PluginError(f"The {role} of {op.name} failed: {blame(error, function)}") from error
+        raise broken(op, role, function, error) from error
     if not isinstance(results, Mapping):
         raise _fault(op, role, function, f"returned a {type(results).__name__}, not a dict by output name")
     return results
 
 
 def _fault(op: Op, role: str, function: Callable[..., object], problem: str) -> PluginError:
-    return PluginError(f"The {role} of {op.name} failed: {blame(TypeError(f'it {problem}'), function)}")
+    return broken(op, role, function, TypeError(f"it {problem}"))

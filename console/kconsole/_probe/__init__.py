@@ -1,0 +1,1 @@
+"""Cases made from an op's declaration alone, and the shrinking of those that fail."""
