@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from kconsole._model.adapter import Adapter
 from kconsole._model.plan import Diagnostic, Plan
@@ -28,8 +28,9 @@ class DeviceError(Exception):
 class Span:
     """How long a batch of runs took."""
 
-    total_us: float
-    clock: Literal["timestamp", "wall"]
+    wall_us: float
+    device_us: float | None
+    """By the device's timestamps, where it has them. Some drivers give nonsense."""
 
 
 class Program(Protocol):

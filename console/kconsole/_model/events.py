@@ -37,6 +37,8 @@ class Planned:
     chosen: tuple[str, ...]
     skip: str | None = None
     """Why nothing was chosen."""
+    tuned: bool = False
+    """Whether a saved tuning had a say."""
 
 
 @dataclass(frozen=True)

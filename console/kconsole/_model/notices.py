@@ -51,6 +51,12 @@ class NoAdapter(KconsoleError):
     kind = "adapter"
 
 
+class WorkerLost(KconsoleError):
+    """The worker crashed, hung, lost its device or was stopped. The next request starts another."""
+
+    kind = "warning"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """` Did you mean 'x'?` for the nearest of `known`, or nothing."""
     by_case = {name.casefold(): name for name in known}

@@ -1,0 +1,6 @@
+"""`python -m kconsole`."""
+
+from kconsole._cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""`kconsole adapters`."""
+
+from __future__ import annotations
+
+import click
+
+from kconsole._cli import options as shared
+
+
+@click.command()
+@shared.json_flag
+def command(as_json: bool) -> None:
+    """List wgpu's adapters, the default first."""
+    from kconsole._cli.listing import print_rows
+    from kconsole._engine.worker_client import list_adapters
+    from kconsole._report.result_file import describe_adapter, to_json
+
+    adapters = list_adapters()
+    if as_json:
+        click.echo(to_json([describe_adapter(adapter) for adapter in adapters]), nl=False)
+    else:
+        print_rows([(a.label, a.driver, " ".join(sorted(a.device.features))) for a in adapters])

@@ -1,0 +1,62 @@
+"""Picks the command, and turns what goes wrong into a message and an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from kconsole._model.notices import KconsoleError
+
+COMMANDS = {
+    "list": ("list_cases", "List the cases."),
+    "ops": ("ops", "List the ops."),
+    "adapters": ("adapters", "List the adapters."),
+    "show": ("show", "Show a case's variants, plan and WGSL."),
+    "new": ("new", "Write a plugin project."),
+    "tune": ("tune", "Find the fastest variant and tunables."),
+    "compare": ("compare", "Compare result files, and gate on speed."),
+    "export": ("export", "Write a page that runs a case in any browser."),
+}
+"""The module and the summary of each. Any other first word belongs to `run`."""
+
+
+def _dispatch(args: Sequence[str]) -> int:
+    named = bool(args) and args[0] in COMMANDS
+    module = COMMANDS[args[0]][0] if named else "run"
+    command: click.Command = importlib.import_module(f"kconsole._cli.{module}").command
+    status = command.main(
+        args[named:],
+        f"kconsole {args[0]}" if named else "kconsole",
+        standalone_mode=False,
+        help_option_names=["-h", "--help"],
+    )
+    return status if isinstance(status, int) else 0
+
+
+def invoke(args: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        return _dispatch(args)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (KeyboardInterrupt, click.Abort):
+        return 130
+    except KconsoleError as error:
+        from kconsole._report.printing import print_notice
+
+        print_notice(error.notice)
+        return {"adapter": 3, "input": 2}.get(error.kind, 1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job keeps its results too.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's idle threads would spin beside the timer.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(invoke(sys.argv[1:]))

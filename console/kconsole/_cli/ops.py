@@ -1,0 +1,64 @@
+"""`kconsole ops`."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import click
+
+from kconsole._api.op import Op, Port, Tunable
+from kconsole._cli import options as shared
+from kconsole._plugins.variants import variant_name, variant_summary
+
+
+def _port(port: Port, op: Op) -> dict[str, Any]:
+    model = port
+    while model.like:
+        model = next(other for other in op.inputs if other.name == model.like)
+    return {"name": port.name, "dtypes": list(model.dtypes), "like": port.like, "optional": port.optional}
+
+
+def _tunable(tunable: Tunable) -> dict[str, Any]:
+    legal = tunable.legal
+    span = (
+        {"min": legal[0], "max": legal[-1], "step": legal.step} if isinstance(legal, range) else list(legal)
+    )
+    return {"name": tunable.name, "default": tunable.default, "legal": span, "doc": tunable.doc}
+
+
+def _describe(op: Op) -> dict[str, Any]:
+    return {
+        "name": op.name,
+        "inputs": [_port(port, op) for port in op.inputs],
+        "outputs": [_port(port, op) for port in op.outputs],
+        "attrs": [field.name for field in dataclasses.fields(op.attrs)],
+        "variants": [{"name": variant_name(v), "summary": variant_summary(v)} for v in op.variants],
+        "tunables": [_tunable(tunable) for tunable in op.tunables],
+    }
+
+
+def _row(op: Op) -> tuple[str, ...]:
+    inputs, outputs = (
+        ",".join(p.name + "?" * p.optional for p in ports) for ports in (op.inputs, op.outputs)
+    )
+    return op.name, f"{inputs} -> {outputs}", " ".join(map(variant_name, op.variants))
+
+
+@click.command()
+@shared.op_option
+@shared.plugin_option
+@shared.json_flag
+def command(**flags: Any) -> int:
+    """List the ops with their ports and variants. JSON adds dtypes, attributes and tunables."""
+    from kconsole._cli.listing import conclude, print_rows
+    from kconsole._plugins.registry import load_registry
+    from kconsole._report.result_file import to_json
+
+    registry = load_registry(flags["plugins"])
+    ops = [registry.op(name) for name in flags["ops"] or sorted(registry.ops)]
+    if flags["as_json"]:
+        click.echo(to_json([_describe(op) for op in ops]), nl=False)
+    else:
+        print_rows([_row(op) for op in ops])
+    return conclude(registry.notices)

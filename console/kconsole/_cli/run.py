@@ -1,0 +1,70 @@
+"""`kconsole`: the console, or a headless run."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from kconsole._cli import options as shared
+from kconsole._cli.main import COMMANDS
+
+_EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
+    f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items()
+)
+
+
+@click.command(epilog=_EPILOG)
+@click.option("--headless", is_flag=True, help="Print lines instead of opening the console.")
+@shared.selection_options
+@shared.planning_options
+@click.option("--check-only", is_flag=True, help="Check without timing.")
+@shared.measuring_options
+@click.option("--json", "json_path", type=shared.OutputFile(), help="Write the results as JSON.")
+@click.option("--junit", "junit_path", type=shared.OutputFile(), help="Write the results as JUnit XML.")
+@click.option("--watch", is_flag=True, help="Rerun the cases that a saved file affects.")
+@click.version_option(package_name="kconsole")
+def command(**flags: Any) -> int:
+    """Run WebGPU kernels, prove them right against NumPy, and show their speed.
+
+    Runs the case files at each PATH, else the bundled cases. Opens the console where the output is a terminal.
+    """
+    if flags["headless"] or not sys.stdout.isatty():
+        return _headless(flags)
+    from kconsole._app.app import run_console
+
+    status: int = run_console(
+        shared.selection_of(flags),
+        shared.target_of(flags),
+        shared.plain_options(flags),
+        watch=flags["watch"],
+        json_path=flags["json_path"],
+        junit_path=flags["junit_path"],
+    )
+    return status
+
+
+def _headless(flags: shared.Flags) -> int:
+    from kconsole._report.headless import Report
+    from kconsole._report.junit import write_junit
+    from kconsole._report.result_file import write_results
+    from kconsole._session import Session
+
+    with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
+        cases = session.cases()
+        options = shared.run_options(flags, session, cases)
+        outcome = Report(cases, session.notices).follow(session.run(cases, options) if cases else ())
+        if flags["json_path"]:
+            write_results(
+                flags["json_path"],
+                outcome.adapter,
+                session.engine.target,
+                options,
+                outcome.results,
+                outcome.notices,
+                outcome.interrupted,
+            )
+        if flags["junit_path"]:
+            write_junit(flags["junit_path"], outcome.adapter, outcome.results, outcome.notices)
+    return outcome.status

@@ -1,0 +1,69 @@
+"""`kconsole show`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kconsole._cli import options as shared
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from kconsole._model.plan import Plan
+
+
+def _print_plan(out: Console, variant: str, plan: Plan) -> None:
+    from rich.syntax import Syntax
+
+    from kconsole._cli.listing import print_rows
+    from kconsole._report.figures import printable
+
+    out.print(f"\nBuffers of {variant}", style="bold")
+    print_rows([("", b.name, b.role, b.tensor.dtype, str(list(b.tensor.shape))) for b in plan.buffers])
+    for number, step in enumerate(plan.steps, 1):
+        grid = " x ".join(map(str, step.grid[:2]))
+        out.print(f"\nPass {number} of {variant}: {grid} workgroups of {step.workgroup_size}", style="bold")
+        out.print(printable(step.template))
+        twin = next(n for n, other in enumerate(plan.steps, 1) if other.wgsl == step.wgsl)
+        wgsl = printable(step.wgsl) if twin == number else f"// The shader of pass {twin}."
+        out.print(Syntax("", "wgsl", theme="ansi_dark").highlight(wgsl) if out.is_terminal else wgsl)
+
+
+@click.command()
+@click.argument("name", metavar="CASE")
+@shared.paths_argument
+@shared.op_option
+@shared.plugin_option
+@shared.planning_options
+def command(name: str, **flags: Any) -> int:
+    """Show the variants of a case with their reasons, the plan, and the rendered WGSL.
+
+    CASE is an id, or any part of one that picks a single case.
+    """
+    from kconsole._cases.catalog import find_case
+    from kconsole._cli.listing import conclude, print_rows
+    from kconsole._report.figures import printable, signature
+    from kconsole._report.printing import console
+    from kconsole._session import Session
+
+    with Session(shared.selection_of(flags, everything=True), shared.target_of(flags)) as session:
+        status = conclude(session.notices)
+        case = find_case(name, session.cases())
+        planned = session.engine.plan(case, shared.run_options(flags, session, [case]))
+        adapter = session.engine.adapter()
+    out = console()
+    out.print(printable(f"{case.id}  {signature(case)}  on {adapter.label}"), style="bold")
+    out.print("\nTunables", style="bold")
+    print_rows([("", key, str(setting.value), setting.source) for key, setting in planned.tunables.items()])
+    out.print("\nVariants", style="bold")
+    print_rows(
+        [("*" * (c.variant in planned.chosen), c.variant, c.verdict, c.reason) for c in planned.choices]
+    )
+    if planned.skip:
+        out.print(printable(f"\nSkipped: {planned.skip}"))
+    for choice in planned.choices:
+        if choice.plan and choice.variant in planned.chosen:
+            _print_plan(out, choice.variant, choice.plan)
+    return status or int(any(choice.verdict == "error" for choice in planned.choices))

@@ -1,0 +1,138 @@
+"""Prints a run as it goes: a table under a progress bar on a terminal, and plain lines in a pipe."""
+
+from __future__ import annotations
+
+import textwrap
+import time
+from collections.abc import Iterable, Sequence
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from kconsole._model.case import Case
+from kconsole._model.events import Event, Finished, Planned, RunStarted
+from kconsole._model.notices import Notice
+from kconsole._model.results import Result
+from kconsole._report.figures import printable, rate, signature, timed
+from kconsole._report.outcome import Outcome
+from kconsole._report.printing import console, notice_text
+
+_STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
+_FIGURES = (("time", 15), ("rate", 14), ("of copy", 7))
+_VARIANT_WIDTH = 14
+_BAR_WIDTH = 10
+
+
+class Report:
+    """Shows the events of one run, and gathers its `outcome`."""
+
+    def __init__(self, cases: Sequence[Case], notices: Iterable[Notice] = ()) -> None:
+        self.outcome = Outcome()
+        self._out, self._err = console(), console(stderr=True)
+        self._started = time.monotonic()
+        self._signatures = {case.id: signature(case) for case in cases}
+        self._widths = self._fit(cases)
+        self._progress = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", style="dim", markup=False),
+            console=self._out,
+            transient=True,
+            redirect_stderr=False,
+            disable=not self._out.is_terminal,
+        )
+        self._task = self._progress.add_task("starting the device", total=len(cases))
+        self._planned = 0
+        for notice in notices:
+            self._take(notice)
+
+    def _fit(self, cases: Sequence[Case]) -> dict[str, int]:
+        """The width of each text column. A narrow terminal loses the bar, the shape, and the end of the id."""
+        widths = {
+            "case": min(max((len(case.id) for case in cases), default=4), 80),
+            "shape": max(map(len, ["shape", *self._signatures.values()])),
+            "variant": _VARIANT_WIDTH,
+            "bar": _BAR_WIDTH if self._out.is_terminal else 0,
+        }
+        if self._out.is_terminal:
+            room = self._out.width - 6 - sum(width + 1 for _, width in _FIGURES)
+            for spare in ("bar", "shape", "variant"):
+                if sum(width + 1 for width in widths.values()) - max(widths["case"] - 40, 0) > room:
+                    widths[spare] = 0
+            others = sum(width + 1 for name, width in widths.items() if width and name != "case")
+            widths["case"] = max(min(widths["case"], room - others - 1), 12)
+        return widths
+
+    def follow(self, events: Iterable[Event]) -> Outcome:
+        """Show the events to their end or to Ctrl-C, then the failures and the summary."""
+        try:
+            self._progress.start()
+            for event in events:
+                self._take(event)
+        except KeyboardInterrupt:
+            self.outcome.interrupted = True
+        finally:
+            if self._out.is_terminal:
+                self._progress.stop()
+        self._conclude()
+        return self.outcome
+
+    def _take(self, event: Event) -> None:
+        repeated = isinstance(event, Notice) and event in self.outcome.notices
+        self.outcome.take(event)
+        match event:
+            case RunStarted(adapter):
+                self._out.print(Text(printable(f"{adapter.label}, {adapter.driver}".rstrip(", ")), "bold"))
+                figures = [name for name, _ in _FIGURES]
+                self._out.print(self._row(Text(""), "case", "shape", "variant", figures), style="dim")
+            case Planned():
+                self._progress.update(self._task, completed=self._planned, description=printable(event.id))
+                self._planned += 1
+            case Finished(result):
+                self._print_result(result)
+            case Notice() if not repeated:
+                shared = self._out.is_terminal and self._err.is_terminal  # Then it must go above the bar.
+                (self._out if shared else self._err).print(notice_text(event))
+
+    def _row(self, status: Text, case: str, shape: str, variant: str, figures: Sequence[str]) -> Text:
+        cells = [status + " " * (5 - len(status))]
+        for name, text in (("case", case), ("shape", shape), ("variant", variant)):
+            if width := self._widths[name]:
+                text = printable(text).replace("\n", " ")
+                if self._out.is_terminal and name == "case" and len(text) > width:
+                    text = "…" + text[1 - width :]
+                cells.append(Text(text.ljust(width)))
+        cells += (Text(text.rjust(width)) for text, (_, width) in zip(figures, _FIGURES, strict=True))
+        return Text(" ").join(cells)
+
+    def _print_result(self, result: Result) -> None:
+        status = Text(result.status.upper(), _STYLES[result.status])
+        variant = (result.variant or "") + (" (tuned)" if result.tuned else "")
+        figures = timed(result), rate(result), f"{result.of_copy:.0%}" if result.of_copy else ""
+        row = self._row(status, result.id, self._signatures.get(result.id, ""), variant, figures)
+        if result.of_copy and self._widths["bar"]:
+            row.append(" " + "█" * round(min(result.of_copy, 1) * _BAR_WIDTH), "cyan")
+        row.rstrip()
+        self._out.print(row)
+        if result.reason:
+            self._detail(result.reason.partition("\n")[0], "dim")
+        for warning in result.warnings:
+            self._detail(f"warning: {warning}", "yellow")
+
+    def _detail(self, text: str, style: str = "") -> None:
+        self._out.print(Text(textwrap.indent(printable(text), " " * 6), style))
+
+    def _conclude(self) -> None:
+        outcome = self.outcome
+        for result in (r for r in outcome.results if r.status in ("fail", "error")):
+            title = printable(result.id + (f" ({result.variant})" if result.variant else ""))
+            self._out.print(
+                Text.assemble("\n", (f"{result.status.upper():5} ", _STYLES[result.status]), title)
+            )
+            self._detail(result.reason or "")
+            if result.reproduce:
+                self._detail(f"reproduce: {result.reproduce}", "bold")
+        where = f" on {outcome.adapter.label}" if outcome.adapter else ""
+        summary = printable(f"\n{outcome.summary()} in {time.monotonic() - self._started:.1f} s{where}")
+        self._out.print(Text(summary, "bold red" if outcome.status else "bold green"))

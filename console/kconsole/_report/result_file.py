@@ -1,0 +1,84 @@
+"""Writes the result file. docs/files.md describes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kconsole._model.adapter import Adapter
+from kconsole._model.notices import Notice
+from kconsole._model.options import RunOptions, Target
+from kconsole._model.results import Result
+from kconsole._settings.files import write_atomic
+
+FORMAT = 1
+
+
+def describe_adapter(adapter: Adapter) -> dict[str, Any]:
+    return {
+        "name": adapter.name,
+        "backend": adapter.backend,
+        "type": adapter.type,
+        "driver": adapter.driver,
+        "software": adapter.software,
+        "features": sorted(adapter.device.features),
+        "limits": dict(adapter.device.limits),
+    }
+
+
+def _describe(result: Result) -> dict[str, Any]:
+    timing, copy = result.timing, result.copy
+    checks = ("port", "inputs", "wrong", "tolerance", "max_error", "max_ulps", "max_share")
+    return {
+        **{
+            key: getattr(result, key) for key in ("id", "op", "name", "preset", "status", "reason", "variant")
+        },
+        "tunables": dict(result.tunables),
+        "tuned": result.tuned,
+        "time_us": result.time_us,
+        "samples_us": timing.samples_us if timing else [],
+        **{key: getattr(timing, key, None) for key in ("noise", "batch", "copies", "clock")},
+        "bytes": result.bytes,
+        "gbps": result.gbps,
+        "gflops": result.gflops,
+        "copy_us": copy.median_us if copy else None,
+        "copy_samples_us": copy.samples_us if copy else [],
+        "of_copy": result.of_copy,
+        "checks": [{key: getattr(check, key) for key in checks} for check in result.checks],
+        "patterns": result.patterns,
+        "warnings": result.warnings,
+        "reproduce": result.reproduce,
+    }
+
+
+def to_json(document: object) -> str:
+    """Strict JSON: a float that is not finite becomes null."""
+    return msgspec.json.format(msgspec.json.encode(document, enc_hook=_plain), indent=1).decode() + "\n"
+
+
+def _plain(value: Any) -> Any:
+    return value.item()  # A NumPy scalar.
+
+
+def write_results(
+    path: Path,
+    adapter: Adapter | None,
+    target: Target,
+    options: RunOptions,
+    results: Iterable[Result],
+    notices: Iterable[Notice] = (),
+    interrupted: bool = False,
+) -> None:
+    document = {
+        "format": FORMAT,
+        "cache": options.cache,
+        "profile": target.profile,
+        "device": describe_adapter(adapter) if adapter else None,
+        "interrupted": interrupted,
+        "notices": [{"kind": notice.kind, "message": notice.message} for notice in notices],
+        "results": [_describe(result) for result in results],
+    }
+    write_atomic(path, to_json(document))

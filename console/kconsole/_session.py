@@ -1,0 +1,72 @@
+"""What a front end holds: the plugins, the selected cases, and an engine to run them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from kconsole._cases.catalog import load_catalog
+from kconsole._engine.engine import Engine
+from kconsole._model.case import Case
+from kconsole._model.events import Event, Finished
+from kconsole._model.notices import Notice
+from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._model.results import Result
+from kconsole._plugins.registry import load_registry
+from kconsole._report.commands import command_line
+
+
+class Session:
+    def __init__(self, selection: Selection, target: Target) -> None:
+        """Loads plugins and cases, and raises `InputError` at a bad selection. The device waits for its use."""
+        self.selection = selection
+        self.registry = load_registry(selection.plugins)
+        self.catalog = load_catalog(selection, self.registry)
+        self.engine = Engine(self.registry, target)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """Plugins that did not load, and bad cases."""
+        return (*self.registry.notices, *self.catalog.notices)
+
+    def cases(self) -> tuple[Case, ...]:
+        """The selected cases. Those of the probe are made for the device, so this may start it."""
+        return tuple(self.catalog.cases)
+
+    def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
+        """As `Engine.run`, and each failure gets the command that reproduces it."""
+        by_id = {case.id: case for case in cases}
+        for event in self.engine.run(cases, options):
+            if isinstance(event, Finished) and event.result.status in ("fail", "error"):
+                event = Finished(self._explain(by_id[event.result.id], event.result, options))
+            yield event
+
+    def _explain(self, case: Case, result: Result, options: RunOptions) -> Result:
+        defaults = {tunable.name: tunable.default for tunable in self.registry.ops[case.op].tunables}
+        given = {**defaults, **case.tunables}
+        changed = {name: value for name, value in result.tunables.items() if value != given[name]}
+        command = command_line(
+            self.selection, self.engine.target, options, case=case, variant=result.variant, tunables=changed
+        )
+        return dataclasses.replace(result, reproduce=command)
+
+    def reload(self) -> None:
+        """Read the plugins and the case files again. The worker keeps its device."""
+        registry = load_registry(self.selection.plugins)
+        self.catalog = load_catalog(self.selection, registry)
+        self.registry = self.engine.registry = registry
+
+    def retarget(self, target: Target) -> None:
+        """Change the adapter or the profile."""
+        self.engine.close()
+        self.engine = Engine(self.registry, target)
+
+    def close(self) -> None:
+        self.engine.close()

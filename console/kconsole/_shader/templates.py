@@ -1,0 +1,95 @@
+"""Renders a template, and remembers the file and line that each line of output came from."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+
+from kconsole._model.plan import Origin
+
+_MARK = re.compile("\x01([^\x01\x02]*):([0-9]+)\x02")
+
+
+class TemplateError(Exception):
+    """A template is missing or raised. The message begins with its file and line."""
+
+
+class _MarkLines(Extension):
+    """Ends each line of a template's text with a mark of where it stands."""
+
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for token in stream:
+            if token.type == "data":
+                *lines, rest = token.value.split("\n")
+                marked = (f"{line}\x01{stream.name}:{n}\x02\n" for n, line in enumerate(lines, token.lineno))
+                token = Token(token.lineno, "data", "".join(marked) + rest)
+            yield token
+
+
+class _Environment(jinja2.Environment):
+    def join_path(self, template: str, parent: str) -> str:
+        return os.path.normpath(Path(parent).parent / template)
+
+
+def _load(name: str) -> tuple[str, str, Callable[[], bool]] | None:
+    path = Path(name)
+    if not path.is_file():
+        return None
+    text = path.read_text("utf-8-sig")
+    _environment().loaded.add(path)  # type: ignore[attr-defined]
+    return text.rstrip("\n") + "\n", name, lambda: path.is_file() and path.read_text("utf-8-sig") == text
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = _Environment(
+        loader=jinja2.FunctionLoader(_load),
+        extensions=[_MarkLines],
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.extend(loaded=set())
+    return environment
+
+
+def loaded_templates() -> frozenset[Path]:
+    """Every file that rendering has read, includes too."""
+    return frozenset(_environment().loaded)  # type: ignore[attr-defined]
+
+
+def render(template: Path, context: Mapping[str, Any]) -> tuple[list[str], list[Origin | None]]:
+    """The lines of output, and the origin of each."""
+    name = os.path.normpath(template.absolute())
+    try:
+        text = _environment().get_template(name).render(context)
+    except jinja2.TemplateSyntaxError as error:
+        raise TemplateError(f"{error.filename}:{error.lineno}: {error.message}") from error
+    except Exception as error:
+        known = {str(path) for path in loaded_templates()}
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in known]
+        where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else name
+        what = f"no such template: {error}" if isinstance(error, jinja2.TemplateNotFound) else error
+        raise TemplateError(f"{where}: {what}") from error
+
+    lines: list[str] = []
+    origins: list[Origin | None] = []
+    origin = None
+    for marked in reversed(text.splitlines()):  # A line without a mark belongs to the next that has one.
+        if mark := _MARK.search(marked):
+            origin = Origin(mark[1], int(mark[2]))
+        line = _MARK.sub("", marked).rstrip()
+        if line or (lines and lines[-1]):
+            lines.append(line)
+            origins.append(origin)
+    return lines[::-1], origins[::-1]

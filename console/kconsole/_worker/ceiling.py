@@ -1,0 +1,53 @@
+"""The measured ceiling: a plain copy that moves as many bytes as a kernel does."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+from kconsole._api.op import NoAttrs
+from kconsole._api.passes import Pass, read, write
+from kconsole._api.problem import Problem
+from kconsole._api.tensor import Tensor, ceil_div
+from kconsole._device.interface import Backend
+from kconsole._engine.planner import PastLimit, build_plan
+from kconsole._model.options import Cache, Sampling
+from kconsole._model.results import Timing
+from kconsole._worker.timer import Timer
+
+_TEMPLATE = Path(__file__).with_name("copy.wgsl.jinja")
+_WORKGROUP_SIZE = 256
+_MAX_BYTES = 4 << 30
+_PATTERN = 0x9E3779B9
+
+
+def time_copy(backend: Backend, nbytes: float, sampling: Sampling, cache: Cache) -> Timing | None:
+    """Reads half of `nbytes` and writes the other half. None where the device cannot hold that."""
+    if not 0 < nbytes <= _MAX_BYTES:
+        return None
+    vectors = math.ceil(nbytes / 32)
+    x, y = Tensor("x", "uint32", (vectors, 4)), Tensor("y", "uint32", (vectors, 4))
+    problem = Problem({"x": x}, {"y": y}, NoAttrs(), backend.adapter.device, {})
+    passes = []
+    for part in problem.windows(vectors, x, y):
+        window = range(part.start * 4, part.stop * 4)
+        passes.append(
+            Pass(
+                _TEMPLATE,
+                bindings={"x": read(x, 4, window), "y": write(y, 4, window)},
+                uniforms={"count": len(part)},
+                workgroups=ceil_div(len(part), _WORKGROUP_SIZE),
+                workgroup_size=_WORKGROUP_SIZE,
+            )
+        )
+    try:
+        plan = build_plan(passes, problem, backend.adapter)
+    except PastLimit:
+        return None
+    program = backend.load(plan)
+    try:
+        program.fill("x", _PATTERN)
+        program.run()
+        return Timer(backend, program, plan, cache).measure(sampling)
+    finally:
+        program.release()
