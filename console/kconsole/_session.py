@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from kconsole._cases.catalog import load_catalog
+from kconsole._cases.catalog import Catalog, load_catalog
 from kconsole._engine.engine import Engine
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished
@@ -14,6 +14,8 @@ from kconsole._model.notices import Notice
 from kconsole._model.options import RunOptions, Selection, Target
 from kconsole._model.results import Result
 from kconsole._plugins.registry import load_registry
+from kconsole._probe.failures import with_shrunk
+from kconsole._probe.selection import select_probes
 from kconsole._report.commands import command_line
 
 
@@ -24,6 +26,7 @@ class Session:
         self.registry = load_registry(selection.plugins)
         self.catalog = load_catalog(selection, self.registry)
         self.engine = Engine(self.registry, target)
+        self._probes: Catalog | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -34,11 +37,18 @@ class Session:
     @property
     def notices(self) -> tuple[Notice, ...]:
         """Plugins that did not load, and bad cases."""
-        return (*self.registry.notices, *self.catalog.notices)
+        probed = self._probes.notices if self._probes else ()
+        return (*self.registry.notices, *self.catalog.notices, *probed)
 
     def cases(self) -> tuple[Case, ...]:
         """The selected cases. Those of the probe are made for the device, so this may start it."""
-        return tuple(self.catalog.cases)
+        if self.catalog.probe_ops and self._probes is None:
+            probes = select_probes(self.catalog.probe_ops, self.selection.pattern, self.engine.adapter())
+            if not (probes.cases or probes.notices or self.catalog.cases):
+                nothing = Notice("input", f"-k: no case of the probe matches {self.selection.pattern!r}.")
+                probes = Catalog(notices=(nothing,))
+            self._probes = probes
+        return (*self.catalog.cases, *(self._probes.cases if self._probes else ()))
 
     def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
         """As `Engine.run`, and each failure gets the command that reproduces it."""
@@ -55,18 +65,23 @@ class Session:
         command = command_line(
             self.selection, self.engine.target, options, case=case, variant=result.variant, tunables=changed
         )
-        return dataclasses.replace(result, reproduce=command)
+        result = dataclasses.replace(result, reproduce=command)
+        if result.status == "fail" and case.preset == "probe" and case.file is None:
+            return with_shrunk(self.engine, case, result, options, self.selection)
+        return result
 
     def reload(self) -> None:
         """Read the plugins and the case files again. The worker keeps its device."""
         registry = load_registry(self.selection.plugins)
         self.catalog = load_catalog(self.selection, registry)
         self.registry = self.engine.registry = registry
+        self._probes = None
 
     def retarget(self, target: Target) -> None:
         """Change the adapter or the profile."""
         self.engine.close()
         self.engine = Engine(self.registry, target)
+        self._probes = None
 
     def close(self) -> None:
         self.engine.close()

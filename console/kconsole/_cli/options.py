@@ -121,6 +121,7 @@ def plain_options(flags: Flags) -> RunOptions:
         cache=flags.get("cache", RunOptions.cache),
         timeout=flags.get("timeout", RunOptions.timeout),
         tuning=None if tuning == "none" else Path(tuning) if tuning else default_path(),
+        save_failures=flags.get("save_failures"),
     )
 
 

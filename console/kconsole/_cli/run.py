@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,6 +24,12 @@ _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
 @shared.measuring_options
 @click.option("--json", "json_path", type=shared.OutputFile(), help="Write the results as JSON.")
 @click.option("--junit", "junit_path", type=shared.OutputFile(), help="Write the results as JUnit XML.")
+@click.option(
+    "--save-failures",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    metavar="FOLDER",
+    help="Write each shrunk failure of the probe as a case file.",
+)
 @click.option("--watch", is_flag=True, help="Rerun the cases that a saved file affects.")
 @click.version_option(package_name="kconsole")
 def command(**flags: Any) -> int:

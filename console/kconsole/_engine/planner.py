@@ -114,8 +114,6 @@ def _scratch(passes: Sequence[Pass], call: Call[Any]) -> Mapping[str, Tensor]:
     scratch: dict[str, Tensor] = {}
     for binding in (b for step in passes for b in step.bindings.values() if isinstance(b, Binding)):
         tensor = binding.tensor
-        if tensor.name in call.inputs and binding.access != "read":
-            raise BadPass(f"a pass binds the input {tensor.name} for writing")
         known = ports.get(tensor.name) or scratch.setdefault(tensor.name, tensor)
         if ceil_div(tensor.nbytes, 16) > ceil_div(known.nbytes, 16):
             raise BadPass(f"two tensors of different sizes are both named {tensor.name}")

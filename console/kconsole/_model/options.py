@@ -67,3 +67,5 @@ class RunOptions:
     timeout: float = 60.0
     tuning: Path | None = None
     """The file of saved tunings to use."""
+    save_failures: Path | None = None
+    """The folder that takes each shrunk failure of the probe as a case file."""
