@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kconsole._cli import options as shared
 from kconsole._cli.main import COMMANDS
+
+if TYPE_CHECKING:
+    from kconsole._model.options import RunOptions
+    from kconsole._report.outcome import Outcome
+    from kconsole._session import Session
 
 _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
     f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items()
@@ -54,24 +59,30 @@ def command(**flags: Any) -> int:
 
 def _headless(flags: shared.Flags) -> int:
     from kconsole._report.headless import Report
-    from kconsole._report.junit import write_junit
-    from kconsole._report.result_file import write_results
     from kconsole._session import Session
 
     with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
         cases = session.cases()
         options = shared.run_options(flags, session, cases)
         outcome = Report(cases, session.notices).follow(session.run(cases, options) if cases else ())
-        if flags["json_path"]:
-            write_results(
-                flags["json_path"],
-                outcome.adapter,
-                session.engine.target,
-                options,
-                outcome.results,
-                outcome.notices,
-                outcome.interrupted,
-            )
-        if flags["junit_path"]:
-            write_junit(flags["junit_path"], outcome.adapter, outcome.results, outcome.notices)
+        write_reports(flags, session, options, outcome)
     return outcome.status
+
+
+def write_reports(flags: shared.Flags, session: Session, options: RunOptions, outcome: Outcome) -> None:
+    """The files of `--json` and `--junit`."""
+    from kconsole._report.junit import write_junit
+    from kconsole._report.result_file import write_results
+
+    if flags["json_path"]:
+        write_results(
+            flags["json_path"],
+            outcome.adapter,
+            session.engine.target,
+            options,
+            outcome.results,
+            outcome.notices,
+            outcome.interrupted,
+        )
+    if flags["junit_path"]:
+        write_junit(flags["junit_path"], outcome.adapter, outcome.results, outcome.notices)
