@@ -1,0 +1,1 @@
+"""Compares result files, and decides whether a case got slower."""
