@@ -55,5 +55,12 @@ class Tuned:
     speedup: float | None = None
     """The default's time over the winner's, where there is a winner."""
 
+    @property
+    def result(self) -> Result | None:
+        """The check of what later runs will use: the winner, else the default."""
+        if self.outcome == "out of time":
+            return None
+        return next((s.result for s in self.standings if self.speedup or s.default), None)
+
 
 TuneEvent: TypeAlias = RunStarted | Ranking | Tuned | Notice | RunEnded

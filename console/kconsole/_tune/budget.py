@@ -1,0 +1,56 @@
+"""Shares the time of a whole run among its cases."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+SECONDS_A_CASE = 20.0
+"""The budget where none is given."""
+FEWEST_TRIALS = 5
+"""A case may overrun its share for these: a thin search of every case would tune none."""
+FINAL_TRIALS = 8
+"""About what the races at the end cost, in trials."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Deadlines on the monotonic clock."""
+
+    run_ends: float
+    case_ends: float
+    share: float
+
+    @classmethod
+    def for_next(cls, run_ends: float, cases_left: int) -> Budget:
+        """An equal share of what is left, so that time saved on one case goes to the rest."""
+        now = time.monotonic()
+        share = (run_ends - now) / cases_left
+        return cls(run_ends, now + share, share)
+
+    def after_losing(self, seconds: float) -> Budget:
+        """A crash or a hang is charged to the whole run, so that the case's search goes on."""
+        return Budget(self.run_ends, min(self.case_ends + seconds, self.run_ends), self.share)
+
+    @property
+    def left(self) -> float:
+        return self.run_ends - time.monotonic()
+
+    @property
+    def overrun(self) -> bool:
+        return time.monotonic() > self.case_ends
+
+    def allows_trial(self, trials: Sequence[float]) -> bool:
+        """Whether one more would leave time for the races. `trials` holds the seconds of those so far."""
+        typical = statistics.median_low(trials)
+        if len(trials) < FEWEST_TRIALS:
+            return self.left > typical
+        return time.monotonic() + min(FINAL_TRIALS * typical, self.share / 2) < self.case_ends
+
+    def patience(self, timeout: float, first_trial: float | None) -> float:
+        """How long one trial may take, so that a candidate that hangs does not use up the budget."""
+        if first_trial is None:
+            return min(timeout, max(self.left, 5.0))
+        return min(timeout, max(10 * first_trial, 10.0), max(self.left / 2, 2 * first_trial, 3.0))
