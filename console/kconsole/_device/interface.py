@@ -32,6 +32,11 @@ class Span:
     device_us: float | None
     """By the device's timestamps, where it has them. Some drivers give nonsense."""
 
+    @property
+    def stamped_us(self) -> float | None:
+        """`device_us`, unless the wall clock contradicts it."""
+        return self.device_us if self.device_us and 0 < self.device_us <= self.wall_us * 1.5 + 100 else None
+
 
 class Program(Protocol):
     """A compiled plan with its buffers. Offsets and sizes are bytes, and multiples of 4."""

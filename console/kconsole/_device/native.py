@@ -179,9 +179,8 @@ class NativeProgram:
         ]
         return parts[0] if len(parts) == 1 else b"".join(parts)
 
-    def _encode(self, turns: range, **stamps: Any) -> Any:
-        encoder = self._device.create_command_encoder()
-        commands = encoder.begin_compute_pass(**stamps)
+    def _encode(self, encoder: Any, turns: range, stamps: dict[str, Any] | None = None) -> Any:
+        commands = encoder.begin_compute_pass(timestamp_writes=stamps)
         commands.set_bind_group(1, self._backend.turnstile)
         current = None
         for turn in turns:
@@ -195,7 +194,7 @@ class NativeProgram:
         return encoder
 
     def run(self) -> None:
-        self._backend.wait(self._encode(range(1)))
+        self._backend.wait(self._encode(self._device.create_command_encoder(), range(1)))
 
     def replicate(self, copies: int) -> None:
         encoder = self._device.create_command_encoder()
@@ -205,22 +204,25 @@ class NativeProgram:
         self._backend.wait(encoder)
 
     def time(self, runs: int) -> Span:
-        backend, turns = self._backend, range(self._turn, self._turn + runs)
+        backend, turn = self._backend, self._turn
         self._turn += runs
+        encoder = self._device.create_command_encoder()
+        # The first dispatch of a submission starts cold. In a batch, the last run is repeated to take that.
+        lead = int(runs > 1)
+        self._encode(encoder, range(turn - lead, turn))
+        ends = {
+            "query_set": backend.queries,
+            "beginning_of_pass_write_index": 0,
+            "end_of_pass_write_index": 1,
+        }
+        self._encode(encoder, range(turn, turn + runs), ends if backend.queries else None)
         if backend.queries:
-            ends = {
-                "query_set": backend.queries,
-                "beginning_of_pass_write_index": 0,
-                "end_of_pass_write_index": 1,
-            }
-            encoder = self._encode(turns, timestamp_writes=ends)
             encoder.resolve_query_set(backend.queries, 0, 2, backend.stamps, 0)
-        else:
-            encoder = self._encode(turns)
         start = time.perf_counter()
         first, last = struct.unpack("<QQ", backend.finish(encoder, backend.stamps, 0, 16))
         wall_us = (time.perf_counter() - start) * 1e6
-        return Span(wall_us, (last - first) * backend.tick_ns / 1e3 if backend.queries else None)
+        device_us = (last - first) * backend.tick_ns / 1e3 if backend.queries else None
+        return Span(wall_us * runs / (runs + lead), device_us)
 
     def release(self) -> None:
         for buffers in self._sets:

@@ -48,7 +48,7 @@ class Report:
             self._take(notice)
 
     def _fit(self, cases: Sequence[Case]) -> dict[str, int]:
-        """The width of each text column. A narrow terminal loses the bar, the shape, and the end of the id."""
+        """The width of each text column. A narrow terminal loses the bar, then the shape and the variant."""
         widths = {
             "case": min(max((len(case.id) for case in cases), default=4), 80),
             "shape": max(map(len, ["shape", *self._signatures.values()])),

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from kconsole._model.adapter import Adapter
 from kconsole._model.events import Event, Finished, RunEnded, RunStarted
 from kconsole._model.notices import Notice
-from kconsole._model.results import Result
+from kconsole._model.results import Result, Status
 
 FAILED, BAD_INPUT, NO_ADAPTER, SLOWER, INTERRUPTED = 1, 2, 3, 4, 130
+_WORDS: dict[Status, str] = {"pass": "passed", "fail": "failed", "error": "erred", "skip": "skipped"}
 
 
 def exit_status(results: Iterable[Result], notices: Iterable[Notice], interrupted: bool = False) -> int:
@@ -50,9 +51,7 @@ class Outcome:
 
     def summary(self) -> str:
         counts = Counter(result.status for result in self.results)
-        parts = [
-            f"{counts['pass']} passed, {counts['fail']} failed, {counts['error']} erred, {counts['skip']} skipped"
-        ]
+        parts = [", ".join(f"{counts[status]} {word}" for status, word in _WORDS.items())]
         kinds = Counter(notice.kind for notice in self.notices)
         if kinds["input"]:
             parts.append(f"{kinds['input']} bad {'input' if kinds['input'] == 1 else 'inputs'}")

@@ -9,10 +9,10 @@ from kconsole._api.op import NoAttrs
 from kconsole._api.passes import Pass, read, write
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import Tensor, ceil_div
-from kconsole._device.interface import Backend
 from kconsole._engine.planner import PastLimit, build_plan
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.results import Timing
+from kconsole._worker.clock import Clock
 from kconsole._worker.timer import Timer
 
 _TEMPLATE = Path(__file__).with_name("copy.wgsl.jinja")
@@ -21,10 +21,11 @@ _MAX_BYTES = 4 << 30
 _PATTERN = 0x9E3779B9
 
 
-def time_copy(backend: Backend, nbytes: float, sampling: Sampling, cache: Cache) -> Timing | None:
+def time_copy(clock: Clock, nbytes: float, sampling: Sampling, cache: Cache) -> Timing | None:
     """Reads half of `nbytes` and writes the other half. None where the device cannot hold that."""
     if not 0 < nbytes <= _MAX_BYTES:
         return None
+    backend = clock.backend
     vectors = math.ceil(nbytes / 32)
     x, y = Tensor("x", "uint32", (vectors, 4)), Tensor("y", "uint32", (vectors, 4))
     problem = Problem({"x": x}, {"y": y}, NoAttrs(), backend.adapter.device, {})
@@ -48,6 +49,6 @@ def time_copy(backend: Backend, nbytes: float, sampling: Sampling, cache: Cache)
     try:
         program.fill("x", _PATTERN)
         program.run()
-        return Timer(backend, program, plan, cache).measure(sampling)
+        return Timer(clock, program, plan, cache).measure(sampling)
     finally:
         program.release()

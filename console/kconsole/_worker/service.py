@@ -15,11 +15,13 @@ from kconsole._model.plan import Plan
 from kconsole._model.results import Timing
 from kconsole._plugins.registry import Registry, load_registry
 from kconsole._worker.ceiling import time_copy
+from kconsole._worker.clock import Clock
 from kconsole._worker.timer import Timer
 
 
 class Service:
     backend: Backend
+    clock: Clock
     registry: Registry
     examiner: Examiner
 
@@ -42,6 +44,7 @@ class Service:
                 return adapters.describe_all()
             case Open(target):
                 self.backend = adapters.open_backend(target)
+                self.clock = Clock(self.backend)
                 return self.backend.adapter
             case LoadPlugins(paths):
                 self.registry = load_registry(paths)
@@ -71,13 +74,13 @@ class Service:
             verdict = self.examiner.examine(program, plan)
             warnings = [*verdict.warnings, *(d.describe(plan) for d in program.warnings)]
             if verdict.reason is None and trial.sampling and plan.steps:
-                timer = Timer(self.backend, program, plan, trial.cache)
+                timer = Timer(self.clock, program, plan, trial.cache)
                 timing = timer.measure(trial.sampling, self.on_sample)
                 if (batched := self.examiner.confirm(program, plan, timer.last_copy)).reason:
                     verdict, timing = batched, None
         copy = None
         if timing and trial.sampling and trial.sampling.with_copy:
-            copy = time_copy(self.backend, trial.nbytes, trial.sampling, trial.cache)
+            copy = time_copy(self.clock, trial.nbytes, trial.sampling, trial.cache)
         if timing and timing.clock == "wall":
             warnings.append("timed by the wall clock: the device gives no usable timestamps")
         return {
@@ -97,7 +100,7 @@ class Service:
             for plan in race.plans:
                 program = self._load(plan, stack)
                 self.examiner.examine(program, plan)
-                timers.append(Timer(self.backend, program, plan, race.cache))
+                timers.append(Timer(self.clock, program, plan, race.cache))
             for turn in range(race.rounds):
                 for timer in reversed(timers) if turn % 2 else timers:
                     timer.sample()

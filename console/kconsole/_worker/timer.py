@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from kconsole._api.tensor import ceil_div
-from kconsole._device.interface import Backend, Program, Span
+from kconsole._device.interface import Program, Span
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
 from kconsole._model.results import Timing
+from kconsole._worker.clock import Clock
 
 # Bytes to rotate through, and the most sets of buffers. A software adapter's come out of the host's memory.
 _GPU_ROTATION = (400_000_000, 128)
@@ -32,24 +33,21 @@ def noise(samples: Sequence[float]) -> float:
     return 1.4826 * statistics.median(abs(sample - median) for sample in samples) / median
 
 
-def stamped_us(span: Span) -> float | None:
-    """The span by the device's clock, unless the wall clock contradicts it."""
-    return span.device_us if span.device_us and 0 < span.device_us <= span.wall_us * 1.05 + 100 else None
-
-
 class Timer:
     """Making one replicates the buffers, warms up, and sizes the batch."""
 
-    def __init__(self, backend: Backend, program: Program, plan: Plan, cache: Cache) -> None:
+    def __init__(self, clock: Clock, program: Program, plan: Plan, cache: Cache) -> None:
+        backend = clock.backend
         rotate, most = _SOFTWARE_ROTATION if backend.adapter.software else _GPU_ROTATION
         one_set = sum(buffer.nbytes for buffer in plan.buffers)
         self._copies = min(ceil_div(rotate, one_set), most) if cache == "cold" else 1
-        self._program = program
+        self._program, self._clock = program, clock
         self._span_us = backend.min_span_us
         self._runs = 0
         self._wall = False
         self._samples: list[float] = []
         program.replicate(self._copies)
+        clock.lift()
         self._batch = self._size_batch()
 
     @property
@@ -68,15 +66,16 @@ class Timer:
         while True:
             span = self._time(batch)
             # A coarse clock reads a short span as 0.
-            took = span.wall_us if self._wall else stamped_us(span) or min(span.wall_us, target / 16)
+            took = span.wall_us if self._wall else span.stamped_us or min(span.wall_us, target / 16)
             if took >= target * 0.8 or batch == most or span.wall_us > 50 * target:
                 return batch
             batch = min(math.ceil(batch * target / took), most)
 
     def sample(self) -> float:
-        """Time one more batch. Bad timestamps are dropped; after a few in a row, all starts again by the wall."""
+        """Time one more batch. Bad timestamps are dropped; a few in a row start it all again by the wall."""
+        self._clock.lift()
         for _ in range(0 if self._wall else _BAD_STAMPS):
-            if took := stamped_us(self._time(self._batch)):
+            if took := self._time(self._batch).stamped_us:
                 break
         else:
             if not self._wall:
