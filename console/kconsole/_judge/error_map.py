@@ -20,10 +20,10 @@ def error_map(wrong: Array | None, shape: Shape) -> tuple[tuple[float, ...], ...
         return ()
     extents = [extent for extent in shape if extent > 1]
     if len(extents) < 2:
-        bins = [np.count_nonzero(run) / run.size for run in _split(wrong, ROWS * COLUMNS)]
+        bins = [float(np.count_nonzero(run) / run.size) for run in _split(wrong, ROWS * COLUMNS)]
         width = min(len(bins), COLUMNS)
         bins += [0.0] * (ceil_div(len(bins), width) * width - len(bins))
-        return tuple(tuple(map(float, bins[i : i + width])) for i in range(0, len(bins), width))
+        return tuple(tuple(bins[i : i + width]) for i in range(0, len(bins), width))
     bands = _split(wrong.reshape(math.prod(extents[:-1]), extents[-1]), ROWS)
     return tuple(
         tuple(float(np.count_nonzero(b) / b.size) for b in _split(band.T, COLUMNS)) for band in bands

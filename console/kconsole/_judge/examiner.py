@@ -11,7 +11,7 @@ from kconsole._judge import poison
 from kconsole._judge.comparison import Comparison
 from kconsole._judge.findings import READ_PADDING, READ_SCRATCH, UNSTEADY, Finding
 from kconsole._judge.inspection import Outcome, Rig
-from kconsole._judge.trial import Expected, Trial, case_trial, drawn_trial
+from kconsole._judge.trial import Expected, Trial, case_trial, drawn_trial, with_stated_tolerances
 from kconsole._judge.weakness import weakness
 from kconsole._model.case import Case
 from kconsole._model.plan import Plan
@@ -71,7 +71,12 @@ class Examiner:
 
     @cached_property
     def _drawn(self) -> Trial | None:
-        return drawn_trial(self.op, self.case) if self._weakness else None
+        """A kernel keeps the slack that the case gives it, unless that slack is what makes the check weak."""
+        strict = drawn_trial(self.op, self.case) if self._weakness else None
+        if strict is None:
+            return None
+        lenient = with_stated_tolerances(strict, self.case)
+        return strict if weakness(self.op, lenient) else lenient
 
     def _verdict(self, outcome: Outcome, preface: str = "") -> Verdict:
         warnings = []

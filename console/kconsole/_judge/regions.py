@@ -27,7 +27,7 @@ def _to_the_end(wrong: Array, tensor: Tensor, step: Step | None) -> Iterator[Fin
     """All is right up to some element in memory order, and wrong from there."""
     first = int(wrong.argmax())
     rest = wrong.size - first
-    if first == 0 or not _solid(np.count_nonzero(wrong), rest, first):
+    if first == 0 or not _solid(int(np.count_nonzero(wrong)), rest, first):
         return
     share = _workgroup_share(step, wrong.size) if step else None
     extents = [extent for extent in tensor.shape if extent > 1]
@@ -52,7 +52,7 @@ def _to_the_end(wrong: Array, tensor: Tensor, step: Step | None) -> Iterator[Fin
 
 def _along_an_axis(wrong: Array, tensor: Tensor) -> list[Finding]:
     """Every row goes wrong at the same index of some inner axis."""
-    count = np.count_nonzero(wrong)
+    count = int(np.count_nonzero(wrong))
     for axis, extent in reversed(list(enumerate(tensor.shape))):
         outer = math.prod(tensor.shape[:axis])
         if outer == 1 or extent == 1:
@@ -70,7 +70,7 @@ def _along_an_axis(wrong: Array, tensor: Tensor) -> list[Finding]:
 
 def _solid(wrong: int, region: int, before: int) -> bool:
     """Whether the region is mostly wrong, and the clean run before it is too long to be chance."""
-    density = int(wrong) / region
+    density = wrong / region
     return density >= DENSE and (1 - density) ** before < 1e-3
 
 

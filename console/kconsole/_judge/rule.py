@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -92,6 +92,19 @@ def default_rule(tensor: Tensor, tolerance: Tolerance | None, nan: bool) -> Rule
         flush=True,
         nan=nan,
         origin=origin,
+    )
+
+
+def widened(rule: Rule, port: CaseTensor) -> Rule:
+    """A default rule, with whatever the case states on top."""
+    if not (port.tolerance or port.rel_tolerance):
+        return rule
+    return replace(
+        rule,
+        absolute=rule.absolute + (port.tolerance or 0.0),
+        relative=rule.relative + (port.rel_tolerance or 0.0),
+        same_bits=False,
+        origin="the op's default plus the case's",
     )
 
 

@@ -13,7 +13,7 @@ from kconsole._api.tensor import FLOATS, Array, Arrays, Tensor
 from kconsole._cases.calls import broken, call_of
 from kconsole._cases.data import make_inputs, pinned, round_to
 from kconsole._judge import layout, poison
-from kconsole._judge.rule import Rule, default_rule, is_stated, stated_rule
+from kconsole._judge.rule import Rule, default_rule, is_stated, stated_rule, widened
 from kconsole._model.case import Case, CaseTensor
 from kconsole._model.notices import PluginError
 
@@ -63,13 +63,21 @@ def case_trial(op: Op, case: Case, label: Literal["case", "drawn"] = "case") -> 
 
 
 def drawn_trial(op: Op, case: Case) -> Trial | None:
-    """The same call on the op's own inputs, under its default tolerance. None if the case uses them."""
+    """The same call on the op's own inputs, under its default tolerance. None if the case is that."""
     host = {port.name for port in op.inputs if port.host}
-    if all(port.source is None for name, port in case.inputs.items() if name not in host):
+    given = [port for name, port in case.inputs.items() if name not in host] + list(case.outputs.values())
+    if all(port.source is None and not is_stated(port) for port in given):
         return None
     inputs = {name: port if name in host else CaseTensor(port.tensor) for name, port in case.inputs.items()}
     outputs = {name: CaseTensor(port.tensor) for name, port in case.outputs.items()}
     return case_trial(op, replace(case, inputs=inputs, outputs=outputs), "drawn")
+
+
+def with_stated_tolerances(trial: Trial, case: Case) -> Trial:
+    outputs = {
+        name: replace(e, rule=widened(e.rule, case.outputs[name])) for name, e in trial.outputs.items()
+    }
+    return replace(trial, outputs=outputs)
 
 
 def _widen(array: Array) -> Array:

@@ -60,6 +60,8 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
                 array = np.asarray(given).astype(dtypes[port.name])
                 values = tuple(array.ravel().tolist())
                 inputs[port.name] = Tensor(port.name, dtypes[port.name], array.shape, values)
+            elif min(given, default=0) < 0:
+                raise Invalid(f"inputs.{port.name}.shape", "has a negative extent.")
             else:
                 inputs[port.name] = Tensor(port.name, dtypes[port.name], _shape(given))
         elif not port.optional:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from kconsole._api.op import Example, Invalid, Op
 from kconsole._api.problem import Device
@@ -133,8 +134,8 @@ class Space:
             for name, shape in example.inputs.items():
                 if name not in hosts:
                     raise TypeError(f"it gave {name!r}, which is not an input")
-                if not hosts[name] and any(operator.index(extent) < 0 for extent in shape):
-                    raise Invalid(f"inputs.{name}", f"has the shape {shape} at size {size}")
+                if not hosts[name] and not all(isinstance(n, int | np.integer) for n in shape):
+                    raise TypeError(f"it gave {shape!r} for {name!r}, not a shape")
         if size == ORDINARY and not examples:
             raise TypeError(f"it gave none at size {size}")
         return examples

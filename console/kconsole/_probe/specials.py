@@ -41,7 +41,7 @@ def with_specials(op: Op, draft: Draft, singly: bool) -> Iterator[tuple[str, Dra
     for name, values in specials.items() if singly else ():
         for value in values[~np.isfinite(values) | (values == 0)]:
             array = drawn[name].copy()
-            array.flat[[random.integers(array.size), array.size - 1][: 1 + (array.size > 8)]] = value
+            array.put([int(random.integers(array.size)), -1] if array.size > 8 else [-1], value)
             yield f"{name}={value.item()}", replace(draft, values=drawn | {name: array})
 
 
@@ -56,7 +56,7 @@ def _crossed(drawn: dict[str, Array], specials: dict[str, Array]) -> dict[str, A
         special = (picks < values.size) & (
             np.arange(array.size) < max(array.size // 2, combinations(specials))
         )
-        array.flat[special] = values[picks[special]]
+        array.reshape(-1)[special] = values[picks[special]]
         crossed[name] = array
         stride *= values.size + 1
     return crossed

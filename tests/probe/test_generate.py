@@ -1,0 +1,145 @@
+"""The probe's cases, for an op whose selector is known."""
+
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import kconsole as kc
+from kconsole._cases.data import make_inputs
+from kconsole._model.notices import PluginError
+from kconsole._probe.generate import probe_cases
+from kconsole._probe.selection import select_probes
+
+
+def passes(problem):
+    y, size = problem["y"], problem.tunables["WORKGROUP_SIZE"]
+    groups = kc.ceil_div(y.size, 4 * size)
+    constants = {"fast": problem.tunables["FAST"]}
+    bindings = {"y": kc.write(y, 4)}
+    return [
+        kc.Pass(
+            Path("unused"), bindings=bindings, workgroups=groups, workgroup_size=size, constants=constants
+        )
+    ]
+
+
+def op_that_switches_after(threshold):
+    def short(problem):
+        return passes(problem) if problem["y"].size <= threshold else kc.Slow("long", passes(problem))
+
+    def aligned(problem):
+        return kc.Wrong("odd") if problem["y"].size % 4 else passes(problem)
+
+    return kc.Op(
+        name="test.Pair",
+        inputs=[
+            kc.Port("a", ("float32", "float16", "uint8"), specials=(0.0, -1.0, 1e30, math.nan)),
+            kc.Port("b", like="a", specials=(2.0, math.inf)),
+        ],
+        outputs=[kc.Port("y", like="a"), kc.Port("extra", ("float32",), optional=True)],
+        reference=lambda inputs, attrs: {},
+        variants=[short, aligned],
+        tunables=(kc.WORKGROUP_SIZE, kc.Tunable("FAST", False, (False, True))),
+    )
+
+
+OP = op_that_switches_after(3000)
+
+
+@pytest.fixture(scope="module")
+def cases(engine):
+    return probe_cases(OP, engine.adapter())
+
+
+def sizes(cases, dtype="float32"):
+    return {case.outputs["y"].tensor.size for case in cases if case.outputs["y"].tensor.dtype == dtype}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_sizes_lie_around_the_vector_and_the_workgroup(cases, dtype):
+    assert sizes(cases, dtype) >= {0, 1, 2, 3, 4, 5, 7, 8, 9, 255, 256, 257, 1023, 1024, 1025}
+
+
+@settings(max_examples=10)
+@given(st.integers(1, 1_000_000))
+def test_both_sides_of_any_threshold_are_probed(engine, threshold):
+    switch = threshold // 4 * 4 + 4  # The first size above it that `aligned` takes.
+    assert sizes(probe_cases(op_that_switches_after(threshold), engine.adapter())) >= {switch - 1, switch}
+
+
+def test_the_fold_is_reached_with_the_smallest_workgroup(cases):
+    large = [case for case in cases if case.outputs["y"].tensor.size > 1 << 20]
+    assert {case.tunables["WORKGROUP_SIZE"] for case in large} == {32}
+    assert {kc.ceil_div(size, 128) for size in sizes(large)} == {65535, 65537}
+
+
+def test_every_dtype_reaches_every_variant(cases):
+    assert {size % 4 == 0 for size in sizes(cases, "uint8") if size > 8} == {True, False}
+
+
+def test_the_ends_of_each_tunable_are_probed(cases):
+    settings = {setting for case in cases for setting in case.tunables.items()}
+    assert settings == {("WORKGROUP_SIZE", 32), ("WORKGROUP_SIZE", 1024), ("FAST", True)}
+
+
+def test_an_optional_output_comes_and_goes(cases):
+    assert {"extra" in case.outputs for case in cases} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "a", "b"),
+    [
+        ("float32", (0, -1, 1e30, math.nan), (2, math.inf)),
+        ("float16", (0, -1, math.nan), (2, math.inf)),
+        ("uint8", (0,), (2,)),
+    ],
+)
+def test_each_special_that_a_dtype_holds_meets_each_other(cases, dtype, a, b):
+    case = next(c for c in cases if c.name.endswith("specials") and c.inputs["a"].tensor.dtype == dtype)
+    inputs = make_inputs(case, OP)
+    met = {(str(x), str(y)) for x, y in zip(inputs["a"], inputs["b"], strict=True)}
+    assert met >= {(str(x), str(y)) for x in np.array(a, dtype) for y in np.array(b, dtype)}
+    assert not np.isinf(inputs["a"]).any()
+
+
+def test_the_cases_are_strict_json_and_the_same_each_time(engine, cases):
+    again = probe_cases(OP, engine.adapter())
+    assert json.dumps([c.raw for c in cases], allow_nan=False) == json.dumps([c.raw for c in again])
+    assert len({case.id for case in cases}) == len(cases)
+
+
+def test_a_whole_id_picks_one_case(engine):
+    picked = select_probes([OP], "test.Pair/probe/float32-e0-n1", engine.adapter()).cases
+    assert [case.name for case in picked] == ["float32-e0-n1"]
+
+
+@pytest.mark.parametrize(
+    ("examples", "words"),
+    [
+        (lambda size: 1 / 0, "ZeroDivisionError"),
+        (lambda size: [(size,)], "not a kconsole.Example"),
+        (lambda size: [], "gave none"),
+        (lambda size: [kc.Example({"c": (size,)})], "'c', which is not an input"),
+        (lambda size: [kc.Example({"a": (size,)})], "inputs.b: is missing"),
+        (lambda size: [kc.Example({"a": (size,), "b": (size,)}, {"axis": 0})], "no such attribute"),
+    ],
+)
+def test_bad_examples_are_the_plugins_fault(engine, examples, words):
+    broken = replace(OP, name="test.Broken", examples=examples)
+    with pytest.raises(PluginError, match=r"test_generate\.py:\d+") as caught:
+        probe_cases(broken, engine.adapter())
+    assert words in str(caught.value)
+    probes = select_probes([broken, OP], "float32-e0-n67", engine.adapter())
+    assert [notice.kind for notice in probes.notices] == ["plugin"]
+    assert {case.op for case in probes.cases} == {"test.Pair"}
+
+
+def test_an_example_that_makes_no_sense_at_size_0_is_left_out_there(engine):
+    op = replace(OP, examples=lambda size: [kc.Example({"a": (size - 1,), "b": (size - 1,)})])
+    assert min(sizes(probe_cases(op, engine.adapter()))) == 0
