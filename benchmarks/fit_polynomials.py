@@ -58,8 +58,8 @@ def tail(a: kc.Array) -> kc.Array:
     return erfc(a / math.sqrt(2)) / 2
 
 
-def mills(a: kc.Array) -> kc.Array:
-    return np.exp(-a * a / 2) / tail(a)
+def scaled_tail(a: kc.Array) -> kc.Array:
+    return (2 + 2 * a) * tail(a) * np.exp(a * a / 2)
 
 
 FITS = (
@@ -126,13 +126,13 @@ FITS = (
         lambda x: x * erfc(x) / erf(x) * math.log(2),
     ),
     Fit(
-        "mills",
-        "exp(-x^2 / 2) / Phi(-x) = 2 + 2.5 x + q P(q), with q = x / (x + 3), to 13.4",
+        "tail",
+        "(2 + 2 x) Phi(-x) exp(x^2 / 2) = 1 + q P(q), with q = x / (x + 3), to 13.25",
         9,
         1e-3,
-        13.4,
-        lambda x: (mills(x) - 2 - 2.5 * x) * (x + 3) / x,
-        lambda x: x / (x + 3) / mills(x),
+        13.25,
+        lambda x: (scaled_tail(x) - 1) * (x + 3) / x,
+        lambda x: x / (x + 3) / scaled_tail(x),
         lambda x: x / (x + 3),
     ),
     Fit(
@@ -183,5 +183,5 @@ def macro(fit: Fit) -> str:
 
 
 if __name__ == "__main__":
-    header = "{# Written by benchmarks/fit_polynomials.py. Each macro is P; each error is relative to the result. #}\n"
+    header = "{# Written by benchmarks/fit_polynomials.py. A macro is P; errors are relative. #}\n"
     TARGET.write_text(header + "".join(map(macro, FITS)))

@@ -4,11 +4,128 @@ import math
 
 import numpy as np
 
+import kconsole as kc
+from kconsole_ops.unary import attributes, definitions
+from kconsole_ops.unary.attributes import rate
 from kconsole_ops.unary.row import Row
 
+SIGNED = (*kc.FLOATS, "int32", "int16", "int8")
+NUMBERS = (*kc.FLOATS, *kc.INTEGERS)
+NAMED = ("input", "output")
+
+UNIT = (-1.0, 1.0)
+POSITIVE = (0.01, 16.0)
 ANGLES = (math.pi / 2, -math.pi, 355.0, 8191.0, 8192.0, -1e6, 1e20)
+EXPONENTS = (11.0, -17.0, 88.5, -87.25, 89.25, -90.0, -104.0)
+NEAR_ONE = (0.5, 0.6, 1 - 2**-24, 2**-11 - 1, 1 + 2**-23)
+SUBNORMALS = (1e-45, -1e-40, 1e-38, 2**-24)
+HALVES = (0.5, -0.5, 1.5, -2.5, 0.49999997, 8388607.5, *SUBNORMALS)
+ALPHAS = ({"alpha": 1.7}, {"alpha": -0.3})
 
 ROWS = (
+    Row("Abs", np.abs, ulps=0, dtypes=NUMBERS),
+    Row("Acos", np.arccos, domain=UNIT, specials=NEAR_ONE),
+    Row("Acosh", np.arccosh, domain=(1.0, 8.0), specials=NEAR_ONE),
+    Row("Asin", np.arcsin, domain=UNIT, specials=NEAR_ONE),
+    Row("Asinh", np.arcsinh),
+    Row("Atan", np.arctan),
+    Row("Atanh", np.arctanh, domain=(-0.999, 0.999), specials=NEAR_ONE),
+    Row("Ceil", np.ceil, ulps=0, specials=HALVES),
+    Row(
+        "Celu",
+        definitions.celu,
+        attrs=attributes.Celu,
+        examples=ALPHAS,
+        specials=EXPONENTS,
+        settings=lambda a: {"alpha": a.alpha, **rate(1 / a.alpha)},
+    ),
+    Row("Cos", np.cos, specials=ANGLES),
+    Row("Cosh", np.cosh, specials=EXPONENTS),
+    Row(
+        "Elu",
+        definitions.elu,
+        attrs=attributes.Alpha,
+        examples=ALPHAS,
+        settings=lambda a: {"below": a.alpha, "above": 1.0},
+        slope=lambda a: a.alpha,
+    ),
+    Row("Erf", definitions.erf, slope=lambda a: 2 / math.sqrt(math.pi)),
+    Row("Exp", np.exp, specials=EXPONENTS),
+    Row("Floor", np.floor, ulps=0, specials=HALVES),
+    Row(
+        "Gelu",
+        definitions.gelu,
+        attrs=attributes.Gelu,
+        examples=[{"approximate": "tanh"}],
+        specials=(-5.0, -10.0, -13.0),
+        settings=lambda a: {"approximate": a.approximate == "tanh"},
+    ),
+    Row(
+        "HardSigmoid",
+        lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1),
+        attrs=attributes.HardSigmoid,
+        examples=[{"alpha": -0.7, "beta": 0.3}],
+        specials=(-2.5, 2.5),
+        settings=lambda a: {"beta": a.beta, **rate(a.alpha)},
+        slope=lambda a: a.alpha,
+    ),
+    Row("HardSwish", lambda x: x * np.clip((x + 3) / 6, 0, 1), specials=(-3.0, -2.9999998, 3.0)),
+    Row(
+        "IsInf",
+        definitions.is_inf,
+        ulps=0,
+        result="bool",
+        attrs=attributes.IsInf,
+        examples=[{"detect_negative": 0}, {"detect_positive": 0}],
+        settings=lambda a: {"negative": int(a.detect_negative), "positive": int(a.detect_positive)},
+    ),
+    Row("IsNaN", np.isnan, ulps=0, result="bool"),
+    Row(
+        "LeakyRelu",
+        lambda x, alpha: np.where(x < 0, alpha * x, x),
+        ulps=1,
+        attrs=attributes.LeakyRelu,
+        examples=ALPHAS,
+        slope=lambda a: a.alpha,
+    ),
+    Row("Log", np.log, domain=POSITIVE, specials=(*NEAR_ONE, *SUBNORMALS)),
+    Row("Mish", lambda x: x * np.tanh(definitions.softplus(x)), specials=EXPONENTS),
+    Row("Neg", np.negative, ulps=0, dtypes=SIGNED),
+    Row("Not", np.logical_not, ulps=0, dtypes=("bool",)),
+    Row("Reciprocal", np.reciprocal, specials=SUBNORMALS),
+    Row("Relu", lambda x: np.where(x <= 0, 0, x), ulps=0, dtypes=SIGNED),
+    Row("Round", np.rint, ulps=0, specials=HALVES),
+    Row(
+        "Selu",
+        lambda x, alpha, gamma: gamma * definitions.elu(x, alpha),
+        attrs=attributes.Selu,
+        examples=[{"alpha": 0.3, "gamma": 2.5}],
+        settings=lambda a: {"below": a.gamma * a.alpha, "above": a.gamma},
+        slope=lambda a: a.gamma * max(abs(a.alpha), 1),
+    ),
+    Row("Sigmoid", definitions.sigmoid, specials=EXPONENTS),
+    Row("Sign", np.sign, ulps=0, dtypes=NUMBERS, ports=NAMED, specials=SUBNORMALS),
+    Row("Sin", np.sin, specials=ANGLES),
+    Row("Sinh", np.sinh, specials=EXPONENTS),
+    Row("Softplus", definitions.softplus, specials=EXPONENTS),
+    Row("Softsign", lambda x: x / (1 + np.abs(x)), ports=NAMED),
+    Row("Sqrt", np.sqrt, domain=POSITIVE, specials=SUBNORMALS),
+    Row(
+        "Swish",
+        lambda x, alpha: x * definitions.sigmoid(alpha * x),
+        attrs=attributes.Alpha,
+        examples=ALPHAS,
+        specials=EXPONENTS,
+        settings=lambda a: rate(-a.alpha),
+    ),
     Row("Tan", np.tan, specials=ANGLES),
     Row("Tanh", np.tanh, specials=(0.015625, 9.1, -44.0)),
+    Row(
+        "ThresholdedRelu",
+        lambda x, alpha: np.where(x > alpha, x, 0),
+        ulps=0,
+        attrs=attributes.Alpha,
+        examples=ALPHAS,
+        specials=(1.7, -0.3),
+    ),
 )
