@@ -59,8 +59,10 @@ def load_catalog(selection: Selection, registry: Registry) -> Catalog:
     try:
         ops = {op.name: op for op in map(registry.op, selection.ops)}
     except InputError as error:
-        causes = [error.notice.remedy, *map(str, registry.notices)]
-        raise InputError(f"--op: {error.notice.message}", "\n".join(filter(None, causes))) from None
+        unknown = f"--op: {error.notice.message}"
+        if faults := "\n".join(str(plugin.fault) for plugin in registry.plugins if plugin.fault):
+            raise InputError(faults, unknown) from None
+        raise InputError(unknown, error.notice.remedy) from None
     entries = list(_entries(selection.paths or registry.case_roots, ops, registry, notices))
     known = list(dict.fromkeys([*PRESETS, *(printable(entry.preset) for entry in entries if entry.preset)]))
     for preset in selection.presets:

@@ -1,13 +1,15 @@
-"""Says whose code raised."""
+"""Says whose code raised: the distribution, the file and the line."""
 
 from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import traceback
-from importlib import metadata
 from pathlib import Path
 from typing import Any
+
+from kconsole._plugins.modules import distribution_of
 
 _ENGINE = Path(__file__).parent.parent
 
@@ -19,32 +21,47 @@ def unwrap(function: Any) -> Any:
     return function
 
 
-def _distribution(module: str) -> str:
-    package = module.partition(".")[0]
-    for entry in metadata.entry_points(group="kconsole"):
-        if entry.dist and entry.module.partition(".")[0] == package:
-            return entry.dist.name
-    return package
-
-
 def locate(function: Any) -> str:
-    """The distribution, file and line that define a function."""
+    """The distribution, file and line that define a function or a class."""
     function = unwrap(function)
-    owner = _distribution(getattr(function, "__module__", None) or "?")
-    code = getattr(function, "__code__", None)
-    return f"{owner}, {code.co_filename}:{code.co_firstlineno}" if code else owner
+    owner = distribution_of(_module_name(function))
+    if code := getattr(inspect.unwrap(function), "__code__", None):
+        return f"{owner}, {code.co_filename}:{code.co_firstlineno}"
+    kind = function if inspect.isclass(function) else type(function)
+    try:
+        return f"{owner}, {inspect.getsourcefile(kind)}:{inspect.getsourcelines(kind)[1]}"
+    except (OSError, TypeError):
+        return owner
 
 
 def blame(error: BaseException, function: Any) -> str:
     """The distribution of `function`, the last line of its package that ran, and the error."""
-    function = unwrap(function)
-    what = f"{type(error).__name__}: {error}"
-    module = inspect.getmodule(function)
-    home = Path(getattr(module, "__file__", None) or "?").parent
-    frames = traceback.extract_tb(error.__traceback__)
-    foreign = [f for f in frames if not Path(f.filename).is_relative_to(_ENGINE) and f.filename[0] != "<"]
-    own = [f for f in foreign if Path(f.filename).is_relative_to(home)] or foreign
-    if not own:
-        return f"{locate(function)}: {what}"
-    owner = _distribution(getattr(function, "__module__", None) or "?")
-    return f"{owner}, {own[-1].filename}:{own[-1].lineno}: {what}"
+    name = _module_name(unwrap(function))
+    package = sys.modules.get(name.partition(".")[0])
+    file = getattr(package, "__file__", None) or "?"
+    place = last_line(error, Path(file).parent if hasattr(package, "__path__") else Path(file))
+    return f"{f'{distribution_of(name)}, {place}' if place else locate(function)}: {describe(error)}"
+
+
+def last_line(error: BaseException, home: Path | None) -> str | None:
+    """`file:line` of the innermost frame at or under `home`, else of the first one outside kconsole."""
+    if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
+        return f"{error.filename}:{error.lineno}"
+    frames = [(Path(f.f_code.co_filename), line) for f, line in traceback.walk_tb(error.__traceback__)]
+    stdlib = Path(traceback.__file__).parent
+    foreign = [
+        (file, line)
+        for file, line in frames
+        if file.is_absolute() and not file.is_relative_to(_ENGINE) and stdlib not in file.parents[:2]
+    ]
+    own = [(file, line) for file, line in foreign if home and file.is_relative_to(home)]
+    return next((f"{file}:{line}" for file, line in (*reversed(own), *foreign)), None)
+
+
+def describe(error: BaseException) -> str:
+    message = error.msg if isinstance(error, SyntaxError) else str(error)
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _module_name(function: Any) -> str:
+    return getattr(function, "__module__", None) or type(function).__module__

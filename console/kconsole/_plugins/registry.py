@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import runpy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
-from types import SimpleNamespace
 
 import pluggy
 
 from kconsole._api.op import Family, Op
-from kconsole._model.notices import InputError, Notice, suggest
-from kconsole._plugins.blame import blame
+from kconsole._model.notices import InputError, Notice, PluginError, suggest
+from kconsole._plugins.blame import describe, last_line, locate
+from kconsole._plugins.contract import Breach, check_family, check_variants
+from kconsole._plugins.modules import current_modules, import_plugin
+from kconsole._plugins.sources import Source, find_sources
+from kconsole._plugins.variants import variant_name
 
 _hookspec = pluggy.HookspecMarker("kconsole")
 
@@ -27,6 +32,21 @@ class _Hooks:
 
 
 @dataclass(frozen=True)
+class Plugin:
+    """A plugin that was found. One that did not load has an empty family."""
+
+    source: Source
+    family: Family = dataclasses.field(default_factory=Family)
+    hook: Callable[..., object] | None = None
+    fault: Notice | None = None
+
+    @property
+    def op_names(self) -> frozenset[str]:
+        """The ops that it declares, or adds variants to."""
+        return frozenset((*(op.name for op in self.family.ops), *self.family.variants))
+
+
+@dataclass(frozen=True)
 class Registry:
     ops: Mapping[str, Op]
     """By full name, with the variants of other plugins merged in."""
@@ -34,6 +54,7 @@ class Registry:
     notices: tuple[Notice, ...]
     paths: tuple[Path, ...]
     """The plugins that were loaded by path."""
+    plugins: tuple[Plugin, ...] = ()
 
     def op(self, name: str) -> Op:
         """By its full name, or by the last part of it."""
@@ -44,35 +65,119 @@ class Registry:
         if len(found) > 1:
             raise InputError(f"op {name!r} could be any of {', '.join(op.name for op in found)}.")
         if not found:
-            known = self.ops if "." in name else [full.rpartition(".")[2] for full in self.ops]
-            raise InputError(f"unknown op {name!r}.{suggest(name, known)}", "`kconsole ops` lists them.")
+            raise InputError(
+                f"unknown op {name[:200]!r}.{_nearest(name, self.ops)}", "`kconsole ops` lists them."
+            )
         return found[0]
 
 
-def _sources(paths: Sequence[Path]) -> Iterator[tuple[str, Callable[[], object]]]:
-    for entry in metadata.entry_points(group="kconsole"):
-        yield f"{entry.dist.name if entry.dist else '?'}:{entry.name}", entry.load
-    for path in paths:
-        yield str(path), lambda path=path: SimpleNamespace(**runpy.run_path(str(path)))  # type: ignore[misc]
-
-
 def load_registry(paths: Sequence[Path] = ()) -> Registry:
-    """The installed plugins, then those at `paths`."""
+    """The installed plugins, then those at `paths`, as they are on disk now.
+
+    A plugin at fault becomes a notice and registers nothing. Raises `InputError` where a path is no plugin.
+    """
+    importlib.invalidate_caches()
     manager = pluggy.PluginManager("kconsole")
     manager.add_hookspecs(_Hooks)
-    families: list[Family] = []
-    notices = []
-    for name, load in _sources(paths):
-        try:
-            plugin = load()
-            manager.register(plugin, name)
-            hooks = [h for h in manager.hook.kconsole_family.get_hookimpls() if h.plugin is plugin]
-            families.extend(f for h in hooks if isinstance(f := h.function(), Family))
-        except Exception as error:
-            notices.append(Notice("plugin", f"plugin {name} did not load: {blame(error, load)}"))
-    ops = {op.name: op for family in families for op in family.ops}
-    for family in families:
-        for name, rivals in family.variants.items():
-            ops[name] = dataclasses.replace(ops[name], variants=(*ops[name].variants, *rivals))
-    roots = tuple(root for family in families for root in family.cases)
-    return Registry(ops, roots, tuple(notices), tuple(paths))
+    sources = find_sources(paths)
+    plugins, notices = {}, []
+
+    def reject(source: Source, error: PluginError) -> None:
+        notices.append(Notice("plugin", f"plugin {source.name} did not load: {error}"))
+        plugins[source.name, source.declared] = Plugin(source, fault=notices[-1])
+
+    # What a plugin prints must not end up in the JSON on standard output.
+    with current_modules(sources), contextlib.redirect_stdout(sys.stderr):
+        for source in sources:
+            try:
+                plugins[source.name, source.declared] = _load(source, manager)
+            except PluginError as error:
+                reject(source, error)
+    ops: dict[str, Op] = {}
+    for stage in (_add_ops, _add_variants):
+        for plugin in list(plugins.values()):
+            try:
+                ops |= stage(plugin, ops, list(plugins.values()))
+            except Breach as breach:
+                reject(plugin.source, _explain(breach, plugin.hook))
+                if stage is _add_variants:
+                    ops = {n: op for n, op in ops.items() if all(n != o.name for o in plugin.family.ops)}
+    roots = []
+    for plugin in plugins.values():
+        for root in map(Path, plugin.family.cases):
+            if root.exists():
+                roots.append(root)
+            else:
+                fault = f"{locate(plugin.hook)}: Family.cases lists {root}, which does not exist"
+                notices.append(Notice("plugin", f"plugin {plugin.source.name} has lost its cases: {fault}"))
+    return Registry(
+        ops, tuple(roots), tuple(notices), tuple(p.absolute() for p in paths), (*plugins.values(),)
+    )
+
+
+def _load(source: Source, manager: pluggy.PluginManager) -> Plugin:
+    """Raises `PluginError`."""
+    hook = None
+    try:
+        holder = import_plugin(source)
+        if manager.has_plugin(source.name):
+            manager.register(holder, f"{source.name} at {source.declared}")
+        else:
+            manager.register(holder, source.name)
+        hook = next(
+            (h.function for h in manager.hook.kconsole_family.get_hookimpls() if h.plugin is holder), None
+        )
+        if hook is None:
+            bare = getattr(holder, "kconsole_family", None)
+            where = _line_of(bare) or f"{getattr(holder, '__file__', source.declared)}:1"
+            raise PluginError(f"{where}: it needs a function kconsole_family() under @kconsole.hookimpl")
+        return Plugin(source, check_family(hook()), hook)
+    except PluginError:
+        raise
+    except Breach as breach:
+        raise _explain(breach, hook) from None
+    except pluggy.PluginValidationError as error:
+        where = _line_of(getattr(error.plugin, "kconsole_family", None)) or source.declared
+        raise PluginError(f"{where}: kconsole_family() must be a plain function of no arguments") from None
+    except (Exception, SystemExit) as error:
+        raise PluginError(f"{last_line(error, source.home) or source.declared}: {describe(error)}") from None
+
+
+def _add_ops(plugin: Plugin, ops: Mapping[str, Op], plugins: Sequence[Plugin]) -> dict[str, Op]:
+    for op in plugin.family.ops:
+        if op.name in ops:
+            owner = next(p for p in plugins if any(other is ops[op.name] for other in p.family.ops))
+            raise Breach(
+                f"the op {op.name} already belongs to {owner.source.name}. "
+                "Rename it, or add your kernels to that op with Family(variants=...)"
+            )
+    return {op.name: op for op in plugin.family.ops}
+
+
+def _add_variants(plugin: Plugin, ops: Mapping[str, Op], plugins: Sequence[Plugin]) -> dict[str, Op]:
+    for name, rivals in plugin.family.variants.items():
+        if name not in ops:
+            raise Breach(f"Family.variants names the unknown op {name!r}.{_nearest(name, ops)}")
+        check_variants(rivals, name, map(variant_name, ops[name].variants))
+    return {
+        name: dataclasses.replace(ops[name], variants=(*ops[name].variants, *rivals))
+        for name, rivals in plugin.family.variants.items()
+    }
+
+
+def _explain(breach: Breach, hook: object) -> PluginError:
+    return PluginError(f"{_line_of(breach.culprit) or _line_of(hook) or locate(hook)}: {breach}")
+
+
+def _line_of(function: object) -> str | None:
+    code = getattr(inspect.unwrap(function) if callable(function) else None, "__code__", None)
+    return f"{code.co_filename}:{code.co_firstlineno}" if code else None
+
+
+def _nearest(name: str, ops: Mapping[str, Op]) -> str:
+    """Goes by the last part of the name: a shared domain would make any two ops look alike."""
+    by_last = {full.rpartition(".")[2]: full for full in reversed(list(ops))}
+    near = suggest(name.rpartition(".")[2], by_last)
+    return next(
+        (near.replace(repr(last), repr(full)) for last, full in by_last.items() if repr(last) in near), ""
+    )
