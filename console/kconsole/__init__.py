@@ -17,6 +17,9 @@ from kconsole._api.op import (
 from kconsole._api.passes import Answer, Binding, Pass, Slow, Variant, Wrong, atomic, read, write
 from kconsole._api.problem import Call, Device, Problem
 from kconsole._api.tensor import DTYPES, FLOATS, INTEGERS, Array, Arrays, Shape, Tensor, ceil_div
+from kconsole._model.notices import KconsoleError
+from kconsole._model.results import Result
+from kconsole._script import Run, run
 
 __all__ = [
     "DTYPES",
@@ -32,10 +35,13 @@ __all__ = [
     "Example",
     "Family",
     "Invalid",
+    "KconsoleError",
     "Op",
     "Pass",
     "Port",
     "Problem",
+    "Result",
+    "Run",
     "Shape",
     "Slow",
     "Tensor",
@@ -47,5 +53,6 @@ __all__ = [
     "ceil_div",
     "hookimpl",
     "read",
+    "run",
     "write",
 ]
