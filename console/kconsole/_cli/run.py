@@ -40,7 +40,7 @@ _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
 def command(**flags: Any) -> int:
     """Run WebGPU kernels, prove them right against NumPy, and show their speed.
 
-    Runs the case files at each PATH, else the bundled cases. Opens the console where the output is a terminal.
+    Runs the case files at each PATH, else the bundled cases. Opens the console on a terminal.
     """
     if flags["headless"] or not sys.stdout.isatty():
         return _headless(flags)
@@ -62,6 +62,14 @@ def _headless(flags: shared.Flags) -> int:
     from kconsole._session import Session
 
     with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
+        if flags["watch"]:
+            from kconsole._watch.loop import run_watching
+
+            return run_watching(
+                session,
+                lambda: shared.run_options(flags, session, session.cases()),
+                lambda outcome, options: write_reports(flags, session, options, outcome),
+            )
         cases = session.cases()
         options = shared.run_options(flags, session, cases)
         outcome = Report(cases, session.notices).follow(session.run(cases, options) if cases else ())

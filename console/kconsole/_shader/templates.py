@@ -68,6 +68,12 @@ def loaded_templates() -> frozenset[Path]:
     return frozenset(_environment().loaded)  # type: ignore[attr-defined]
 
 
+def forget_templates() -> None:
+    """Compile each again. Jinja sees that a file has changed, but not through an import of an import."""
+    if cache := _environment().cache:
+        cache.clear()
+
+
 def render(template: Path, context: Mapping[str, Any]) -> tuple[list[str], list[Origin | None]]:
     """The lines of output, and the origin of each."""
     name = os.path.normpath(template.absolute())
