@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from kconsole._device import native
+from kconsole._device.browser import BrowserBackend
 from kconsole._device.interface import Backend
 from kconsole._model.adapter import Adapter
 from kconsole._model.notices import NoAdapter
@@ -42,6 +43,8 @@ def describe_all() -> list[Adapter]:
 
 def open_backend(target: Target) -> Backend:
     wanted = (target.adapter or "").casefold()
+    if wanted in ("chromium", "chrome"):
+        return BrowserBackend(target.profile)
     offers = _offers(target.profile)
     for offer in offers:
         if wanted in offer.adapter.label.casefold():

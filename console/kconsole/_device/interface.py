@@ -72,5 +72,3 @@ class Backend(Protocol):
 
     def load(self, plan: Plan) -> Program:
         """Compile the steps and allocate one set of buffers. Raises `CompileError`."""
-
-    def close(self) -> None: ...

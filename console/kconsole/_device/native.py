@@ -119,9 +119,6 @@ class NativeBackend:
     def wait(self, encoder: Any) -> None:
         self.finish(encoder, self.stamps, 0, 16)
 
-    def close(self) -> None:
-        self.device.destroy()
-
 
 class NativeProgram:
     warnings: tuple[Diagnostic, ...] = ()

@@ -1,0 +1,5 @@
+"""What runs in a browser, and the plan as it is told there."""
+
+from pathlib import Path
+
+PAGES = Path(__file__).parent
