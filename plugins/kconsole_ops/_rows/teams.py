@@ -1,0 +1,136 @@
+"""How invocations share the rows, and the tunables that decide it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import kconsole as kc
+from kconsole_ops._rows.job import Job
+from kconsole_ops._rows.layout import Layout
+
+TUNABLES = (
+    kc.Tunable(
+        "WORKGROUP_SIZE",
+        0,
+        (0, 32, 64, 128, 256, 512, 1024),
+        (0, 128, 256, 512, 1024),
+        "Invocations in a workgroup. 0 follows the length of a row.",
+    ),
+    kc.Tunable(
+        "INVOCATION_ELEMENTS",
+        0,
+        (0, 4, 8, 16, 32),
+        doc="Elements that an invocation loads at a time. 0 follows the size of the problem.",
+    ),
+    kc.Tunable("MAX_SPLITS", 1024, range(1, 4097), (128, 256, 512, 1024), "The most workgroups for one row."),
+    kc.Tunable(
+        "SPLIT_MIN_HIDDEN",
+        16384,
+        range(1, 2**31),
+        (8192, 16384, 65536),
+        "The shortest row that is split across workgroups.",
+    ),
+    kc.Tunable(
+        "SPLIT_TARGET_ELEMENTS",
+        4096,
+        range(1, 2**31),
+        (2048, 4096, 8192, 16384),
+        "Elements that each workgroup of a split row aims for.",
+    ),
+)
+
+BUSY_INVOCATIONS = 1 << 17
+"""Enough to keep a large GPU's memory busy."""
+
+
+@dataclass(frozen=True)
+class Teams:
+    """`team` invocations share a chunk of a row, and load `slots` values each at a time."""
+
+    workgroup_size: int
+    team: int
+    tile: int
+    """Teams whose members are interleaved."""
+    slots: int
+    chunk_values: int
+    chunks: int = 1
+    """Of a row."""
+
+    @property
+    def rows(self) -> int:
+        """In a workgroup."""
+        return self.workgroup_size // self.team
+
+
+def holding(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
+    """Teams with a slot for every value of a row."""
+    largest = _largest_workgroup(problem, layout)
+    tile = _tile(layout, largest)
+    wanted = _power_above(kc.ceil_div(layout.values, _slots(problem, job, layout)))
+    # Fewer than 8 neighbours would each touch a part of a cache line.
+    coalesced = _power_below(min(layout.values, 8 // tile))
+    team = min(max(wanted, coalesced), largest // tile)
+    size = problem.tunables["WORKGROUP_SIZE"] or min(max(team * tile, 128), largest)
+    tile = min(_power_above(layout.stride), size // team)
+    return Teams(size, team, tile, kc.ceil_div(layout.values, team), layout.values)
+
+
+def streaming(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
+    """Teams that loop over a whole row."""
+    held = holding(problem, job, layout)
+    slots = max(1, min(held.slots, _slots(problem, job, layout)))
+    return Teams(held.workgroup_size, held.team, held.tile, slots, layout.values)
+
+
+def splitting(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
+    """Teams that loop over a chunk of a row."""
+    size = problem.tunables["WORKGROUP_SIZE"] or min(256, _largest_workgroup(problem, layout))
+    tile = _tile(layout, size)
+    elements = layout.values * layout.width * tile
+    chunks = min(
+        kc.ceil_div(elements, problem.tunables["SPLIT_TARGET_ELEMENTS"]), problem.tunables["MAX_SPLITS"]
+    )
+    if layout.strided:
+        # The result for a chunk takes as much room as two of its values, and every team reads them all.
+        chunks = min(chunks, math.isqrt(layout.values // 8))
+    chunk_values = kc.ceil_div(layout.values, max(chunks, 1))
+    if chunk_values > size:
+        chunk_values = kc.ceil_div(chunk_values, size // tile) * (size // tile)
+    team = min(size // tile, _power_above(chunk_values))
+    most = max(1, (problem.tunables["INVOCATION_ELEMENTS"] or 16) // layout.width)
+    slots = min(kc.ceil_div(chunk_values, team), most)
+    return Teams(size, team, tile, slots, chunk_values, kc.ceil_div(layout.values, chunk_values))
+
+
+def _largest_workgroup(problem: kc.Problem[Any], layout: Layout) -> int:
+    limits = problem.device.limits
+    bytes_each = 32 if layout.strided else 12
+    return int(problem.tunables["WORKGROUP_SIZE"]) or _power_below(
+        min(
+            1024,
+            limits["maxComputeInvocationsPerWorkgroup"],
+            limits["maxComputeWorkgroupSizeX"],
+            limits["maxComputeWorkgroupStorageSize"] // bytes_each,
+        )
+    )
+
+
+def _tile(layout: Layout, workgroup_size: int) -> int:
+    """Neighbouring strided rows that fill a cache line."""
+    return min(_power_above(layout.stride), 32 // layout.width, workgroup_size)
+
+
+def _slots(problem: kc.Problem[Any], job: Job, layout: Layout) -> int:
+    """The values that an invocation should load at a time: fewer where that makes for more invocations."""
+    elements = problem.tunables["INVOCATION_ELEMENTS"] or min(16, max(4, job.x.size // BUSY_INVOCATIONS))
+    return max(1, int(elements) // layout.width)
+
+
+def _power_above(count: int) -> int:
+    return 1 << max(count - 1, 0).bit_length()
+
+
+def _power_below(count: int) -> int:
+    return 1 << (max(count, 1).bit_length() - 1)

@@ -1,0 +1,92 @@
+"""What the normalisations share: attributes, shapes, inputs to draw and examples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import kconsole as kc
+from kconsole_ops._rows.job import Job, checked_axis
+from kconsole_wgsl import SHADERS
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+
+@dataclass(frozen=True)
+class Attrs:
+    axis: int = -1
+    epsilon: float = 1e-5
+    stash_type: int = 1
+
+    def __post_init__(self) -> None:
+        if self.stash_type != 1:
+            raise kc.Invalid("attrs.stash_type", f"can only be 1 (float32), not {self.stash_type}")
+
+
+def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs, *statistics: str) -> dict[str, kc.Shape]:
+    """y is like x, and a statistic has 1 in the place of each dimension of a row."""
+    x = inputs["x"].shape
+    axis = checked_axis(attrs.axis, inputs["x"])
+    for name, operand in inputs.items():
+        pairs = zip(reversed(operand.shape), reversed(x), strict=False)
+        if len(operand.shape) > len(x) or any(extent not in (1, full) for extent, full in pairs):
+            message = f"{list(operand.shape)} does not broadcast to {list(x)}, the shape of x"
+            raise kc.Invalid(f"inputs.{name}.shape", message)
+    return {"y": x} | dict.fromkeys(statistics, x[:axis] + (1,) * (len(x) - axis))
+
+
+def row_length(shape: kc.Shape, attrs: Attrs) -> int:
+    return math.prod(shape[attrs.axis :])
+
+
+def row_mean(values: kc.Array, attrs: Attrs) -> kc.Array:
+    """The mean over the dimensions from `axis` on, which stay as 1. That of nothing is NaN."""
+    axes = tuple(range(attrs.axis % values.ndim, values.ndim))
+    total = values.sum(axis=axes, keepdims=True, dtype=np.float64)
+    return np.asarray(total / row_length(values.shape, attrs))
+
+
+def job(problem: kc.Problem[Any], template: str, *, centred: bool, **constants: bool) -> Job:
+    x = problem["x"]
+    length = row_length(x.shape, problem.attrs)
+    return Job(
+        template=SHADERS / "normalisation" / template,
+        x=x,
+        y=problem["y"],
+        axes=range(checked_axis(problem.attrs.axis, x), len(x.shape)),
+        pivoted=centred,
+        sums=2 if centred else 1,
+        operands=tuple(problem[name] for name in ("scale", "b") if name in problem.inputs),
+        statistics=tuple(tensor for name, tensor in problem.outputs.items() if name != "y"),
+        uniforms={"epsilon": float(problem.attrs.epsilon), "share": 1 / length if length else math.nan},
+        constants=constants,
+    )
+
+
+def draw(call: kc.Call[Any], rng: Generator, means: tuple[float, ...] = (0.0, 0.5)) -> kc.Arrays:
+    """Each row has a spread and a mean of its own, so that another row's statistics would be wrong for it."""
+    shape = call["x"].shape
+    each_row = shapes(call.inputs, call.attrs, "row")["row"]
+    x = rng.standard_normal(shape, dtype=np.float32)
+    x += rng.choice(means, each_row)
+    x *= 2.0 ** rng.uniform(-3, 3, each_row)
+    gains = call["scale"].shape
+    return {"x": x, "scale": np.asarray(rng.uniform(0.5, 1.5, gains) * rng.choice((-1, 1), gains))}
+
+
+def examples(size: int, *, biased: bool = False) -> Iterator[kc.Example]:
+    """`size` as the length of a row and as the count of rows, under each kind of broadcast."""
+    table: list[tuple[kc.Shape, kc.Shape, kc.Shape | None, dict[str, Any]]] = [
+        ((3, size), (size,), (size,), {}),
+        ((size, 24), (24,), None, {"epsilon": 0.25}),
+        ((size,), (), (size,), {"axis": 0}),
+        ((2, 3, size), (3, 1), (2, 1, size), {"axis": -2}),
+        ((size, 2, 5), (size, 1, 5), (1,), {"axis": 2}),
+    ]
+    for x, scale, b, attrs in table:
+        yield kc.Example({"x": x, "scale": scale} | ({"b": b} if biased and b is not None else {}), attrs)

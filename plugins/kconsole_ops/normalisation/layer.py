@@ -1,0 +1,67 @@
+"""LayerNormalization."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import kconsole as kc
+from kconsole_ops._rows.job import ULP, Job, sum_error
+from kconsole_ops._rows.teams import TUNABLES
+from kconsole_ops._rows.variants import row_variants
+from kconsole_ops.normalisation import common
+
+
+def reference(inputs: kc.Arrays, attrs: common.Attrs) -> kc.Arrays:
+    with np.errstate(all="ignore"):
+        mean = common.row_mean(inputs["x"], attrs)
+        centred = inputs["x"] - mean
+        deviation = np.sqrt(common.row_mean(centred * centred, attrs) + attrs.epsilon)
+        y = centred / deviation * inputs["scale"] + inputs.get("b", 0.0)
+        return {"y": y, "mean": mean, "invStdDev": 1 / deviation}
+
+
+def tolerance(call: kc.Call[common.Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
+    """Errors follow the spread of a row and not its mean, until the spread is a few ULP of the mean."""
+    error = sum_error(common.row_length(call["x"].shape, call.attrs)) + 4 * ULP
+    with np.errstate(all="ignore"):
+        mean = common.row_mean(inputs["x"], call.attrs)
+        spread = np.sqrt(common.row_mean(np.square(inputs["x"] - mean), call.attrs))
+        inverse = 1 / np.sqrt(spread * spread + call.attrs.epsilon)
+        row_error = _finite(error * (1 + np.square(2 * ULP * mean * inverse)))
+        terms = _finite(np.abs(inputs["scale"]) + np.abs(inputs.get("b", 0.0)))
+        by_port = {
+            "y": kc.Tolerance(ulps=1, relative=error, absolute=row_error * terms),
+            "mean": kc.Tolerance(ulps=1, absolute=_finite(error * spread)),
+            "invStdDev": kc.Tolerance(absolute=_finite(row_error * inverse)),
+        }
+    return {name: by_port[name] for name in call.outputs}
+
+
+def _finite(values: kc.Array) -> kc.Array:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def _job(problem: kc.Problem[Any]) -> Job:
+    return common.job(problem, "layer.wgsl.jinja", centred=True, biased="b" in problem.inputs)
+
+
+LAYER = kc.Op(
+    name="ai.onnx.LayerNormalization",
+    inputs=[kc.Port("x"), kc.Port("scale", like="x"), kc.Port("b", like="x", optional=True)],
+    outputs=[
+        kc.Port("y", like="x"),
+        kc.Port("mean", ("float32",), optional=True),
+        kc.Port("invStdDev", ("float32",), optional=True),
+    ],
+    attrs=common.Attrs,
+    shapes=lambda inputs, attrs: common.shapes(inputs, attrs, "mean", "invStdDev"),
+    reference=reference,
+    variants=row_variants(_job),
+    tunables=TUNABLES,
+    tolerance=tolerance,
+    draw=partial(common.draw, means=(0.0, 0.5, -3.0, 100.0)),
+    examples=partial(common.examples, biased=True),
+)
