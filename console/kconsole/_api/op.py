@@ -107,6 +107,7 @@ class Op:
     """From inputs and attributes to outputs, in NumPy. Floats arrive as float64 and integers as int64.
 
     The engine rounds or wraps each output to its dtype, and ignores those that the case does not list.
+    In an integer output, an infinity stands for that end of the dtype's range.
     """
     variants: Sequence[Variant]
     """The selector: the first that does not object wins; if all object, the first that is only slow."""

@@ -105,9 +105,18 @@ def _reference(op: Op, case: Case, wide: Arrays, tensors: list[Tensor]) -> dict[
         if result.shape != tensor.shape:
             problem = f"returned {tensor.name!r} with shape {list(result.shape)}, not {list(tensor.shape)}"
             raise _fault(op, "reference", op.reference, problem)
-        rounded = np.asarray(round_to(layout.compact(result), tensor.dtype), order="C")
+        distinct = _infinities_to_ends(layout.compact(result), tensor.dtype)
+        rounded = np.asarray(round_to(distinct, tensor.dtype), order="C")
         wants[tensor.name] = np.broadcast_to(rounded, tensor.shape)
     return wants
+
+
+def _infinities_to_ends(result: Array, dtype: str) -> Array:
+    """A reference is not told the dtype, so it says "the least integer" with minus infinity."""
+    if dtype in FLOATS or result.dtype.kind != "f":
+        return result
+    least, most = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return np.asarray(np.nan_to_num(result.astype(np.float64), nan=np.nan, posinf=most, neginf=least))
 
 
 def _tolerances(op: Op, case: Case, wide: Arrays, tensors: list[Tensor]) -> dict[str, Tolerance]:
