@@ -1,0 +1,131 @@
+"""Plans for an axis whose elements lie apart, so that neighbouring invocations scan neighbouring columns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import kconsole as kc
+from kconsole_ops._views import power_of_two_above
+from kconsole_ops._workgroups import largest_workgroup
+from kconsole_ops.scan.definition import Arithmetic, Attrs, geometry
+from kconsole_wgsl import SHADERS
+
+BUSY = 1 << 16
+"""Invocations that keep a large GPU's memory busy."""
+SEGMENT_WORKGROUPS = 1024
+"""The workgroups that a split scan aims at."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A workgroup: `columns` by `slices` invocations, each holding `steps` values of `lanes` elements."""
+
+    lanes: int
+    columns: int
+    slices: int
+    steps: int
+
+    @property
+    def depth(self) -> int:
+        """The steps along the axis that one round covers."""
+        return self.slices * self.steps
+
+
+def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
+    shape, tunables = geometry(problem), problem.tunables
+    lanes = math.gcd(shape.inner, 4)
+    inner = shape.inner // lanes
+    total = shape.outer * inner
+    steps = tunables["LOADS"] or min(power_of_two_above(shape.length), 4)
+    useful = power_of_two_above(kc.ceil_div(shape.length, steps))
+    slices = useful if split else min(useful, power_of_two_above(kc.ceil_div(BUSY, total)))
+    narrowest = min(inner, 32 if split else 32 // lanes)
+    size = tunables["WORKGROUP_SIZE"] or min(
+        256 if split else max(256, power_of_two_above(slices * narrowest)),
+        largest_workgroup(problem.device, 8 * lanes),
+    )
+    columns = min(tunables["COLUMNS"] or max(narrowest, min(size // slices, power_of_two_above(total))), size)
+    return Block(lanes, columns, min(size // columns, useful), steps)
+
+
+def passes_for(
+    problem: kc.Problem[Attrs], arithmetic: Arithmetic, block: Block, segments: int
+) -> list[kc.Pass] | kc.Wrong:
+    """One pass a window, or two where the axis is cut into segments."""
+    shape, x, y = geometry(problem), problem["x"], problem["y"]
+    rounds = kc.ceil_div(shape.length, segments * block.depth)
+    segments = kc.ceil_div(shape.length, rounds * block.depth)
+    seeds = kc.ceil_div(segments, block.slices)
+    if objection := arithmetic.too_serial(problem, rounds + seeds):
+        return objection
+    constants = arithmetic.constants(problem) | {
+        "lanes": block.lanes,
+        "columns": block.columns,
+        "slices": block.slices,
+        "steps": block.steps,
+        "looped": rounds > 1,
+        "batched": shape.outer > 1,
+    }
+    runs = problem.windows(shape.outer, x)
+    extent = (segments, len(runs[0]) * shape.inner)
+    carries = [kc.Tensor("totals", "float32" if x.dtype in kc.FLOATS else x.dtype, extent)]
+    if constants["scaled"]:
+        carries.append(kc.Tensor("exponents", "int32", extent))
+    passes = []
+    for run in runs:
+        window = range(run.start * shape.length * shape.inner, run.stop * shape.length * shape.inner)
+        source, target = {"x": kc.read(x, block.lanes, window)}, {"y": kc.write(y, block.lanes, window)}
+        columns = len(run) * shape.inner // block.lanes
+        blocks = kc.ceil_div(columns, block.columns)
+        whole = kc.Pass(
+            SHADERS / "scan/strided.wgsl.jinja",
+            bindings=source | target,
+            workgroups=blocks * segments,
+            workgroup_size=block.columns * block.slices,
+            uniforms={
+                "length": shape.length,
+                "inner": shape.inner // block.lanes,
+                "columns": columns,
+                "blocks": blocks,
+                "segment": rounds * block.depth,
+            },
+            constants=constants | {"stage": "whole"},
+            iterations=rounds + seeds,
+        )
+        if segments == 1:
+            passes.append(whole)
+            continue
+        totals = {tensor.name: kc.write(tensor, block.lanes) for tensor in carries}
+        seeded = {tensor.name: kc.read(tensor, block.lanes) for tensor in carries}
+        passes += [
+            replace(whole, bindings=source | totals, constants=constants | {"stage": "totals"}),
+            replace(whole, bindings=source | target | seeded, constants=constants | {"stage": "seeded"}),
+        ]
+    return passes
+
+
+def _blocks(problem: kc.Problem[Attrs], block: Block) -> int:
+    shape = geometry(problem)
+    return kc.ceil_div(shape.outer * shape.inner // block.lanes, block.columns)
+
+
+def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
+    """Each workgroup goes down the whole axis."""
+    block = _block(problem, split=False)
+    passes = passes_for(problem, arithmetic, block, 1)
+    if isinstance(passes, kc.Wrong):
+        return passes
+    blocks = _blocks(problem, block)
+    if blocks < 64 and geometry(problem).length > 2 * block.depth:
+        return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
+    return passes
+
+
+def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
+    """The axis is cut into segments, which are totalled first and then scanned."""
+    block = _block(problem, split=True)
+    if geometry(problem).length <= block.depth:
+        return kc.Wrong(f"an axis of up to {block.depth:,} elements is one segment")
+    segments = min(kc.ceil_div(SEGMENT_WORKGROUPS, _blocks(problem, block)), 8 * block.slices)
+    return passes_for(problem, arithmetic, block, max(segments, 2))
