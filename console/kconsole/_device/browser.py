@@ -27,6 +27,7 @@ _FLAGS = (
     "--disable-sync",
     "--no-first-run",
 )
+_SMALL_BYTES = 1 << 20
 
 
 def _find_browser() -> str:
@@ -95,28 +96,59 @@ class BrowserBackend:
         diagnostics = tuple(Diagnostic(**diagnostic) for diagnostic in loaded["diagnostics"])
         if loaded["id"] is None:
             raise CompileError(diagnostics)
-        return BrowserProgram(self, loaded["id"], diagnostics)
+        return BrowserProgram(self, loaded["id"], plan, diagnostics)
 
 
 class BrowserProgram:
-    def __init__(self, backend: BrowserBackend, number: int, warnings: tuple[Diagnostic, ...]) -> None:
+    """Each transfer costs a request, so small uploads travel together, and so do a small plan's buffers."""
+
+    def __init__(
+        self, backend: BrowserBackend, number: int, plan: Plan, warnings: tuple[Diagnostic, ...]
+    ) -> None:
         self._backend, self._number = backend, number
         self.warnings = warnings
+        self._sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
+        self._uploads: list[dict[str, Any]] = []
+        self._upload_data = bytearray()
+        self._read_back: dict[tuple[int, str], memoryview] = {}
 
     def _call(self, name: str, *args: Any) -> Any:
+        self._flush()
+        if name != "read":
+            self._read_back.clear()
         return self._backend.call(name, self._number, *args)
 
+    def _flush(self) -> None:
+        if self._uploads:
+            self._backend.server.data = memoryview(self._upload_data)
+            uploads, self._uploads, self._upload_data = self._uploads, [], bytearray()
+            self._call("upload", uploads)
+
     def write(self, buffer: str, offset: int, data: bytes | memoryview) -> None:
-        self._backend.server.data = data
-        self._call("write", buffer, offset)
+        start = len(self._upload_data)
+        self._upload_data += data
+        self._uploads.append(
+            {"name": buffer, "offset": offset, "start": start, "end": len(self._upload_data)}
+        )
+        if len(self._upload_data) > _SMALL_BYTES:
+            self._flush()
 
     def fill(self, buffer: str, word: int) -> None:
-        self._call("fill", buffer, word)
+        self._uploads.append({"name": buffer, "word": word})
 
-    def read(self, buffer: str, offset: int, nbytes: int, copy: int = 0) -> bytes | memoryview:
-        self._backend.server.data = b""
-        self._call("read", buffer, offset, nbytes, copy)
-        return self._backend.server.data
+    def _download(self, ranges: list[tuple[str, int, int]], copy: int) -> memoryview:
+        self._call("read", ranges, copy)
+        return memoryview(self._backend.server.data)
+
+    def read(self, buffer: str, offset: int, nbytes: int, copy: int = 0) -> memoryview:
+        if sum(self._sizes.values()) > _SMALL_BYTES:
+            return self._download([(buffer, offset, nbytes)], copy)
+        self._flush()
+        if (copy, buffer) not in self._read_back:
+            data = self._download([(name, 0, size) for name, size in self._sizes.items()], copy)
+            for name, size in self._sizes.items():
+                self._read_back[copy, name], data = data[:size], data[size:]
+        return self._read_back[copy, buffer][offset : offset + nbytes]
 
     def run(self) -> None:
         self._call("run")

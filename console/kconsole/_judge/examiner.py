@@ -60,6 +60,10 @@ class Examiner:
             )
         return self._verdict(outcome)
 
+    def trials(self) -> tuple[Trial, ...]:
+        """The case's own inputs, then the op's where those prove little."""
+        return (self._own, self._drawn) if self._drawn else (self._own,)
+
     @cached_property
     def _own(self) -> Trial:
         return case_trial(self.op, self.case)

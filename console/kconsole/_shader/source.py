@@ -44,6 +44,10 @@ class _BindingView:
     access: str
 
 
+def without_comments(wgsl: str) -> str:
+    return _COMMENT.sub("", wgsl)
+
+
 def _view(binding: Binding) -> _BindingView:
     dtype = binding.tensor.dtype
     return _BindingView(dtype, binding.width, _SCALARS.get(dtype, "u32"), binding.access)
@@ -77,7 +81,7 @@ def build_source(
         *((line, None) for line in head),
         *(r for r in body if not _DIRECTIVE.fullmatch(r[0])),
     ]
-    code = _COMMENT.sub("", "\n".join(line for line, _ in rows))
+    code = without_comments("\n".join(line for line, _ in rows))
     features = frozenset(name for name, use in _USES.items() if use.search(code))
     if "subgroups" in features and dialect == "tint":
         rows.insert(0, ("enable subgroups;", None))

@@ -1,0 +1,41 @@
+"""`kconsole export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kconsole._cli import options as shared
+
+
+@click.command()
+@click.argument("name", metavar="CASE")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@shared.paths_argument
+@shared.op_option
+@shared.plugin_option
+@shared.planning_options
+def command(name: str, folder: Path, **flags: Any) -> int:
+    """Write a case's WGSL, plan and tensors into FOLDER, with a page that runs it in any browser.
+
+    CASE is an id, or any part of one that picks a single case. The kernel is the one that a run with the same
+    options would choose, saved tunings included.
+    """
+    from kconsole._cases.catalog import find_case
+    from kconsole._cli.listing import conclude
+    from kconsole._export import export_case
+    from kconsole._report.figures import printable
+    from kconsole._session import Session
+
+    if flags["variant"] == "all":
+        raise click.BadParameter("an export holds one variant.", param_hint="--variant")
+    with Session(shared.selection_of(flags, everything=True), shared.target_of(flags)) as session:
+        status = conclude(session.notices)
+        case = find_case(name, session.cases())
+        options = shared.run_options(flags, session, [case])
+        planned = session.engine.plan(case, options)
+        export_case(session.registry.ops[case.op], case, session.engine.adapter(), planned, options, folder)
+    click.echo(printable(f"Exported {case.id} ({planned.chosen[0]}). Open {folder / 'index.html'}"))
+    return status
