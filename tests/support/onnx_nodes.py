@@ -8,22 +8,15 @@ from unittest import mock
 
 from onnx.backend.test.case import node
 
-FAMILIES = {
-    "fill": "ConstantOfShape Range",
-    "unary": """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish
-        IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign
-        Sqrt Swish Tan Tanh ThresholdedRelu""",
-    "broadcast": """Add Sub Mul Div Pow Mod PRelu Max Min Equal Greater GreaterOrEqual Less LessOrEqual And Or Xor
-        Where Clip""",
-    "scan": "CumProd CumSum",
-    "normalisation": "SimplifiedLayerNormalization RMSNormalization LayerNormalization",
-    "softmax": "Softmax LogSoftmax",
-    "reduction": """ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare
-        ReduceLogSum ReduceLogSumExp ArgMax ArgMin""",
-    "transpose": "Transpose",
-    "matmul": "MatMul Gemm",
-}
-OPS = tuple(op for names in FAMILIES.values() for op in names.split())
+_NAMES = """
+ConstantOfShape Range Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu
+HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Sigmoid Sign Sin
+Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Add Sub Mul Div Pow Mod PRelu Max Min Equal
+Greater GreaterOrEqual Less LessOrEqual And Or Xor Where Clip CumProd CumSum SimplifiedLayerNormalization
+RMSNormalization LayerNormalization Softmax LogSoftmax ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd
+ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp ArgMax ArgMin Transpose MatMul Gemm
+"""
+OPS = tuple(_NAMES.split())
 
 
 def op_of(test):
@@ -31,7 +24,7 @@ def op_of(test):
 
 
 def _import_generators(package):
-    """Importing a module of the package generates its tests. Those of other ops would take 15 times as long."""
+    """Importing a module of the package generates its tests. Those of other ops are slow to make."""
     wanted = {op.lower() for op in OPS}
     for module in pkgutil.iter_modules(package.__path__):
         if module.name.replace("_", "").removesuffix("op") in wanted:
