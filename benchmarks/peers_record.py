@@ -1,0 +1,118 @@
+"""What the peers are given, and what a run saves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+import kconsole as kc
+from kconsole._model.notices import InputError
+from kconsole._settings.files import write_atomic
+
+
+class Unavailable(Exception):
+    """A peer has no way to run this on the GPU."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """One call, with its inputs."""
+
+    op: kc.Op
+    call: kc.Call[Any]
+    arrays: kc.Arrays
+    copies: int = 128
+    """The sets of buffers to rotate through."""
+    check: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.op.name.rpartition(".")[2]
+
+    @property
+    def output(self) -> kc.Tensor:
+        return next(iter(self.call.outputs.values()))
+
+    @property
+    def operands(self) -> list[kc.Tensor]:
+        """The inputs that live on the device."""
+        return [tensor for tensor in self.call.inputs.values() if tensor.values is None]
+
+    def confirm(self, got: kc.Array) -> None:
+        """Raises unless a peer computed this op. How accurately it did so is its own affair."""
+        wide = {n: a.astype(np.float64 if a.dtype.kind == "f" else np.int64) for n, a in self.arrays.items()}
+        with np.errstate(all="ignore"):
+            want = np.asarray(self.op.reference(wide, self.call.attrs)[self.output.name])
+            want = want.astype(self.output.dtype).astype(np.float64).ravel()
+        typical = np.median(np.abs(want[np.isfinite(want)]))
+        share = np.isclose(got.ravel(), want, rtol=0.02, atol=0.02 * typical, equal_nan=True).mean()
+        if share < 0.9:
+            raise ValueError(f"only {share:.0%} of its result agrees with the reference")
+
+
+@dataclass(frozen=True)
+class Measured:
+    time_us: float | None = None
+    note: str = ""
+    """Why there is no time, or what stood in for the op."""
+    details: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Record:
+    """One case on every side."""
+
+    id: str
+    op: str
+    family: str
+    dtype: str
+    inputs: list[list[int]]
+    output: list[int]
+    attrs: dict[str, Any]
+    status: str
+    reason: str | None = None
+    variant: str | None = None
+    bytes: float | None = None
+    time_us: float | None = None
+    copy_us: float | None = None
+    torch: Measured = field(default_factory=Measured)
+    torch_copy: Measured = field(default_factory=Measured)
+    onnxruntime: Measured = field(default_factory=Measured)
+
+    def speed(self, other_us: float | None) -> float | None:
+        """kconsole's speed, as a multiple of that of something that took `other_us`."""
+        return other_us / self.time_us if other_us and self.time_us else None
+
+
+@dataclass
+class Run:
+    device: str
+    driver: str
+    torch: str
+    onnxruntime: str
+    stamp_us: float
+    """What ONNX Runtime's profiler adds to a dispatch."""
+    records: list[Record]
+
+
+def save(run: Run, path: Path) -> None:
+    write_atomic(path, msgspec.json.format(msgspec.json.encode(run), indent=1).decode() + "\n")
+
+
+def load(paths: Sequence[Path]) -> Run:
+    """Several runs on one kind of device, as one. The last record of a case stands."""
+    runs = []
+    for path in paths:
+        try:
+            runs.append(msgspec.json.decode(path.read_bytes(), type=Run))
+        except msgspec.DecodeError as error:
+            raise InputError(f"{path}: not a saved run: {error}") from error
+        if runs[-1].device != runs[0].device:
+            raise InputError(f"{path}: measured on {runs[-1].device}, but {paths[0]} on {runs[0].device}")
+    runs[-1].records = list({record.id: record for run in runs for record in run.records}.values())
+    return runs[-1]
