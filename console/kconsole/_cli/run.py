@@ -44,17 +44,18 @@ def command(**flags: Any) -> int:
     """
     if flags["headless"] or not sys.stdout.isatty():
         return _headless(flags)
-    from kconsole._app.app import run_console
+    from kconsole._app.main import run_console
+    from kconsole._app.work.context import Launch
 
-    status: int = run_console(
-        shared.selection_of(flags),
-        shared.target_of(flags),
-        shared.plain_options(flags),
+    launch = Launch(
+        selection=shared.selection_of(flags),
+        target=shared.target_of(flags),
+        configure=lambda session, cases: shared.run_options(flags, session, cases),
         watch=flags["watch"],
         json_path=flags["json_path"],
         junit_path=flags["junit_path"],
     )
-    return status
+    return run_console(launch)
 
 
 def _headless(flags: shared.Flags) -> int:

@@ -1,0 +1,197 @@
+"""The columns of the table: what each shows, how it sorts, and how they share the width."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from kconsole._app.paint.charts import bar
+from kconsole._app.paint.text import fit, line, shorten
+from kconsole._app.paint.verdicts import MARKS, change, gist, ratio, share_style
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import SEVERITY, Row
+from kconsole._compare import comparison
+from kconsole._compare.tables import percent
+from kconsole._model.results import Result
+from kconsole._plugins.variants import variant_name
+from kconsole._report.figures import duration, rate
+
+_VERDICTS = {"slower": ("▲ ", "bad"), "faster": ("▼ ", "good"), "too noisy": ("? ", "warn")}
+_WORDS = {"newly failing": ("broke", "bad.strong"), "fixed": ("fixed", "good"), "added": ("new", "muted")}
+FIGURES = ("time", "rate", "of copy")
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    draw: Callable[[Board, Row, Result | None, int], Text]
+    """From the row, its present figures and the width."""
+    key: Callable[[Board, Row], Any]
+    right: bool = False
+
+
+def _status(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    if row.phase == "running":
+        glyph, word, style = "▶", "run", "key.strong"
+    elif row.phase == "queued":
+        glyph, word, style = "◌", "wait", "muted"
+    elif row.status:
+        (glyph, style), word = MARKS[row.status], row.status
+    else:
+        glyph, word, style = "·", "", "muted"
+    return line((f"{glyph} {word}" if width > 1 else glyph, style))
+
+
+def _op(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    domain, dot, name = row.case.op.rpartition(".")
+    return line((domain + dot, "muted"), name) if width >= board.listing.widest_op else line(name)
+
+
+def _name(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    marks = "*" * board.overridden(row) + "◆" * bool(row.result and row.result.tuned)
+    return line(
+        (shorten(row.case.name, width - len(marks)), "strong" if row.failing else ""),
+        (marks, "accent.strong"),
+    )
+
+
+def _time(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    if not (now and now.timing):
+        return line()
+    noise = now.timing.noise
+    spread = (
+        f"±{noise:.1%}".rjust(6) if width >= 14 and noise < 0.9995 else f"±{min(noise, 0.99):.0%}".rjust(4)
+    )
+    gap = " " * (width >= 12)
+    return line(duration(now.timing.median_us), gap, (spread, "warn" if noise > 0.05 else "muted"))
+
+
+def _rate(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    number, _, unit = (rate(now) if now else "").partition(" ")
+    if width < 14:
+        number, unit = number.replace(",", ""), unit.replace("FLOP", "F")
+    return line(number, (f" {unit}" if len(number) + len(unit) < width else unit, "muted"))
+
+
+def _of_copy(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    if not (now and now.of_copy):
+        return line()
+    return line(
+        bar(now.of_copy, width - 4 - (width > 9), share_style(now.of_copy)),
+        f"{now.of_copy:.0%}".rjust(4 + (width > 9)),
+    )
+
+
+def _against_baseline(board: Board, row: Row) -> comparison.Row | None:
+    return board.comparison.find(row.case.id, row.result.variant) if board.comparison and row.result else None
+
+
+def _change(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    if board.baseline is None:
+        return change(row.before, row.result)
+    found = _against_baseline(board, row)
+    if found is None or found.change is None:
+        return line(_WORDS.get(found.verdict, "") if found else "")
+    mark, style = _VERDICTS.get(found.verdict, ("", "muted"))
+    figure = percent(found.change.ratio)
+    return line((f"{figure} {found.verdict:9}" if width >= 18 else mark + figure, style))
+
+
+def _change_key(board: Board, row: Row) -> float | None:
+    if board.baseline is None:
+        return ratio(row.before, row.result)
+    found = _against_baseline(board, row)
+    return found.change.ratio if found and found.change else None
+
+
+COLUMNS: Mapping[str, Column] = {
+    column.title: column
+    for column in (
+        Column("status", _status, lambda _, row: row.result and SEVERITY[row.result.status]),
+        Column("op", _op, lambda _, row: row.case.op),
+        Column("case", _name, lambda _, row: row.case.name),
+        Column("shape", lambda _, row, now, width: line((row.signature, "muted")), lambda _, row: row.size),
+        Column(
+            "variant",
+            lambda _, row, now, width: line(((now and now.variant) or "", "info")),
+            lambda _, row: row.result and row.result.variant,
+        ),
+        Column("time", _time, lambda _, row: row.result and row.result.time_us, right=True),
+        Column(
+            "rate", _rate, lambda _, row: row.result and (row.result.gflops or row.result.gbps), right=True
+        ),
+        Column("of copy", _of_copy, lambda _, row: row.result and row.result.of_copy, right=True),
+        Column("change", _change, _change_key, right=True),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The widest text in each column of a tab."""
+
+    op: int = 2
+    short_op: int = 2
+    case: int = 4
+    shape: int = 5
+    variant: int = 7
+
+
+def needs_of(board: Board, rows: Sequence[Row]) -> Needs:
+    ops = {row.case.op for row in rows}
+    variants = [variant_name(variant) for op in ops for variant in board.ops[op].variants]
+    longest = max((row.case.name for row in rows), key=len, default="")
+    return Needs(
+        op=max(map(cell_len, ["op", *ops])),
+        short_op=max(cell_len(op.rpartition(".")[2]) for op in ["op", *ops]),
+        case=max(cell_len(longest) + 1, 5),
+        shape=max(map(len, ["shape", *(row.signature for row in rows)])),
+        variant=max(map(cell_len, ["variant", *variants])),
+    )
+
+
+def share_out(needs: Needs, width: int, *, change: bool) -> tuple[dict[str, int], int]:
+    """The width of each column, and the gap between them. Each step is taken as far as there is room."""
+    widths = {"status": 1, "op": 6, "case": 8, "shape": 8, "variant": 7, "time": 11, "rate": 9, "of copy": 8}
+    widths |= {"change": 8} if change else {}
+    gap = 2 if width >= 130 else 1
+
+    def spare() -> int:
+        return width - sum(widths.values()) - gap * (len(widths) - 1)
+
+    for name in ("variant", "shape", "rate", "op", "of copy"):
+        if spare() < 0:
+            del widths[name]
+    for step in (
+        {"op": min(needs.short_op, 8), "case": min(needs.case, 14), "shape": min(needs.shape, 14)},
+        {"op": min(needs.short_op, 12), "case": min(needs.case, 22), "variant": min(needs.variant, 12)},
+        {"time": 14, "of copy": 13, "change": 9, "shape": min(needs.shape, 18)},
+        {"op": min(needs.short_op, 16), "case": min(needs.case, 30), "variant": min(needs.variant, 18)},
+        {"status": 7, "rate": 14},
+        {"op": needs.short_op, "case": min(needs.case, 44), "shape": min(needs.shape, 26), "of copy": 20},
+        {"change": 18},
+        {"op": needs.op},
+        {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of copy": 45},
+        {"case": width},
+    ):
+        while short := [name for name in widths if widths[name] < step.get(name, 0)][: max(spare(), 0)]:
+            for name in short:
+                widths[name] += 1
+    return widths, gap
+
+
+def row_text(board: Board, row: Row, widths: Mapping[str, int], gap: int) -> Text:
+    """A row without figures gives their room to its reason."""
+    now, result = row.reading, row.result
+    cells = {
+        name: fit(COLUMNS[name].draw(board, row, now, width), width, right=COLUMNS[name].right)
+        for name, width in widths.items()
+    }
+    if result and result.reason and not row.stream:
+        room = sum(cells.pop(name).cell_len + gap for name in FIGURES[1:] if name in cells) + widths["time"]
+        cells["time"] = fit(gist(result), room)
+    return Text(" " * gap).join(cells.values())

@@ -1,0 +1,171 @@
+"""The table. It draws only the rows in view, so their number costs nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+from typing import ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from kconsole._app.cases.columns import COLUMNS, Needs, needs_of, row_text, share_out
+from kconsole._app.paint.sheet import to_strip
+from kconsole._app.paint.text import fit, line, link
+from kconsole._app.paint.themes import inks
+from kconsole._app.state.board import Board
+from kconsole._app.state.listing import Sort
+from kconsole._app.state.rows import Row
+from kconsole._app.work.context import Front
+
+_ROOM_FOR_RERUNS = 110
+"""From this width, the change since a case's last run gets a column without being asked for."""
+
+
+class CaseTable(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)"),
+        Binding("down,j", "move(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home,g", "jump(0)"),
+        Binding("end,G", "jump(1)"),
+        Binding("left,h", "screen.preset_step(-1)"),
+        Binding("right,l", "screen.preset_step(1)"),
+    ]
+
+    def __init__(self, board: Board, front: Front) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._board, self._listing, self._front = board, board.listing, front
+        self._needs: LRUCache[Hashable, Needs] = LRUCache(16)
+        self._strips: LRUCache[Hashable, Strip] = LRUCache(512)
+        self._widths: dict[str, int] = {}
+        self._gap = 1
+        self._look: Hashable = None
+        """All that a drawn row depends on, apart from the row."""
+        self._shown: list[Hashable] = []
+        self._followed: object = None
+
+    def on_resize(self) -> None:
+        self._followed = None
+        self.redraw()
+
+    def redraw(self) -> None:
+        board, listing = self._board, self._listing
+        if not self.size.width:
+            return
+        width = self.size.width - 2
+        tab = (listing.tab, id(listing.tabs), board.epoch)
+        if tab not in self._needs:
+            self._needs[tab] = needs_of(board, listing.tabs.get(listing.tab, []))
+        change = bool(board.baseline) or board.watching or (board.reruns and width >= _ROOM_FOR_RERUNS)
+        self._widths, self._gap = share_out(self._needs[tab], width, change=change)
+        compared = (id(board.baseline), id(board.comparison), board.recorded) if board.baseline else None
+        self._look = (tab, *self._widths.items(), compared, self.app.theme)
+        self.virtual_size = Size(width, len(listing.rows) + 1)
+        if self._followed != (place := (listing.cursor, listing.selected, len(listing.rows))):
+            self._followed = place
+            top = min(max(self.scroll_offset.y, listing.cursor + 2 - self.size.height), listing.cursor)
+            self.scroll_to(y=top, animate=False, force=True)
+        shown = [self._key(y) for y in range(self.size.height)]
+        for y, key in enumerate(shown):
+            if self._shown[y : y + 1] != [key]:
+                self.refresh_line(y + self.scroll_offset.y)
+        self._shown = shown
+
+    def _row_at(self, y: int) -> Row | None:
+        place = self.scroll_offset.y + y - 1
+        return self._listing.rows[place] if y > 0 and place < len(self._listing.rows) else None
+
+    def _key(self, y: int) -> Hashable:
+        if row := self._row_at(y):
+            return (
+                self._look,
+                row,
+                row.version,
+                row.phase,
+                row is self._listing.selected and 1 + self.has_focus,
+            )
+        return self._look, self._listing.sort if y == 0 else y == 2 and self._why_empty()
+
+    def render_line(self, y: int) -> Strip:
+        key = self._key(y)
+        if key not in self._strips:
+            console, base = inks(self.app), self.rich_style
+            row, text = self._row_at(y), line()
+            if row:
+                chosen = row is self._listing.selected
+                text = line(
+                    ("▌" if chosen else " ", "key"), row_text(self._board, row, self._widths, self._gap)
+                )
+                if chosen:
+                    base += console.get_style("cursor" if self.has_focus else "cursor.idle")
+            elif y == 0:
+                text = self._titles()
+            elif y == 2:
+                text = line("   ", (self._why_empty(), "muted"))
+            strip = to_strip(text, console, base)
+            if base.reverse:  # Reversed, each colour and each dimmed word would become a patch.
+                strip = to_strip(line(strip.text), console, base + Style(bold=True))
+            self._strips[key] = strip.adjust_cell_length(self.size.width, base)
+        return self._strips[key]
+
+    def _titles(self) -> Text:
+        sort, cells = self._listing.sort, []
+        for name, width in self._widths.items():
+            title = "vs base" if name == "change" and self._board.baseline else name
+            arrow = "↑↓"[sort.descending] if sort and sort.column == name else ""
+            text = line((title + arrow if width > 1 else arrow, "key.strong" if arrow else "muted"))
+            cells.append(link(f"sort('{name}')", fit(text, width, right=COLUMNS[name].right)))
+        return line(" ", Text(" " * self._gap).join(cells))
+
+    def _why_empty(self) -> str:
+        listing = self._listing
+        if listing.rows:
+            return ""
+        if not self._board.loaded:
+            return "Loading…"
+        if listing.text:
+            return "No case matches. Press esc to clear the filter."
+        return "No failures. Press f to list every case." if listing.failures_only else "There are no cases."
+
+    def on_click(self, event: events.Click) -> None:
+        if self._row_at(event.y):
+            self._select(self.scroll_offset.y + event.y - 1)
+            if event.chain == 2:
+                self.call_next(self.run_action, "app.run_selected")
+
+    def action_move(self, rows: int) -> None:
+        self._select(self._listing.cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 2, 1))
+
+    def action_jump(self, end: int) -> None:
+        self._select(end * len(self._listing.rows))
+
+    def _select(self, place: int) -> None:
+        self._listing.move_to(place)
+        self._front.changed(now=True)
+
+    def action_sort(self, column: str | None) -> None:
+        """By `column`, the other way round if it is the present one. None restores the files' order."""
+        old = self._listing.sort
+        descending = bool(old and old.column == column and not old.descending)
+        self._listing.sort = (
+            Sort(column, partial(COLUMNS[column].key, self._board), descending) if column else None
+        )
+        self._listing.update()
+        self._select(0)
+
+    def sort_by_next(self) -> None:
+        names, sort = [*self._widths, None], self._listing.sort
+        self.action_sort(names[names.index(sort.column) + 1 if sort and sort.column in names else 0])

@@ -1,0 +1,43 @@
+"""Case: its file, tensors, attributes and notes."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from kconsole._app.paint.text import facts
+from kconsole._app.paint.verdicts import value_text
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+
+
+def case_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+    case = row.case
+    pairs = [("Id", case.id), ("File", str(case.file or "none: the probe made this case"))]
+    pairs.append(("Preset", case.preset + (", a headline case" if case.primary else "")))
+    for side, ports in (("inputs", case.inputs), ("outputs", case.outputs)):
+        described = []
+        for name, port in ports.items():
+            tensor, written = port.tensor, case.raw.get(side, {}).get(name, {})
+            keys = _pairs({key: value for key, value in written.items() if key not in ("dtype", "shape")})
+            described.append(f"{name}: {tensor.dtype}{list(tensor.shape)}, {decimal(tensor.nbytes)}  {keys}")
+        pairs.append((side.capitalize(), "\n".join(described)))
+    pairs.append(("Attributes", _pairs(case.attrs) or "none"))
+    settings = board.settings(row).items()
+    pairs.append(("Tunables", "\n".join(f"{n}={value_text(s.value)} ({s.source})" for n, s in settings)))
+    pairs.append(
+        ("Tolerance", _pairs({k: case.raw[k] for k in ("tolerance", "relTolerance") if k in case.raw}))
+    )
+    pairs.append(("Requires", " ".join([*case.features, _pairs(case.limits)]).strip()))
+    pairs.append(("Skipped", case.skip or ""))
+    pairs += [(key.capitalize()[:12], text[:4000]) for key, text in case.provenance.items()]
+    return facts(pairs, width)
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    """Pinned values can fill megabytes, so long ones are cut."""
+    return "  ".join(f"{name}={reprlib.repr(value)}" for name, value in values.items())

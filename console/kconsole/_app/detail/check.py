@@ -1,0 +1,77 @@
+"""Check: how far each output is from what it should hold, and where."""
+
+from __future__ import annotations
+
+import math
+
+from rich.text import Text
+
+from kconsole._api.tensor import FLOATS
+from kconsole._app.paint.charts import bar, heat_map
+from kconsole._app.paint.text import Part, facts, fit, grid, heading, hint, line, paragraph, titles
+from kconsole._app.paint.verdicts import badge
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+from kconsole._model.results import Check, Miss
+
+
+def check_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+    result = row.result
+    if result is None:
+        return [hint("enter", "check this case")]
+    first, _, rest = (result.reason or "Every element is within its tolerance.").partition("\n")
+    lines = paragraph(first, width, lead=line(badge(result.status), " "))
+    if result.patterns:
+        lines += paragraph("; ".join(result.patterns), width, "bad.strong", lead=("Pattern  ", "muted"))
+    for check in sorted(result.checks, key=lambda check: not check.wrong):
+        lines += _check(check, width, height - 4)
+    if rest:
+        lines += [heading("Findings", width), *paragraph(rest, width)]
+    for warning in result.warnings:
+        lines += paragraph(warning, width, "warn", lead=("⚠ ", "warn"))
+    if result.reproduce:
+        lines += [heading("Reproduce", width), *paragraph(result.reproduce, width)]
+    return lines
+
+
+def _check(check: Check, width: int, height: int) -> list[Text]:
+    drawn = ", on the op's own inputs" if check.inputs == "drawn" else ""
+    style = "bad" if check.wrong else "good"
+    share = f"{check.max_share:.0%} of" if check.max_share < 10 else f"{check.max_share:.3g} times"
+    worst = line(
+        ("Worst error  ", "muted"),
+        (f"{check.max_error:.3g}", "strong"),
+        f" ({_ulps(check.max_ulps)} ULP)" if check.dtype in FLOATS else "",
+        "  ",
+        bar(check.max_share, 10, style),
+        (f" {share} the tolerance" if math.isfinite(check.max_share) else " past the tolerance", style),
+    )
+    lines = [heading(f"{check.port} {check.dtype}{list(check.shape)}{drawn}", width), fit(worst, width)]
+    lines += facts([("Tolerance  ", check.tolerance)], width)
+    table = grid(
+        [titles("at", "got", "wanted", "ULP"), *(_miss(miss, check) for miss in check.worst)], "<>>>"
+    )
+    table = table if check.worst else []
+    if not check.error_map:
+        return lines + table
+    left = max((text.cell_len for text in table), default=0) + 2
+    beside = width - left >= 22
+    picture = heat_map(check.error_map, width - left if beside else width, max(min(height, 18), 6) - 1)
+    vector = sum(extent > 1 for extent in check.shape) < 2
+    picture.insert(0, line(("errors, in reading order" if vector else "errors, by row and column", "muted")))
+    if not beside:
+        return lines + table + picture
+    table += [line()] * (len(picture) - len(table))
+    picture += [line()] * (len(table) - len(picture))
+    return lines + [fit(line(fit(a, left), b), width) for a, b in zip(table, picture, strict=True)]
+
+
+def _miss(miss: Miss, check: Check) -> list[Part]:
+    digits = {"float32": ".9g", "float16": ".5g"}.get(check.dtype, ".0f")
+    right = miss.got == miss.want or abs(miss.got - miss.want) <= miss.allowed
+    got = (f"{miss.got:{digits}}", "bad" if check.wrong and not right else "")
+    return [str(list(miss.index)), got, f"{miss.want:{digits}}", (_ulps(miss.ulps), "muted")]
+
+
+def _ulps(ulps: float) -> str:
+    return f"{ulps:,.0f}" if 100 <= ulps < 1e6 else f"{ulps:.3g}"

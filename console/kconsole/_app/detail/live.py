@@ -1,0 +1,93 @@
+"""Live: the samples as they stream, and the case's earlier runs."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from kconsole._app.paint.charts import plot
+from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
+from kconsole._app.paint.verdicts import MARKS, badge, change, settings_text, share_style, status_word
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+from kconsole._model.results import Result
+from kconsole._report.figures import duration, rate, timed
+
+_TALLEST_PLOT = 16
+
+
+def live_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+    now, history = row.reading, _history(row, width)
+    lines = [fit(text, width) for text in (_headline(board, row, now), *_why(board, row, now))]
+    if now and now.timing:
+        room = height - len(lines) - min(len(history), max(height // 3, 3))
+        lines += plot(now.timing.samples_us, width, max(min(room, _TALLEST_PLOT), 3), duration)
+    elif now and now.reason:
+        lines += paragraph(now.reason, width, MARKS[now.status][1])
+    elif now:
+        lines.append(line(("Checked, and not timed.", "muted")))
+    elif row.phase == "idle":
+        lines += [line(), hint("enter", "run this case"), hint("r", "run all that are listed")]
+    return lines + history
+
+
+def _headline(board: Board, row: Row, now: Result | None) -> Text:
+    if row.phase == "running":
+        state = line((f" ▶ {board.progress.activity.upper()} ", "key.chip"))
+    else:
+        state = (
+            badge(row.status)
+            if row.status
+            else line((" QUEUED " if row.phase == "queued" else " NOT RUN ", "tab"))
+        )
+    if not (now and now.timing):
+        return line(state, "  ", (row.case.id, "strong"))
+    parts: list[Part] = [state, "  ", (duration(now.timing.median_us), "strong"), (" median ", "muted")]
+    parts += [
+        f"±{now.timing.noise:.1%}",
+        (f" of {len(now.timing.samples_us)}  ", "muted"),
+        (rate(now), "strong"),
+    ]
+    if now.of_copy:
+        parts += ["  ", (f"{now.of_copy:.0%}", f"{share_style(now.of_copy)}.strong"), (" of copy", "muted")]
+    return line(*parts, ("  software" if board.adapter and board.adapter.software else "", "warn"))
+
+
+def _why(board: Board, row: Row, now: Result | None) -> list[Text]:
+    """The kernel, and the selector's reason for it."""
+    planned = board.planned(row)
+    if planned and planned.skip and not now:
+        return [line((planned.skip, "warn"))]
+    variant = now.variant if now else planned.chosen[0] if planned and planned.chosen else None
+    reason = next((c.reason for c in planned.choices if c.variant == variant), "") if planned else ""
+    tuned = " ◆ tuned" if now and now.tuned else ""
+    return (
+        [line((variant or "", "info"), (tuned, "accent"), (f"  {reason}", "muted"))]
+        if variant or not now
+        else []
+    )
+
+
+def _history(row: Row, width: int) -> list[Text]:
+    """Newest first. The tunables that differ between runs come before the others."""
+    attempts = row.attempts
+    if not attempts:
+        return []
+    results = [attempt.result for attempt in attempts]
+    seen = {(name, value) for result in results for name, value in result.tunables.items()}
+    varied = {name for name, _ in seen if sum(name == other for other, _ in seen) > 1}
+    devices = len({attempt.device for attempt in attempts}) > 1
+    table: list[list[Part]] = []
+    for attempt, before, result in zip(attempts, [None, *results], results, strict=False):
+        first = settings_text({n: v for n, v in result.tunables.items() if n in varied})
+        rest = settings_text({n: v for n, v in result.tunables.items() if n not in varied})
+        notes = line(
+            (first and f"{first} ", "accent"), (f"{attempt.device} " * devices, "warn"), (rest, "muted")
+        )
+        when = f"#{attempt.number}" + (f" {attempt.at:%H:%M:%S}" if width >= 90 else "")
+        outcome = (
+            line((MARKS[result.status]), " ", timed(result)) if result.timing else status_word(result.status)
+        )
+        table.append(
+            [(when, "muted"), outcome, change(before, result), (result.variant or "", "info"), notes]
+        )
+    return [heading("Runs", width), *(fit(text, width) for text in grid(table[::-1], "<<><<"))]

@@ -1,0 +1,90 @@
+"""A lower pane: tabs about the selected case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from kconsole._app.detail.case import case_lines
+from kconsole._app.detail.check import check_lines
+from kconsole._app.detail.live import live_lines
+from kconsole._app.detail.shader import MARKED, shader_view
+from kconsole._app.detail.tuning import tuning_lines
+from kconsole._app.detail.variants import variant_lines
+from kconsole._app.keys import TABS
+from kconsole._app.paint.sheet import Page, Sheet
+from kconsole._app.paint.tabs import tab, tab_rule
+from kconsole._app.paint.text import line, shorten
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+
+_VIEWS: Mapping[str, Callable[[Board, Row, int, int], Sequence[Text]]] = dict(
+    zip(TABS, (live_lines, check_lines, variant_lines, shader_view, case_lines, tuning_lines), strict=True)
+)
+
+
+class DetailPage(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "screen.detail_step(-1)"),
+        Binding("right", "screen.detail_step(1)"),
+        Binding("h,shift+left", "page_left"),
+        Binding("l,shift+right", "page_right"),
+    ]
+
+
+class DetailPane(Vertical):
+    def __init__(self, board: Board, tabs: Sequence[str], *, id: str) -> None:
+        super().__init__(id=id)
+        self.tabs, self.tab = tabs, tabs[0]
+        self.page = DetailPage(self._draw)
+        self._board = board
+        self._rule = Sheet(self._draw_tabs, classes="rule")
+        self._subject: object = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._rule, self.page)
+
+    def redraw(self) -> None:
+        """A new subject is shown from its top, or from its compile error."""
+        self._rule.redraw()
+        self.page.redraw()
+        shader = self.page.lines if self.tab == "Shader" else ()
+        if self._subject != (subject := (self.tab, self._board.listing.selected, shader)):
+            self._subject = subject
+            marked = (y for y, text in enumerate(shader) if text.spans and text.spans[0].style == MARKED)
+            top = max(next(marked, 0) - self.page.size.height // 3, 0)
+            self.page.scroll_home(animate=False, immediate=True)
+            if top:
+                self.call_after_refresh(self.page.scroll_to, y=top, animate=False)
+
+    def _draw(self, width: int, height: int) -> Sequence[Text]:
+        row = self._board.listing.selected
+        return _VIEWS[self.tab](self._board, row, width, height) if row else ()
+
+    def _draw_tabs(self, width: int, height: int) -> list[Text]:
+        row, focused = self._board.listing.selected, self.page.has_focus
+        tabs = [
+            tab(
+                f"screen.detail('{name}')",
+                name,
+                before=str(TABS.index(name) + 1),
+                active=name == self.tab,
+                focused=focused,
+            )
+            for name in self.tabs
+        ]
+        room = width - sum(text.cell_len for text in tabs) - 6
+        title = "" if row is None or room < 8 else row.case.id if len(row.case.id) <= room else row.case.name
+        return [
+            tab_rule(
+                tabs,
+                self.tabs.index(self.tab),
+                line((shorten(title, room), "muted")) if title else line(),
+                width,
+            )
+        ]

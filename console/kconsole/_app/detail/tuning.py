@@ -1,0 +1,69 @@
+"""Tune: the live ranking of a search."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from kconsole._app.paint.charts import bar
+from kconsole._app.paint.text import Part, fit, grid, hint, line, paragraph
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+from kconsole._report.figures import duration
+from kconsole._tune.events import Standing, Tuned
+
+_OUTCOMES = {"saved": "good", "faster": "good", "default": "info", "failed": "bad"}
+_MOST_LISTED = 60
+"""Of the candidates that are right. All that are not are listed."""
+
+
+def tuning_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+    search = row.search
+    if search is None:
+        about = "Each is checked first. A winner is saved only if it beats the default beyond the noise."
+        return [hint("u", "search this case's variants and tunables"), *paragraph(about, width, "muted")]
+    standings = search.standings
+    if isinstance(search, Tuned):
+        chip = (f" {search.outcome.upper()} ", f"{_OUTCOMES.get(search.outcome, 'warn')}.chip")
+        lines = paragraph(search.message, width, lead=line(chip, " "))
+    else:
+        going = row.phase == "running" and board.progress.activity == "tuning"
+        chip = (f" ▶ {search.stage.upper()} ", "key.chip") if going else (" STOPPED ", "warn.chip")
+        lines = [line(chip, (f" {len(standings)} tried", "muted"))]
+    timed = [(standing, standing.time_us) for standing in standings if standing.time_us]
+    best = min((time_us for _, time_us in timed), default=0.0)
+    default = next((time_us for standing, time_us in timed if standing.default), None)
+    table: list[list[Part]] = [
+        [
+            (str(place), "muted"),
+            bar(
+                best / time_us,
+                max(width // 6, 6),
+                "good" if place == 1 else "key" if standing.state == "contender" else "muted",
+            ),
+            duration(time_us),
+            (f"{default / time_us:.2f}x" if default else "", "strong" if place == 1 else "muted"),
+            _label(standing),
+        ]
+        for place, (standing, time_us) in enumerate(timed, 1)
+        if place <= _MOST_LISTED or standing.default
+    ]
+    lines += grid(table, "><>><")
+    for standing in standings:
+        if not standing.time_us:
+            reason = standing.reason.partition("\n")[0]
+            lines.append(line((f"✗ {standing.state} ", "bad"), standing.label, (f"  {reason}", "muted")))
+    return [fit(text, width) for text in lines]
+
+
+def _label(standing: Standing) -> Text:
+    variant, space, tunables = standing.label.partition(" ")
+    notes = [
+        word
+        for word, true in (("default", standing.default), ("dropped", standing.state == "dropped"))
+        if true
+    ]
+    return line(
+        (variant, "info"),
+        space + tunables,
+        (f"  {', '.join(notes)}", "accent" if standing.default else "muted"),
+    )

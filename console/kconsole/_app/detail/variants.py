@@ -1,0 +1,78 @@
+"""Variants: the selector's reason for or against each, and their race."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from rich.text import Text
+
+from kconsole._app.paint.charts import bar
+from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
+from kconsole._app.paint.verdicts import gist, status_word
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+from kconsole._model.events import Planned
+from kconsole._model.results import Result
+from kconsole._report.figures import timed
+
+_VERDICTS = {
+    "fits": ("○ legal", ""),
+    "slow": ("◔ slow", "warn"),
+    "wrong": ("✗ wrong", "muted"),
+    "error": ("! error", "bad"),
+}
+
+
+def unplanned(board: Board) -> list[Text]:
+    """What stands in for anything that needs a plan."""
+    return [line(("Asking the selector…" if board.adapter else "This needs a device.", "muted"))]
+
+
+def variant_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+    planned = board.planned(row)
+    if planned is None:
+        return unplanned(board)
+    lines = paragraph(planned.skip, width, "warn") if planned.skip and not planned.choices else []
+    raced = row.race.results if row.race else {}
+    if not row.race and row.result and len(row.attempts[-1].results) > 1:
+        raced = {result.variant or "": result for result in row.attempts[-1].results}
+    if raced or row.race:
+        how = "Race, timed in turns" if row.race and row.race.interleaved else "Race"
+        lines += [heading(how, width), *_bars(raced, planned, row, width), heading("Selector", width)]
+    room = min(max((len(choice.variant) for choice in planned.choices), default=0), width // 3)
+    for choice in planned.choices:
+        chosen = planned.chosen == (choice.variant,) and choice.verdict != "error"
+        verdict, style = ("● chosen", "good.strong") if chosen else _VERDICTS[choice.verdict]
+        name = fit(line((choice.variant, "info.strong" if chosen else "info")), room)
+        why = "By a saved tuning. " if chosen and planned.tuned else ""
+        lead = line((verdict.ljust(9), style), name, "  ")
+        lines += paragraph(why + choice.reason, width, "" if chosen else "muted", lead=lead)
+    if planned.choices and not row.race:
+        lines += [line(), hint("v", "race the legal ones")]
+    return lines
+
+
+def _bars(results: Mapping[str, Result], planned: Planned, row: Row, width: int) -> list[Text]:
+    """Fastest first. A longer bar is faster."""
+    best = min((result.time_us for result in results.values() if result.time_us), default=0.0)
+    room = max(width - max((len(choice.variant) for choice in planned.choices), default=0) - 32, 6)
+    table: list[list[Part]] = []
+    for name, result in sorted(results.items(), key=lambda item: item[1].time_us or float("inf")):
+        label = line(("● " if planned.chosen == (name,) else "  ", "good"), (name, "info"))
+        if time_us := result.time_us:
+            behind = ("fastest", "good") if time_us == best else (f"{time_us / best:.2f}x", "muted")
+            table.append(
+                [
+                    label,
+                    bar(best / time_us, room, "good" if time_us == best else "key"),
+                    timed(result),
+                    behind,
+                ]
+            )
+        else:
+            table.append([label, fit(line(status_word(result.status), " ", gist(result)), room), "", ""])
+    waiting = "waiting" if row.phase != "idle" else "not run"
+    for choice in planned.choices:
+        if choice.plan and choice.variant not in results:
+            table.append([line("  ", (choice.variant, "info")), bar(0, room, ""), (waiting, "muted"), ""])
+    return [fit(text, width) for text in grid(table, "<<>>")]

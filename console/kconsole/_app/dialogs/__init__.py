@@ -1,0 +1,1 @@
+"""Modal screens. They ask and show; the controller acts."""

@@ -1,0 +1,51 @@
+"""Asks for the name of a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.text import Text
+from textual.widget import Widget
+from textual.widgets import Input
+
+from kconsole._app.dialogs.dialog import Dialog
+from kconsole._app.paint.sheet import Sheet
+from kconsole._app.paint.text import paragraph
+
+
+def path_of(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - it leaves an unknown ~name alone
+
+
+class PathDialog(Dialog[str]):
+    """With `writes`, it asks again before a file is replaced."""
+
+    def __init__(self, heading: str, about: str, default: str, *, writes: bool) -> None:
+        super().__init__(heading, [("enter", "save" if writes else "load", "submit")])
+        self._about, self._writes = about, writes
+        self._input = Input(default, compact=True)
+        self._warned: str | None = None
+
+    def body(self) -> Iterable[Widget]:
+        yield from (Sheet(self._draw), self._input)
+
+    def _draw(self, width: int, height: int) -> list[Text]:
+        if self._warned == self._input.value.strip():
+            return paragraph(f"{self._warned} exists. Press enter again to replace it.", width, "warn")
+        return paragraph(self._about, width, "muted")
+
+    def on_input_changed(self) -> None:
+        self.redraw()
+
+    def on_input_submitted(self) -> None:
+        self.action_submit()
+
+    def action_submit(self) -> None:
+        text = self._input.value.strip()
+        if self._writes and self._warned != text and os.path.isfile(path_of(text)):  # noqa: PTH113 - never raises
+            self._warned = text
+            self.redraw()
+        elif self.is_active:
+            self.dismiss(text)

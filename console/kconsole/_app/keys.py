@@ -1,0 +1,89 @@
+"""Every command, once: for the bindings, the palette, the footer and the help."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from kconsole._app.paint.text import fit, heading, line, paragraph
+from kconsole._app.paint.verdicts import MARKS
+
+TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune")
+
+
+@dataclass(frozen=True)
+class Command:
+    group: str
+    key: str
+    action: str
+    title: str
+    brief: str = ""
+    """Its label in the footer, which shows as many as fit."""
+
+    @property
+    def shown(self) -> str:
+        return {"left": "←", "right": "→", "escape": "esc"}.get(self.key, self.key.replace("ctrl+", "^"))
+
+
+COMMANDS = (
+    Command("Run", "r", "app.run_listed", "Run the listed cases", "run"),
+    Command("Run", "enter", "app.run_selected", "Run the selected case", "run one"),
+    Command("Run", "s", "app.stop", "Stop", "stop"),
+    Command("List", "/", "screen.filter", "Filter by text", "filter"),
+    Command("Tunables", "t", "app.tunables", "Edit the tunables", "tunables"),
+    Command("Run", "v", "app.race", "Race the variants", "race"),
+    Command("List", "f", "screen.failures", "Show only the failures", "failures"),
+    Command("Run", "u", "app.tune", "Tune the selected case", "tune"),
+    Command("Run", "m", "app.measure", "Measure it continuously", "measure"),
+    Command("Run", "w", "app.watch", "Watch: rerun on save", "watch"),
+    Command("Run", "R", "app.run_failures", "Rerun the failures", "rerun failures"),
+    Command("List", "o", "screen.sort_next", "Sort by the next column", "sort"),
+    Command("List", "O", "screen.sort_reverse", "Reverse the order"),
+    Command("List", "[", "screen.preset_step(-1)", "Previous preset"),
+    Command("List", "]", "screen.preset_step(1)", "Next preset"),
+    Command("List", "escape", "screen.back", "Clear the filters, unzoom"),
+    Command("Tunables", "X", "app.reset_all", "Reset all overrides"),
+    Command("Tunables", "S", "app.save_overrides", "Save them to kconsole.toml"),
+    Command("Tunables", "c", "app.copy_command", "Copy the headless command"),
+    Command("Files and device", "e", "app.save_results", "Save the results", "save"),
+    Command("Files and device", "b", "app.baseline", "Load a baseline", "baseline"),
+    Command("Files and device", "a", "app.adapter", "Change the adapter", "adapter"),
+    Command("Files and device", "L", "app.reload", "Reload plugins and cases"),
+    Command("Files and device", "n", "app.notices", "Read the notices"),
+    *(Command("Detail", str(n), f"screen.detail('{tab}')", f"{tab} tab") for n, tab in enumerate(TABS, 1)),
+    Command("View", "tab", "screen.switch_pane", "Switch pane"),
+    Command("View", "z", "screen.zoom", "Zoom the pane", "zoom"),
+    Command("View", "d", "app.light_or_dark", "Light or dark theme"),
+    Command("View", "ctrl+p", "app.command_palette", "Command palette", "palette"),
+    Command("View", "?", "app.help", "Help", "help"),
+    Command("View", "q", "app.quit", "Quit", "quit"),
+)
+
+_LEGEND = (
+    "Arrows or j and k move, and ← → change tab. Click a row, a tab, a column's title or a key. "
+    "* marks a case with overridden tunables, and ◆ one that ran with a saved tuning. "
+    "▲ is slower and ▼ faster, by more than the noise. "
+    "“of copy” is the speed of a kernel over that of a plain copy of the same bytes."
+)
+
+
+def help_lines(width: int, height: int) -> list[Text]:
+    count = 2 if width >= 70 else 1
+    room = (width - 2 * (count - 1)) // count
+    columns: list[list[Text]] = [[] for _ in range(count)]
+    for group in dict.fromkeys(command.group for command in COMMANDS):
+        column = min(columns, key=len)
+        column.append(heading(group, room))
+        column += [
+            line((command.shown.rjust(5), "key.strong"), f" {command.title}")
+            for command in COMMANDS
+            if command.group == group
+        ]
+    rows = [
+        Text("  ").join(fit(column[y] if y < len(column) else line(), room) for column in columns)
+        for y in range(max(map(len, columns)))
+    ]
+    marks = [line((glyph, style), f" {status}   ") for status, (glyph, style) in MARKS.items()]
+    marks.append(line(("▶", "key"), " running   ", ("◌", "muted"), " queued"))
+    return [*rows, line(), line(*marks), *paragraph(_LEGEND, width, "muted")]

@@ -1,0 +1,47 @@
+"""Opens the console, and says how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import signal
+import sys
+
+from kconsole._app.app import ConsoleApp
+from kconsole._app.work.context import Launch
+from kconsole._app.work.files import write_report
+from kconsole._model.notices import KconsoleError
+from kconsole._report.outcome import INTERRUPTED, Outcome
+from kconsole._report.printing import console, print_notice
+
+_GRAVE = ("adapter", "input", "plugin")
+
+
+def run_console(launch: Launch) -> int:
+    """Returns the exit status of the latest results. Raises `InputError` at a bad command line."""
+    sys.setswitchinterval(0.001)  # Each wait of the UI thread for a loading or planning one lasts this long.
+    app = ConsoleApp(launch)
+    ended = asyncio.run(_run(app))
+    if isinstance(ended, KconsoleError):
+        raise ended
+    board = app.board
+    for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
+        if path:
+            write_report(board, path, junit=junit)
+    grave = [notice for notice in board.notices if notice.kind in _GRAVE]
+    outcome = Outcome(board.adapter, board.results(), grave)
+    for notice in grave:
+        print_notice(notice)
+    if outcome.results:
+        console().print(outcome.summary())
+    if ended:
+        return INTERRUPTED
+    return app.return_code or (outcome.status if outcome.results or grave else 0)
+
+
+async def _run(app: ConsoleApp) -> BaseException | None:
+    """A signal closes the console as `q` does, so that the terminal is restored and the files are written."""
+    with contextlib.suppress(NotImplementedError):  # Windows.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, app.exit, KeyboardInterrupt())
+    return await app.run_async()

@@ -1,0 +1,1 @@
+"""Styled lines of text, and the widget that shows them."""

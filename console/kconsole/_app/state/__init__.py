@@ -1,0 +1,1 @@
+"""What the console knows. Plain data, changed on the UI thread alone."""

@@ -1,0 +1,87 @@
+"""Which rows the table lists, in what order, and which is selected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from kconsole._app.state.rows import Row
+
+ALL = "all"
+_FIRST_PRESETS = ("smoke", "edge", "model", "stress")
+
+
+@dataclass(frozen=True)
+class Sort:
+    column: str
+    key: Callable[[Row], Any]
+    """None for a row with no such figure. Those stay last in both directions."""
+    descending: bool = False
+
+
+@dataclass
+class Listing:
+    tabs: dict[str, list[Row]] = field(default_factory=dict)
+    """By preset."""
+    tab: str = ALL
+    text: str = ""
+    failures_only: bool = False
+    sort: Sort | None = None
+    rows: list[Row] = field(default_factory=list)
+    cursor: int = 0
+    stale: bool = False
+    """Results have arrived since `rows` was made."""
+    _widest_ops: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def selected(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    @property
+    def widest_op(self) -> int:
+        return self._widest_ops.get(self.tab, 0)
+
+    def fill(self, rows: Iterable[Row]) -> None:
+        everything = list(rows)
+        found: dict[str, list[Row]] = {preset: [] for preset in _FIRST_PRESETS}
+        for row in everything:
+            found.setdefault(row.case.preset, []).append(row)
+        self.tabs = {preset: members for preset, members in found.items() if members and preset != ALL}
+        if list(self.tabs.values()) != [everything]:
+            self.tabs[ALL] = everything
+        self._widest_ops = {
+            tab: max(map(len, {row.case.op for row in members}), default=0)
+            for tab, members in self.tabs.items()
+        }
+        if self.tab not in self.tabs:
+            self.tab = next(reversed(self.tabs))
+        self.update()
+
+    def update(self) -> None:
+        """List the rows again. The selected one stays selected if it is still there."""
+        selected, rows = self.selected, self.tabs.get(self.tab, [])
+        if self.failures_only:
+            rows = [row for row in rows if row.result and row.failing]
+        for word in self.text.casefold().split():
+            rows = [row for row in rows if word in row.words or (row.result and _says(row, word))]
+        if self.sort:
+            keys = list(map(self.sort.key, rows))
+            known = [place for place, key in enumerate(keys) if key is not None]
+            known.sort(key=keys.__getitem__, reverse=self.sort.descending)
+            rest = [row for row, key in zip(rows, keys, strict=True) if key is None]
+            rows = [rows[place] for place in known] + rest
+        self.rows, self.stale = rows, False
+        self.cursor = rows.index(selected) if selected and selected in rows else 0
+
+    def settle(self) -> None:
+        """Take in the results that have arrived, where they can change the list."""
+        if self.stale and (self.failures_only or self.text or self.sort):
+            self.update()
+
+    def move_to(self, place: int) -> None:
+        self.cursor = max(min(place, len(self.rows) - 1), 0)
+
+
+def _says(row: Row, word: str) -> bool:
+    return bool(row.result and (word == row.status or word in (row.result.variant or "").casefold()))

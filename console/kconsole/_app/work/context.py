@@ -1,0 +1,75 @@
+"""What every piece of work needs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from kconsole._app.state.board import Board
+from kconsole._model.case import Case
+from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._session import Session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """What the command line asked for."""
+
+    selection: Selection
+    target: Target
+    configure: Callable[[Session, Iterable[Case]], RunOptions]
+    """Gives the options once the ops are known, reading `kconsole.toml` anew. Raises `InputError`."""
+    watch: bool = False
+    json_path: Path | None = None
+    junit_path: Path | None = None
+
+
+class Front(Protocol):
+    """The screen, as the work sees it."""
+
+    def changed(self, *, now: bool = False) -> None:
+        """The board has changed: draw it with the next frame, or `now` in answer to a key."""
+
+    def say(self, message: str, *, bad: bool = False) -> None:
+        """Show a passing message."""
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` on the UI loop, and show any `KconsoleError` that it raises."""
+
+
+@dataclass
+class Context:
+    launch: Launch
+    board: Board
+    front: Front
+    opened: Session | None = None
+    wanted: int = 0
+    """How many wait for a turn."""
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def session(self) -> Session:
+        assert self.opened, "the cases are loaded first"
+        return self.opened
+
+    @property
+    def busy(self) -> bool:
+        return self._turn.locked()
+
+    @contextlib.asynccontextmanager
+    async def turn(self, activity: str) -> AsyncIterator[None]:
+        """Have the session alone, and say in the header what for."""
+        self.wanted += 1
+        async with self._turn:
+            self.wanted -= 1
+            self.board.progress.activity = activity
+            self.front.changed()
+            try:
+                yield
+            finally:
+                self.board.progress.activity = ""
+                self.front.changed()

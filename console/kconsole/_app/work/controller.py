@@ -1,0 +1,135 @@
+"""All that a user can ask the console to do. It knows no widget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kconsole._app.state import edits
+from kconsole._app.state.board import Board
+from kconsole._app.state.rows import Row
+from kconsole._app.work import derived, files, loading
+from kconsole._app.work.context import Context, Front, Launch
+from kconsole._app.work.runs import Kind, Runs
+from kconsole._app.work.threads import in_thread
+from kconsole._app.work.watching import Watch
+from kconsole._engine.worker_client import list_adapters
+from kconsole._model.adapter import Adapter
+from kconsole._model.notices import NoAdapter
+from kconsole._model.options import Target
+
+
+class Controller:
+    def __init__(self, launch: Launch, front: Front) -> None:
+        self.board = Board(launch.target)
+        self.context = Context(launch, self.board, front)
+        self.runs = Runs(self.context)
+        self._front = front
+        self._watch = Watch(self.context, self.runs)
+        self._derived = (
+            derived.Derived(self.context, derived.inspection_key, derived.inspect),
+            derived.Derived(self.context, derived.comparison_key, derived.compare_with_baseline),
+        )
+
+    @property
+    def idle(self) -> bool:
+        """Whether all that was asked for has been done."""
+        working = self.context.busy or self.runs.active
+        return self.board.loaded and not working and all(value.current for value in self._derived)
+
+    async def start(self) -> None:
+        await loading.start(self.context)
+        if self.context.launch.watch and self.board.adapter:
+            self.toggle_watch()
+            self.run(self.board.listing.rows)
+
+    def keep_up(self) -> None:
+        """Before each frame."""
+        self.board.listing.settle()
+        for value in self._derived:
+            value.keep_up()
+
+    def close(self) -> None:
+        self.runs.stop()
+        if self.context.opened:
+            self.context.opened.close()
+        self._watch.close()
+
+    def run(self, rows: Sequence[Row], otherwise: str = "No case is listed.") -> None:
+        if rows:
+            self.runs.add(rows)
+        else:
+            self._front.say(otherwise if self.board.loaded else "The cases are still loading.")
+
+    def run_selected(self, kind: Kind = "running") -> None:
+        """Ahead of any that wait."""
+        if row := self.board.listing.selected:
+            self.runs.add([row], kind, first=True)
+
+    def toggle_watch(self) -> None:
+        if self.board.watching or (self.board.loaded and self.board.adapter):
+            self._watch.toggle()
+        else:
+            self._front.say("Watch mode needs the device, which is not open.")
+
+    def override(self, row: Row, scope: edits.Scope, values: Mapping[str, Any]) -> None:
+        """Set tunables and rerun. The op also takes over what the console had set for this case."""
+        board = self.board
+        if scope == "op":
+            values = {**board.edits.cases.get(row.case.id, {}), **values}
+        if values:
+            board.change_edits(edits.edit(board.edits, row.case, scope, values))
+        self._rerun(row, whole_op=scope == "op")
+
+    def reset(self, row: Row) -> None:
+        board = self.board
+        whole_op = row.case.op in board.edits.ops
+        if whole_op or row.case.id in board.edits.cases:
+            board.change_edits(edits.reset(board.edits, row.case))
+            self._rerun(row, whole_op=whole_op)
+        else:
+            self._front.say("The console has set nothing for this case.")
+
+    def reset_all(self) -> None:
+        board, old = self.board, self.board.edits
+        board.change_edits(edits.no_edits())
+        self._front.say("The console's overrides are reset.")
+        if rows := [row for row in board.rows.values() if row.result and edits.reaches(old, row.case, ())]:
+            self.runs.add(rows, first=True)
+
+    def _rerun(self, row: Row, *, whole_op: bool) -> None:
+        others = [
+            r for r in self.board.listing.rows if whole_op and r.case.op == row.case.op and r is not row
+        ]
+        self.runs.add([row, *others], first=True)
+
+    def save_edits(self) -> None:
+        self._front.spawn(files.save_edits(self.context))
+
+    def save_results(self, path: Path) -> None:
+        self._front.spawn(files.save_results(self.context, path))
+
+    def load_baseline(self, path: Path | None) -> None:
+        self._front.spawn(files.load_baseline(self.context, path))
+
+    def command_line(self, row: Row) -> str:
+        return files.command_for(self.context.launch, self.board, row)
+
+    def reload(self) -> None:
+        if self.board.loaded:
+            self._front.spawn(loading.reload(self.context))
+
+    def find_adapters(self, found: Callable[[Sequence[Adapter]], None]) -> None:
+        async def find() -> None:
+            try:
+                found(await in_thread(list_adapters))
+            except NoAdapter:
+                found(())
+
+        self._front.spawn(find())
+
+    def retarget(self, target: Target | None) -> None:
+        if target and self.board.loaded:
+            self.runs.stop()
+            self._front.spawn(loading.retarget(self.context, target))

@@ -1,0 +1,190 @@
+"""The queue of work for the device. A run is a job for each case, so that one more case can go first."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from typing import Literal, TypeAlias, TypeVar
+
+from kconsole._app.state.rows import Race, Row
+from kconsole._app.work.context import Context
+from kconsole._app.work.threads import streamed
+from kconsole._model.events import Event, Finished, Planned, Sampled
+from kconsole._model.notices import KconsoleError, Notice
+from kconsole._model.options import RunOptions, Sampling
+from kconsole._model.results import Result
+from kconsole._shader.templates import forget_templates
+from kconsole._tune.events import Ranking, Tuned
+from kconsole._tune.search import tune
+
+T = TypeVar("T")
+Kind: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
+
+_RACE_ROUNDS = 9
+_LOST = ("the worker crashed", "timed out")
+
+
+class Runs:
+    def __init__(self, context: Context) -> None:
+        self._context, self._board = context, context.board
+        self._queue: deque[tuple[Kind, Row]] = deque()
+        self._draining = False
+        self._halt: threading.Event | None = None
+        """That of the job in progress."""
+
+    @property
+    def active(self) -> bool:
+        return self._draining
+
+    def add(self, rows: Sequence[Row], kind: Kind = "running", *, first: bool = False) -> None:
+        """Queue a job for each row. One that is queued already moves."""
+        progress = self._board.progress
+        if not self._draining:
+            progress.done, progress.total, self._draining = 0, 0, True
+            self._context.front.spawn(self._drain())
+        moved = set(rows)
+        waiting = [job for job in self._queue if job[0] != kind or job[1] not in moved]
+        jobs = [(kind, row) for row in rows]
+        progress.total += len(waiting) + len(jobs) - len(self._queue)
+        progress.stopped = False
+        self._queue = deque(jobs + waiting if first else waiting + jobs)
+        for row in rows:
+            row.phase = "queued" if row.phase == "idle" else row.phase
+        self._context.front.changed()
+
+    def stop(self) -> None:
+        """Drop the queue, and end the job in progress even in a hung kernel. Results so far stay."""
+        for _, row in self._queue:
+            row.phase = "idle" if row.phase == "queued" else row.phase
+        self._queue.clear()
+        self._board.progress.stopped |= self._draining
+        if self._halt:
+            self._halt.set()
+            self._context.session.engine.stop()
+        self._context.front.changed()
+
+    async def _drain(self) -> None:
+        forget_templates()  # A shader that was edited since the last run counts, in watch mode or not.
+        try:
+            while self._queue:
+                async with self._context.turn(self._queue[0][0]):
+                    if self._queue:
+                        await self._do(*self._queue.popleft())
+        finally:
+            self._draining = False
+
+    async def _do(self, kind: Kind, row: Row) -> None:
+        board = self._board
+        job = {"running": self._run, "measuring": self._measure, "racing": self._race, "tuning": self._tune}
+        self._halt = halt = threading.Event()
+        board.progress.activity, row.phase = kind, "running"
+        try:
+            if board.adapter is None:
+                self.stop()
+                self._context.front.say("There is no adapter to run on. Press a to look again.", bad=True)
+            elif row.case.id in board.rows and row.case.op in self._context.session.registry.ops:
+                await job[kind](row)
+        except KconsoleError as error:
+            if not halt.is_set():
+                board.note(dataclasses.replace(error.notice, kind="warning"))
+        finally:
+            self._halt = None
+            row.phase = "queued" if any(other is row for _, other in self._queue) else "idle"
+            board.progress.done += not halt.is_set()
+
+    async def _follow(self, produce: Callable[[], Iterable[T]]) -> AsyncIterator[T]:
+        """What the engine says, on a thread, up to a stop. Notices go to the board on the way."""
+        halt = self._halt
+        assert halt
+
+        def until_stopped() -> Iterator[T]:
+            for event in () if halt.is_set() else produce():
+                yield event
+                if halt.is_set():
+                    return
+
+        async for event in streamed(until_stopped):
+            if isinstance(event, Notice):
+                self._board.note(event)
+                if event.kind == "adapter":
+                    self.stop()
+            elif isinstance(event, Finished):
+                self._note_loss(event.result)
+            yield event
+            self._context.front.changed()
+
+    def _events(self, row: Row, options: RunOptions) -> AsyncIterator[Event]:
+        session, case = self._context.session, row.case
+        return self._follow(lambda: session.run([case], options))
+
+    def _note_loss(self, result: Result) -> None:
+        if result.status == "error" and (result.reason or "").startswith(_LOST):
+            remedy = f"A new worker takes the next case. To see it again: {result.reproduce}"
+            self._board.note(Notice("warning", f"{result.id}: {result.reason}", remedy))
+
+    async def _record(self, row: Row, options: RunOptions, *, joins: bool = False) -> None:
+        planned = None
+        async for event in self._events(row, options):
+            if isinstance(event, Planned):
+                planned = event
+            elif isinstance(event, Sampled):
+                row.sample(event)
+            elif isinstance(event, Finished):
+                self._board.record(row, event.result, planned, joins=joins)
+                joins = True
+
+    async def _run(self, row: Row) -> None:
+        row.stream = ()
+        try:
+            await self._record(row, self._board.options)
+        finally:
+            row.stream = ()
+            row.version += 1
+
+    async def _measure(self, row: Row) -> None:
+        """Round after round, each checked again, until a stop or other work. It is one run in the history."""
+        options = self._board.options
+        sampling = Sampling(seconds=min(1.5, options.timeout / 8), min_samples=100, max_samples=100)
+        variant = options.variant if options.variant != "all" else None
+        options, row.stream, joins = (
+            dataclasses.replace(options, sampling=sampling, variant=variant),
+            (),
+            False,
+        )
+        while self._halt and not self._halt.is_set():
+            await self._record(row, options, joins=joins)
+            joins = True
+            if not (row.result and row.result.timing):
+                row.stream = ()
+            if self._queue or self._context.wanted or not row.stream:
+                return
+
+    async def _race(self, row: Row) -> None:
+        """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
+        row.race = race = Race()
+        options = dataclasses.replace(self._board.options, variant="all", sampling=Sampling(with_copy=False))
+        engine, plans = self._context.session.engine, {}
+        async for event in self._events(row, options):
+            if isinstance(event, Planned):
+                plans = {choice.variant: choice.plan for choice in event.choices if choice.plan}
+            elif isinstance(event, Finished) and event.result.variant:
+                race.results[event.result.variant] = event.result
+        passed = {name: plans[name] for name, result in race.results.items() if result.timing}
+        if len(passed) > 1:
+            rivals = list(passed.values())
+            async for timings in self._follow(lambda: [engine.race(row.case, rivals, options, _RACE_ROUNDS)]):
+                for name, timing in zip(passed, timings, strict=True):
+                    race.results[name] = dataclasses.replace(race.results[name], timing=timing)
+                race.interleaved = True
+
+    async def _tune(self, row: Row) -> None:
+        engine, options = self._context.session.engine, self._board.options
+        row.search = Ranking(row.case.id, (), "searching")
+        async for event in self._follow(lambda: tune(engine, [row.case], options)):
+            if isinstance(event, Ranking | Tuned):
+                row.search = event
+        self._board.epoch += 1
+        if isinstance(row.search, Tuned) and row.search.outcome == "saved":
+            await self._run(row)

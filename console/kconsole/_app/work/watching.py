@@ -1,0 +1,78 @@
+"""Watch mode: reruns what a saved file affects."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kconsole._app.work import loading
+from kconsole._app.work.context import Context
+from kconsole._app.work.runs import Runs
+from kconsole._app.work.threads import in_thread, streamed
+from kconsole._model.case import Case
+from kconsole._model.notices import KconsoleError, Notice
+
+
+class Watch:
+    def __init__(self, context: Context, runs: Runs) -> None:
+        self._context, self._runs = context, runs
+        self._stop = threading.Event()
+        self._ended = threading.Event()
+        self._ended.set()
+
+    def toggle(self) -> None:
+        board = self._context.board
+        board.watching = not board.watching
+        self._stop.set()
+        if board.watching:
+            self._stop = threading.Event()
+            self._context.front.spawn(self._follow(self._stop))
+        self._context.front.changed()
+
+    def close(self) -> None:
+        """Waits a moment for the thread, which is in native code that must not outlive the interpreter."""
+        self._stop.set()
+        self._ended.wait(0.5)
+
+    async def _follow(self, stop: threading.Event) -> None:
+        from kconsole._watch import Watcher
+
+        context, board = self._context, self._context.board
+        self._ended = ended = threading.Event()
+
+        def saves() -> Iterator[tuple[Sequence[Case], Sequence[Path], Sequence[Notice]]]:
+            try:
+                for cases in watcher.changes(stop):
+                    yield cases, watcher.saved, watcher.notices
+                    watcher.overrides = board.options.overrides
+            finally:
+                ended.set()
+
+        try:
+            watcher = await in_thread(lambda: Watcher(context.session))
+            watcher.overrides = board.options.overrides
+            context.front.say("Watching shaders, plugins and case files.")
+            async for cases, files, notices in streamed(saves):
+                board.renew_notices(notices)
+                await self._rerun(cases, files)
+        finally:
+            board.watching &= stop is not self._stop
+            context.front.changed()
+
+    async def _rerun(self, cases: Sequence[Case], files: Sequence[Path]) -> None:
+        """The affected cases that are listed, the selected one first, and those with a verdict to renew."""
+        context, board = self._context, self._context.board
+        try:
+            await loading.take(context, await in_thread(context.session.cases))
+        except KconsoleError as error:
+            board.note(error.notice)
+            context.front.changed()
+            return
+        affected, listing = {case.id for case in cases}, board.listing
+        order = (listing.selected, *listing.rows, *(row for row in board.rows.values() if row.result))
+        rows = [row for row in dict.fromkeys(order) if row and row.case.id in affected]
+        names = files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+        context.front.say(f"Saved {names}: {len(rows):,} case{'s' * (len(rows) != 1)} to rerun.")
+        if rows:
+            self._runs.add(rows, first=True)
