@@ -59,9 +59,10 @@ def _declarations(
     uniforms: tuple[tuple[str, str], ...],
     workgroup_size: int,
     has_f16: bool,
+    dialect: Dialect,
 ) -> list[str]:
     context = {"bindings": bindings, "uniforms": uniforms, "workgroup_size": workgroup_size}
-    return [*render(_DECLARATIONS, {**context, "has_f16": has_f16})[0], ""]
+    return [*render(_DECLARATIONS, {**context, "has_f16": has_f16, "dialect": dialect})[0], ""]
 
 
 def build_source(
@@ -72,7 +73,7 @@ def build_source(
     context = {"bindings": bindings, "workgroup_size": step.workgroup_size, "features": device.features}
     body = list(zip(*render(Path(step.template), {**context, **step.constants}), strict=True))
     head = _declarations(
-        tuple(bindings.items()), uniforms, step.workgroup_size, "shader-f16" in device.features
+        tuple(bindings.items()), uniforms, step.workgroup_size, "shader-f16" in device.features, dialect
     )
     # WGSL wants directives first. The two that differ between compilers are the engine's to write.
     directives = [row for row in body if _DIRECTIVE.fullmatch(row[0]) and not _OUR_ENABLE.fullmatch(row[0])]
