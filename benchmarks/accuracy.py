@@ -9,7 +9,6 @@ if an op passes its default tolerance.
 
 from __future__ import annotations
 
-import contextlib
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,6 +23,7 @@ import kconsole as kc
 from kconsole._device.adapters import open_backend
 from kconsole._device.interface import Backend
 from kconsole._engine.selector import choose, winner
+from kconsole._model.notices import NoAdapter
 from kconsole._model.options import Target
 from kconsole._settings.files import write_atomic
 from kconsole_ops.unary import kconsole_family
@@ -152,19 +152,22 @@ def save(path: Path, backend: Backend, points: int, figures: Mapping[str, list[f
 @click.option("--save", "path", type=Path, is_flag=False, flag_value=FIGURES, help="Store the figures.")
 def main(adapter: str | None, names: tuple[str, ...], points: int, path: Path | None) -> None:
     figures, failed = {}, False
-    with contextlib.closing(open_backend(Target(adapter=adapter))) as backend:
-        click.echo(backend.adapter.label)
-        for op in float_ops():
-            name = op.name.split(".")[-1]
-            if names and name not in names:
-                continue
-            worsts = [measure(backend, op, dtype, points) for dtype in kc.FLOATS]
-            for dtype, worst in zip(kc.FLOATS, worsts, strict=True):
-                click.echo(f"{name:16}{dtype} {worst}".rstrip())
-            figures[name] = [float(np.ceil(round(worst.ulps * 100, 3)) / 100) for worst in worsts]
-            failed |= not all(worst.passes for worst in worsts)
-        if path:
-            save(path, backend, points, figures)
+    try:
+        backend = open_backend(Target(adapter=adapter))
+    except NoAdapter as error:
+        raise click.ClickException(str(error)) from error
+    click.echo(backend.adapter.label)
+    for op in float_ops():
+        name = op.name.split(".")[-1]
+        if names and name not in names:
+            continue
+        worsts = [measure(backend, op, dtype, points) for dtype in kc.FLOATS]
+        for dtype, worst in zip(kc.FLOATS, worsts, strict=True):
+            click.echo(f"{name:16}{dtype} {worst}".rstrip())
+        figures[name] = [float(np.ceil(round(worst.ulps * 100, 3)) / 100) for worst in worsts]
+        failed |= not all(worst.passes for worst in worsts)
+    if path:
+        save(path, backend, points, figures)
     raise SystemExit(failed)
 
 

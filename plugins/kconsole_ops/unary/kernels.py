@@ -49,7 +49,7 @@ def variants(template: Path, settings: Settings) -> list[kc.Variant]:
         return _passes(problem, template, settings, 1)
 
     def unrolled(problem: kc.Problem[Any]) -> kc.Answer:
-        """Several vectors an invocation, all loaded first, so that memory stays busy during the arithmetic."""
+        """Several vectors an invocation, all loaded first, to keep memory busy during the arithmetic."""
         return _passes(problem, template, settings, problem.tunables["VECTORS_PER_THREAD"])
 
     return [vector, unrolled]

@@ -46,7 +46,7 @@ class Row:
     """Attributes to probe, beside the defaults."""
     settings: kernels.Settings = asdict
     slope: Callable[[Any], float] | None = None
-    """The slope beside 0, where it can pass 1: a subnormal input, which may be flushed, has a normal result."""
+    """The slope beside 0. Above 1, a subnormal input, which a device may flush, has a normal result."""
 
 
 def _reference(row: Row, inputs: kc.Arrays, attrs: Any) -> kc.Arrays:
