@@ -65,9 +65,10 @@ class Timer:
         batch = 1
         while True:
             span = self._time(batch)
-            # A coarse clock reads a short span as 0.
-            took = span.wall_us if self._wall else span.stamped_us or min(span.wall_us, target / 16)
-            if took >= target * 0.8 or batch == most or span.wall_us > 50 * target:
+            took = span.wall_us if self._wall else span.stamped_us
+            if took is None:  # A coarse clock reads a short span as 0, and a broken one any span.
+                took = span.wall_us if span.wall_us > 50 * target else min(span.wall_us, target / 16)
+            if took >= target * 0.8 or batch == most:
                 return batch
             batch = min(math.ceil(batch * target / took), most)
 
