@@ -52,16 +52,19 @@ def estimate(pairs: Sequence[tuple[Entry, Entry]], *, software: bool, comparison
     known = [copy for copy in copies if copy is not None]
     machine = median(known) if known else 0.0
     own = [machine if copy is None else copy for copy in copies]
-    changes = [_log_ratio(old.time, new.time) - copy for (old, new), copy in zip(pairs, own, strict=True)]
-    drift = max(LEAST_SOFTWARE_DRIFT if software else LEAST_DRIFT, _drift(changes))
+    changes, errors = [], []
+    for (old, new), copy in zip(pairs, copies, strict=True):
+        before, after = (_Level.of(entry, over_copy=copy is not None) for entry in (old, new))
+        changes.append(after.value - before.value - (machine if copy is None else 0))
+        mismatch = _mismatch(old, new) * copy if software and copy else 0
+        errors.append(math.hypot(before.error, after.error, mismatch))
+    drift = max(LEAST_SOFTWARE_DRIFT if software else LEAST_DRIFT, _drift(changes, errors))
     z = NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / max(comparisons, 1))
     usual = z * _scatter(known)
 
     intervals = []
-    for (old, new), change, copy in zip(pairs, changes, own, strict=True):
-        errors = [_error(entry.samples_us) for entry in (old, new)]
-        errors += [_error(entry.copy_samples_us) for entry in (old, new) if entry.copy_samples_us]
-        margin = z * math.hypot(drift, *errors)
+    for change, error, copy in zip(changes, errors, own, strict=True):
+        margin = z * math.hypot(drift, error)
         # A copy that moved unlike the others may have been disturbed alone, so its excess is in doubt.
         doubt = math.copysign(max(abs(copy - machine) - usual, 0), copy - machine)
         low, high = change - margin + min(doubt, 0), change + margin + max(doubt, 0)
@@ -69,34 +72,64 @@ def estimate(pairs: Sequence[tuple[Entry, Entry]], *, software: bool, comparison
     return Estimate(tuple(intervals), math.exp(machine) if known else None, drift)
 
 
-def _log_ratio(old: float | None, new: float | None) -> float:
-    assert old and new
-    return math.log(new / old)
+@dataclass(frozen=True)
+class _Level:
+    """The logarithm of a time, or of a time over its copy's, with its standard error."""
+
+    value: float
+    error: float
+
+    @classmethod
+    def of(cls, entry: Entry, *, over_copy: bool) -> _Level:
+        assert entry.time
+        times = [math.log(sample) for sample in entry.samples_us or ()]
+        if not (over_copy and entry.copy_us):
+            return cls(math.log(entry.time), _error(times))
+        value = math.log(entry.time / entry.copy_us)
+        copies = [math.log(sample) for sample in entry.copy_samples_us or ()]
+        if not copies or len(copies) != len(times):
+            return cls(value, math.hypot(_error(times), _error(copies) if copies else 0))
+        # Samples taken in turns met the machine in the same state, so each pair cancels it best.
+        ratios = [time - copy for time, copy in zip(times, copies, strict=True)]
+        return cls(value + median(ratios) - (median(times) - median(copies)), _error(ratios))
 
 
 def _copy_change(old: Entry, new: Entry) -> float | None:
     """None unless both runs timed the same copy."""
     if old.copy_us and new.copy_us and old.bytes == new.bytes:
-        return _log_ratio(old.copy_us, new.copy_us)
+        return math.log(new.copy_us / old.copy_us)
     return None
 
 
-def _error(samples: Sequence[float] | None) -> float:
+def _mismatch(old: Entry, new: Entry) -> float:
+    """The share of a copy's change that may not be its kernel's.
+
+    A busy CPU's scheduler treats a short run and a long one differently.
+    """
+    likeness = max(min(share, 1 / share) for share in (old.of_copy, new.of_copy) if share)
+    return (1 - likeness) / 4
+
+
+def _error(samples: Sequence[float]) -> float:
     """The standard error of the samples' median."""
-    if not samples or len(samples) < 3:
+    if len(samples) < 3:
         return UNKNOWN_SPREAD
-    logs = sorted(map(math.log, samples))
+    logs = sorted(samples)
     quarter = len(logs) // 4
     spread = (logs[-1 - quarter] - logs[quarter]) / 1.349
     return math.sqrt(math.pi / 2) * spread / math.sqrt(min(len(logs), INDEPENDENT_SAMPLES))
 
 
-def _drift(changes: Sequence[float]) -> float:
-    """The scatter of the suite's changes, as far as it goes both ways: drift does, and an edit seldom."""
+def _drift(changes: Sequence[float], errors: Sequence[float]) -> float:
+    """The scatter of the suite's changes that their samples do not explain.
+
+    It counts only as far as it goes both ways: drift does, and an edit seldom.
+    """
     if len(changes) < SUITE:
         return 0.0
     faster, slower = np.quantile(changes, [0.1, 0.9])
-    return min(_scatter(changes), max(min(-float(faster), float(slower)), 0.0))
+    scatter = min(_scatter(changes), max(min(-float(faster), float(slower)), 0.0))
+    return math.sqrt(max(scatter**2 - median(errors) ** 2, 0))
 
 
 def _scatter(values: Sequence[float]) -> float:
