@@ -11,7 +11,8 @@ from support.flawed import values
     [
         ("idle", [300], {"never written"}, "y: 300 of 300 elements are wrong, from [0] to [299]."),
         ("no_tail", [1027], {"never written", "only the tail"}, "right but the last 3 elements"),
-        ("no_guard", [300], {"written past the end"}, "output y has 300 elements, and 1 more"),
+        ("short_grid", [1000], {"never written", "only the tail"}, "right but the last 232 elements"),
+        ("no_guard", [300], {"written past the end"}, "y has 300 elements, and 1 more"),
         ("half_the_groups", [2048], {"never written", "from one workgroup onward"}, "before workgroup 4,"),
         ("from_1001", [5000], {"from one index onward"}, "right before flat index 1,001"),
         ("from_row_3", [10, 50], {"from one row onward"}, "right before row 3 of 10"),
@@ -22,7 +23,7 @@ from support.flawed import values
         ("max_of_padding", [10], {"read past the end of an input", "only the tail"}, "behind the inputs"),
         ("reads_scratch", [10], {"read unwritten scratch"}, "in 10 elements of y"),
         ("max_of_scratch", [10], {"read unwritten scratch"}, "what scratch holds at the start"),
-        ("spills_scratch", [10], {"written past the end"}, "scratch scratch has 10 elements, and 3 more"),
+        ("spills_scratch", [10], {"written past the end"}, "scratch (scratch) has 10 elements, and 3 more"),
         ("works_once", [10], {"never written", "differs from run to run"}, "the first run was right"),
     ],
 )

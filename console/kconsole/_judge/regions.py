@@ -32,7 +32,7 @@ def _to_the_end(wrong: Array, tensor: Tensor, step: Step | None) -> Iterator[Fin
     share = _workgroup_share(step, wrong.size) if step else None
     extents = [extent for extent in tensor.shape if extent > 1]
     row = extents[-1] if len(extents) > 1 else None
-    tail = rest <= first and (rest < VECTOR or (share is not None and rest < share))
+    tail = rest <= first and (rest < VECTOR or (share is not None and rest < share and first % share == 0))
     by_row = row is not None and first % row == 0
     if tail:
         yield Finding(f"all of {tensor.name} is right but the last {elements(rest)}.", TAIL)
@@ -71,7 +71,8 @@ def _along_an_axis(wrong: Array, tensor: Tensor) -> list[Finding]:
 def _solid(wrong: int, region: int, before: int) -> bool:
     """Whether the region is mostly wrong, and the clean run before it is too long to be chance."""
     density = wrong / region
-    return density >= DENSE and (1 - density) ** before < 1e-3
+    chance = 1 - wrong / (region + 1)
+    return density >= DENSE and (1 - density) ** before < 1e-3 and chance**before < 0.1
 
 
 def _only_writer(plan: Plan, buffer: str) -> Step | None:
@@ -84,11 +85,11 @@ def _only_writer(plan: Plan, buffer: str) -> Step | None:
 
 
 def _workgroup_share(step: Step, size: int) -> int | None:
-    """The elements of each workgroup, if the grid is one that divides the tensor into equal runs."""
+    """The elements of each workgroup, if the grid, rounded either way, cuts the tensor into equal runs."""
     groups = math.prod(step.grid)
     fewest = groups - min(step.grid[:2]) + 1 if step.grid[1] > 1 else groups
     for each in range(11):
         share = step.workgroup_size << each
-        if fewest <= ceil_div(size, share) <= groups:
+        if size // share <= groups and ceil_div(size, share) >= fewest:
             return share
     return next((size // count for count in range(fewest, groups + 1) if size % count == 0), None)

@@ -85,26 +85,22 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
     return Draft(Call(inputs, outputs, attrs), written)
 
 
-def offers(op: Op, draft: Draft, device: Device) -> list[Offer]:
-    """The answers of the variants that do not object. Nothing is rendered, so some may yet pass a limit."""
+def ask(op: Op, variant: int, draft: Draft, device: Device) -> Offer | None:
+    """None where the variant is wrong. Nothing is rendered, so an offer may yet pass a limit."""
     call = draft.call
     if not any(tensor.size for tensor in call.outputs.values()):
-        return []
+        return None
     tunables = {tunable.name: tunable.default for tunable in op.tunables} | dict(draft.tunables)
-    problem = Problem(call.inputs, call.outputs, call.attrs, device, tunables)
-    found = []
-    for number, variant in enumerate(op.variants):
-        try:
-            answer = variant(problem)
-            if isinstance(answer, Wrong):
-                continue
-            passes = answer.passes if isinstance(answer, Slow) else answer
-            if all(step.iterations <= device.limits["maxLoopIterations"] for step in passes):
-                found.append(Offer(number, isinstance(answer, Slow), [s for s in passes if s.workgroups]))
-        except (Exception, SystemExit):
-            # It does not object, and the run reports what it raised.
-            found.append(Offer(number, False, ()))
-    return found
+    try:
+        answer = op.variants[variant](Problem(call.inputs, call.outputs, call.attrs, device, tunables))
+        if isinstance(answer, Wrong):
+            return None
+        passes = answer.passes if isinstance(answer, Slow) else answer
+        if any(step.iterations > device.limits["maxLoopIterations"] for step in passes):
+            return None
+        return Offer(variant, isinstance(answer, Slow), [step for step in passes if step.workgroups])
+    except (Exception, SystemExit):
+        return Offer(variant, False, ())  # It does not object, and the run reports what it raised.
 
 
 def plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from kconsole._api.op import Op
 from kconsole._cases.parse import parse_case
@@ -106,26 +107,37 @@ def _tunables(space: Space, layouts: list[tuple[str, ...]], edges: list[Point]) 
     settings = [
         (t.name, value) for t in space.op.tunables for value in thresholds.ends(t) if value != t.default
     ]
+    beyond = sorted(
+        {tuple(o.variant for o in space.offers(p)): p for p in edges}.values(), key=space.elements
+    )
     for turn, setting in enumerate(settings):
-        ever: set[int] = set()
-        for sizes in (*FOR_TUNABLES, None):
-            mix = layouts[(turn + (sizes == FOR_TUNABLES[0])) % len(layouts)]
-            pool = [point for size in sizes or () for point in space.points(mix, size, turn)]
-            reached = set() if sizes else ever
-            for point in _affordable(space, pool or sorted(edges, key=space.elements)):
-                tuned = replace(point, tunables=(setting,))
-                usual = list(map(_outline, space.offers(point)))
-                new = {
-                    offer.variant for offer in space.offers(tuned) if _outline(offer) not in usual
-                } - reached
-                if new:
-                    reached |= new
-                    ever |= new
-                    yield tuned
+        unreached = set(range(len(space.op.variants)))
+        for number, sizes in enumerate(FOR_TUNABLES):
+            mix = layouts[(turn + number) % len(layouts)]
+            pool = _affordable(space, (point for size in sizes for point in space.points(mix, size, turn)))
+            waiting = set(range(len(space.op.variants)))
+            yield from _affected(space, pool, setting, waiting)
+            unreached &= waiting
+        yield from _affected(space, beyond, setting, unreached)
 
 
-def _outline(offer: Offer) -> str:
-    return repr((offer.variant, offer.passes))
+def _affected(
+    space: Space, pool: Iterable[Point], setting: tuple[str, Any], waiting: set[int]
+) -> Iterator[Point]:
+    """The points at which the setting changes the passes of a waiting variant, which then waits no more."""
+    for point in pool:
+        tuned = replace(point, tunables=(setting,))
+        changed = {
+            v for v in waiting if _passes(space.offer(tuned, v)) not in (None, _passes(space.offer(point, v)))
+        }
+        if changed:
+            waiting -= changed
+            yield tuned
+
+
+def _passes(offer: Offer | None) -> str | None:
+    """As text, since a uniform may be NaN."""
+    return repr(offer.passes) if offer else None
 
 
 def _specials(space: Space, layouts: list[tuple[str, ...]]) -> dict[str, Draft]:

@@ -13,7 +13,7 @@ from kconsole._api.op import Example, Invalid, Op
 from kconsole._api.problem import Device
 from kconsole._cases.calls import broken
 from kconsole._model.notices import PluginError
-from kconsole._probe.drafts import Draft, Offer, make_draft, offers
+from kconsole._probe.drafts import Draft, Offer, ask, make_draft
 
 ORDINARY = 12
 """A size at which every example should be valid."""
@@ -44,7 +44,7 @@ class Space:
         self._free = [port for port in (*op.inputs, *op.outputs) if port.like is None]
         self._examples: dict[int, list[Example]] = {}
         self._drafts: dict[Point, Draft | Invalid] = {}
-        self._offers: dict[Point, list[Offer]] = {}
+        self._offers: dict[tuple[Point, int], Offer | None] = {}
 
     @cached_property
     def examples(self) -> range:
@@ -82,11 +82,15 @@ class Space:
         draft = self.draft(point)
         return draft.elements if draft else 0
 
-    def offers(self, point: Point) -> list[Offer]:
-        if point not in self._offers:
+    def offer(self, point: Point, variant: int) -> Offer | None:
+        if (point, variant) not in self._offers:
             draft = self.draft(point)
-            self._offers[point] = offers(self.op, draft, self.device) if draft else []
-        return self._offers[point]
+            self._offers[point, variant] = draft and ask(self.op, variant, draft, self.device)
+        return self._offers[point, variant]
+
+    def offers(self, point: Point) -> list[Offer]:
+        """Of the legal variants, in the selector's order."""
+        return [offer for variant in range(len(self.op.variants)) if (offer := self.offer(point, variant))]
 
     def _attempt(self, point: Point) -> Draft | Invalid:
         if point not in self._drafts:

@@ -84,8 +84,8 @@ def folds(space: Space) -> Iterator[Point]:
 
 
 def _workgroups(space: Space, point: Point, variant: int) -> int:
-    passes = [step for offer in space.offers(point) if offer.variant == variant for step in offer.passes]
-    return max((step.workgroups for step in passes), default=0)
+    offer = space.offer(point, variant)
+    return max((step.workgroups for step in offer.passes), default=0) if offer else 0
 
 
 def _crowded(space: Space, point: Point, variant: int) -> Point:

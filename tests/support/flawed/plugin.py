@@ -11,7 +11,15 @@ import kconsole as kc
 HERE = Path(__file__).parent
 FLAWS = (
     *("sound", "idle", "no_tail", "no_guard", "half_the_groups", "from_1001", "from_row_3", "row_ends"),
-    *("sloppy", "changes_input", "unfolded", "reads_padding", "max_of_padding", "reads_scratch"),
+    *(
+        "sloppy",
+        "changes_input",
+        "unfolded",
+        "short_grid",
+        "reads_padding",
+        "max_of_padding",
+        "reads_scratch",
+    ),
     *("max_of_scratch", "spills_scratch", "works_once", "wears_out", "zeros", "identity", "wrong_at_minus_7"),
 )
 
@@ -25,7 +33,7 @@ def flawed(flaw):
             kc.Pass(
                 HERE / "flawed.wgsl.jinja",
                 bindings=bindings | (scratch if "scratch" in flaw or flaw.startswith("w") else {}),
-                workgroups=kc.ceil_div(x.size, size),
+                workgroups=x.size // size if flaw == "short_grid" else kc.ceil_div(x.size, size),
                 workgroup_size=size,
                 uniforms={"count": x.size, "row": x.shape[-1] if x.shape else 1},
                 constants={"flaw": flaw},

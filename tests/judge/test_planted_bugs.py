@@ -1,0 +1,60 @@
+"""The probe must find each planted bug, name it rightly, and pass the same kernel without the bug."""
+
+import functools
+from dataclasses import replace
+from fnmatch import fnmatch
+
+import pytest
+
+from kconsole._cases.catalog import load_catalog
+from kconsole._model.options import RunOptions, Selection
+from kconsole._probe.generate import probe_cases
+from support.planted_bugs import BUGS, NEVER, PAST
+from support.planting import only, plant
+
+CERTAIN = {NEVER, PAST, "an input was changed"}
+"""These follow from the bug alone, so they must not be named where they do not apply."""
+
+
+@pytest.fixture(scope="module")
+def probe(engine, registry):
+    return functools.cache(lambda name: probe_cases(registry.op(name), engine.adapter()))
+
+
+@pytest.fixture
+def results(engine, registry):
+    """Of cases under an op's one variant, lazily. Plans are made here, so the worker needs no new plugin."""
+
+    def run(op, cases):
+        engine.registry = replace(registry, ops={op.name: op})
+        for case in cases:
+            yield from ((case, result) for result in engine.results([case], RunOptions(sampling=None)))
+
+    yield run
+    engine.registry = registry
+
+
+def bundled(registry, op):
+    cases = load_catalog(Selection(presets=("all",), ops=(op.name,)), registry).cases
+    return [case for case in cases if case.file.name == "test.json"]
+
+
+def elements(case):
+    return max(port.tensor.size for port in (*case.inputs.values(), *case.outputs.values()))
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.name)
+def test_a_planted_bug_is_found(bug, registry, probe, results, tmp_path):
+    op = registry.op(bug.op)
+    pool = bundled(registry, op) if bug.bundled else probe(bug.op)
+    cases = [case for case in pool if fnmatch(case.name, bug.among) and elements(case) >= bug.least]
+    planted = results(plant(bug, op, tmp_path / "shaders"), cases)
+    case, result = next(((c, r) for c, r in planted if r.status in ("fail", "error")), (None, None))
+    assert result, f"all {len(cases)} cases passed"
+    assert result.status == "fail", result.reason
+    print(case.name, result.reason)
+    assert set(result.patterns) >= set(bug.patterns), result.reason
+    assert set(result.patterns) & CERTAIN == set(bug.patterns) & CERTAIN, result.reason
+
+    ((_, sound),) = results(only(op, bug.variant), [case])
+    assert sound.status == "pass", sound.reason

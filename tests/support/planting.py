@@ -1,0 +1,61 @@
+"""Plants a bug in a copy of the built-in shaders, and lets the probe look for it."""
+
+import re
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import kconsole as kc
+from kconsole._plugins.variants import variant_name
+from kconsole_wgsl import SHADERS
+
+
+@dataclass(frozen=True)
+class Bug:
+    name: str
+    op: str
+    variant: str
+    template: str
+    """Under the shaders' folder, without `.wgsl.jinja`."""
+    old: str
+    """A regular expression. Each match is replaced."""
+    new: str
+    patterns: tuple[str, ...] = ()
+    """What the failure must be called."""
+    among: str = "float32-*"
+    """The names of the probe's cases to try. Narrowing them only saves time."""
+    least: int = 0
+    """Likewise, the fewest elements."""
+    bundled: bool = False
+    """It stays within the default tolerance, so it takes the op's bundled tests, which pin values."""
+    writes: str | None = None
+    """An input that the buggy kernel binds for writing."""
+
+
+def plant(bug, op, folder):
+    """The op with one variant, which runs edited copies of its shaders."""
+    shutil.copytree(SHADERS, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    file = folder / f"{bug.template}.wgsl.jinja"
+    text, count = re.subn(bug.old, bug.new, file.read_text())
+    assert count, f"{bug.template} has changed: plant {bug.name!r} anew, as {bug.old!r} matches nothing"
+    file.write_text(text)
+    (original,) = only(op, bug.variant).variants
+
+    def moved(step):
+        bindings = {n: replace(b, access="write") if n == bug.writes else b for n, b in step.bindings.items()}
+        return replace(step, template=folder / Path(step.template).relative_to(SHADERS), bindings=bindings)
+
+    def variant(problem):
+        answer = original(problem)
+        if isinstance(answer, kc.Wrong):
+            return answer
+        return [moved(step) for step in (answer.passes if isinstance(answer, kc.Slow) else answer)]
+
+    variant.__name__ = bug.variant
+    return replace(op, variants=[variant])
+
+
+def only(op, name):
+    variants = [variant for variant in op.variants if variant_name(variant) == name]
+    assert variants, f"{op.name} no longer has the variant {name}"
+    return replace(op, variants=variants)
