@@ -1,0 +1,69 @@
+"""Plans `shared/strided.wgsl.jinja`: a dense output, each element made from strided views of the inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import kconsole as kc
+from kconsole_ops._views import View, merge_axes, strides_in
+
+
+def strided(
+    problem: kc.Problem[Any],
+    template: Path,
+    extents: kc.Shape,
+    views: Mapping[str, View],
+    output: kc.Tensor,
+    *,
+    size: int,
+    gather: bool,
+    constants: Mapping[str, Any],
+) -> list[kc.Pass] | kc.Wrong:
+    """An invocation stores one vector. Without `gather`, each input must give it a vector or one element."""
+    extents, views = merge_axes(extents, views)
+    dense = strides_in(extents, len(extents))
+    same = [name for name, view in views.items() if view.strides == dense]
+    walked = {name: view for name, view in views.items() if name not in same and any(view.strides)}
+    streams = [output, *(views[name].tensor for name in same)]
+    width = 8 if all(tensor.dtype == "float16" for tensor in streams) else 4
+    if walked and not gather:
+        width = width if extents[-1] % width == 0 else 4
+        if extents[-1] % width or not all(v.aligned(-1, width) or not v.strides[-1] for v in walked.values()):
+            return kc.Wrong("the innermost run of elements is not a multiple of 4")
+
+    def access(name: str) -> str:
+        if name not in walked:
+            return "same" if name in same else "scalar"
+        return "gather" if gather else "vector" if walked[name].strides[-1] else "splat"
+
+    accesses = {name: access(name) for name in views}
+    axes = {name: [axis for axis, s in enumerate(view.strides) if s] for name, view in walked.items()}
+    uniforms = {f"extent{axis}": extent for axis, extent in enumerate(extents) if walked}
+    uniforms |= {f"{name}_step{axis}": views[name].strides[axis] for name in axes for axis in axes[name]}
+    bindings = {
+        name: kc.read(view.tensor, width if accesses[name] in ("same", "vector") else 1)
+        for name, view in views.items()
+    }
+    return [
+        kc.Pass(
+            template,
+            bindings={
+                **bindings,
+                **{name: replace(bindings[name], window=window) for name in same},
+                "result": kc.write(output, width, window),
+            },
+            workgroups=kc.ceil_div(len(window), width * size),
+            workgroup_size=size,
+            uniforms={**uniforms, "start": window.start, "count": len(window), "zero": 0},
+            constants={
+                **constants,
+                "accesses": accesses,
+                "axes": axes,
+                "rank": len(extents) if walked else 0,
+            },
+        )
+        for window in problem.windows(output.size, *streams)
+    ]

@@ -1,0 +1,50 @@
+"""The references that take more than one NumPy call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import kconsole as kc
+
+
+@dataclass(frozen=True)
+class ModAttrs:
+    fmod: int = 0
+
+    def __post_init__(self) -> None:
+        if self.fmod not in (0, 1):
+            raise kc.Invalid("attrs.fmod", f"must be 0 or 1, not {self.fmod}")
+
+
+def divide(a: kc.Array, b: kc.Array) -> kc.Array:
+    """Integers round toward zero, and give 0 where the divisor is 0."""
+    quotient: kc.Array = a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+    return quotient
+
+
+def modulo(a: kc.Array, b: kc.Array, fmod: int) -> kc.Array:
+    remainder: kc.Array = np.fmod(a, b) if fmod else np.mod(a, b)
+    return remainder
+
+
+def power(x: kc.Array, y: kc.Array) -> kc.Array:
+    """An integer base wraps under a whole exponent. Any other result is truncated, or 0 if int32 cannot hold it."""
+    # Broadcast first: NumPy turns a lone exponent of 0.5 into a square root, which differs at -0 and -inf.
+    real = np.power(*(np.array(side, np.float64) for side in np.broadcast_arrays(x, y)))
+    if x.dtype.kind == "f":
+        return np.asarray(real)
+    whole = (y >= 0) & (y < 2**32) & (y == np.trunc(y))
+    wrapped = np.power(x, np.where(whole, y, 0).astype(np.int64))
+    return np.where(whole, wrapped, np.where(np.abs(real) < 2**31, real, 0).astype(np.int64))
+
+
+def prelu(x: kc.Array, slope: kc.Array) -> kc.Array:
+    return np.where(x < 0, x * slope, x)
+
+
+def clip(input: kc.Array, min: kc.Array | None = None, max: kc.Array | None = None) -> kc.Array:
+    """The upper bound wins where the two cross."""
+    raised = input if min is None else np.maximum(input, min.reshape(()))
+    return raised if max is None else np.minimum(raised, max.reshape(()))

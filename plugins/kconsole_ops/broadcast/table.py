@@ -1,0 +1,98 @@
+"""The broadcasting ops, one row each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+import kconsole as kc
+from kconsole_ops.broadcast import references, samples
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+NUMBERS = (*kc.FLOATS, *kc.INTEGERS)
+SPECIALS = (0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan, 3e38, 1e-40, 65504.0, -(2.0**31))
+
+EXACT = kc.Tolerance(exact=True)
+EQUAL = kc.Tolerance()
+ROUNDED = kc.Tolerance(ulps=1)
+SUMMED = kc.Tolerance(ulps=1, absolute=2.0**-125)
+"""WGSL may flush each of two subnormal terms."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ports: tuple[kc.Port, ...]
+    """The inputs, then the output."""
+    function: Callable[..., kc.Array]
+    """Takes inputs and attributes by their names; a NumPy ufunc takes the inputs in order."""
+    template: str
+    operator: str = ""
+    _: KW_ONLY
+    tolerance: kc.Tolerance = EQUAL
+    """For float32. float16 is allowed 1 ULP at the most."""
+    draw: Callable[[kc.Call[Any], Generator], kc.Arrays] = samples.wide
+    rule: Literal["mutual", "to_first", "scalars"] = "mutual"
+    """Whether all inputs broadcast, or the others stretch to the first, or the others are single elements."""
+    attrs: type | None = None
+    probed: Sequence[Mapping[str, Any]] = ({},)
+    """The attributes that the probe takes in turn."""
+    iterations: int = 0
+    """The most loop iterations for one element."""
+
+
+def _ports(
+    inputs: str, output: str, dtypes: Sequence[str] = NUMBERS, *, optional: bool = False, test: bool = False
+) -> tuple[kc.Port, ...]:
+    first, *others = inputs.split()
+    return (
+        kc.Port(first, dtypes, specials=SPECIALS),
+        *(kc.Port(name, like=first, optional=optional, specials=SPECIALS) for name in others),
+        kc.Port(output, ("bool",)) if test else kc.Port(output, like=first),
+    )
+
+
+BINARY = _ports("a b", "c")
+ORDERING = _ports("a b", "c", test=True)
+LOGICAL = _ports("a b", "c", ("bool",))
+VARIADIC = _ports("a b c d e", "y", optional=True)
+POWER = (
+    kc.Port("x", (*kc.FLOATS, "int32"), specials=SPECIALS),
+    kc.Port("y", NUMBERS, specials=(*SPECIALS, 2.0, 3.0)),
+    kc.Port("z", like="x"),
+)
+CHOICE = (kc.Port("condition", ("bool",)), *_ports("x y", "output", kc.DTYPES))
+
+# fmt: off
+ROWS = (
+    Row("Add", BINARY, np.add, "operator", "+", tolerance=SUMMED),
+    Row("Sub", BINARY, np.subtract, "operator", "-", tolerance=SUMMED),
+    Row("Mul", BINARY, np.multiply, "multiply", tolerance=ROUNDED),
+    Row("Div", BINARY, references.divide, "divide", tolerance=kc.Tolerance(ulps=3), draw=samples.divisors),
+    Row("Pow", POWER, references.power, "power", tolerance=kc.Tolerance(ulps=4), draw=samples.powers, iterations=33),
+    Row("Mod", BINARY, references.modulo, "remainder", tolerance=SUMMED, draw=samples.divisors, iterations=36,
+        attrs=references.ModAttrs, probed=({"fmod": 0}, {"fmod": 1})),
+    Row("PRelu", _ports("x slope", "y", (*kc.FLOATS, "int32", "uint32")), references.prelu, "multiply", "leaky",
+        tolerance=ROUNDED, rule="to_first"),
+    Row("Max", VARIADIC, lambda **inputs: reduce(np.maximum, inputs.values()), "extreme", "larger"),
+    Row("Min", VARIADIC, lambda **inputs: reduce(np.minimum, inputs.values()), "extreme", "smaller"),
+    Row("Equal", _ports("a b", "c", kc.DTYPES, test=True), np.equal, "compare", "==", draw=samples.close),
+    Row("Greater", ORDERING, np.greater, "compare", ">", draw=samples.close),
+    Row("GreaterOrEqual", ORDERING, np.greater_equal, "compare", ">=", draw=samples.close),
+    Row("Less", ORDERING, np.less, "compare", "<", draw=samples.close),
+    Row("LessOrEqual", ORDERING, np.less_equal, "compare", "<=", draw=samples.close),
+    Row("And", LOGICAL, np.logical_and, "operator", "&"),
+    Row("Or", LOGICAL, np.logical_or, "operator", "|"),
+    Row("Xor", LOGICAL, np.logical_xor, "operator", "^"),
+    Row("Where", CHOICE, lambda condition, x, y: np.where(condition, x, y), "where", tolerance=EXACT),
+    Row("Clip", _ports("input min max", "output", optional=True), references.clip, "extreme",
+        draw=samples.bounds, rule="scalars"),
+)
+# fmt: on

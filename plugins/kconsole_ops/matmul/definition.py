@@ -1,0 +1,143 @@
+"""What MatMul and Gemm compute: shapes, references, tolerances and the probe's calls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import kconsole as kc
+from kconsole_ops._views import broadcast_shape, require_broadcast_to
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+LONGEST_CHAIN = 16384
+"""The most terms in one running sum. Kernels split a longer K, and the tolerance counts on it."""
+ROUNDOFF = 2.0**-24
+
+
+@dataclass(frozen=True)
+class GemmAttrs:
+    alpha: float = 1.0
+    beta: float = 1.0
+    transA: int = 0
+    transB: int = 0
+
+
+def _require_rank(inputs: Mapping[str, kc.Tensor], name: str) -> kc.Shape:
+    if not inputs[name].shape:
+        raise kc.Invalid(f"inputs.{name}.shape", "a scalar is neither a vector nor a matrix")
+    return inputs[name].shape
+
+
+def _require_same_depth(a: int, b: int) -> None:
+    if a != b:
+        raise kc.Invalid("inputs.b.shape", f"the summed axis has {b} elements here and {a} in a")
+
+
+def matmul_shapes(inputs: Mapping[str, kc.Tensor], attrs: object) -> dict[str, kc.Shape]:
+    a, b = _require_rank(inputs, "a"), _require_rank(inputs, "b")
+    _require_same_depth(a[-1], b[-2] if len(b) > 1 else b[0])
+    batch = broadcast_shape({"a": a[:-2], "b": b[:-2]})
+    return {"y": batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())}
+
+
+def gemm_shapes(inputs: Mapping[str, kc.Tensor], attrs: GemmAttrs) -> dict[str, kc.Shape]:
+    a, b = _require_rank(inputs, "a"), inputs["b"].shape
+    if len(b) != 2:
+        raise kc.Invalid("inputs.b.shape", f"must have 2 axes, not {len(b)}")
+    if attrs.transA:
+        a = a[:-2] + a[-2:][::-1]
+    depth, columns = b[::-1] if attrs.transB else b
+    _require_same_depth(a[-1], depth)
+    y = (*a[:-1], columns)
+    if "bias" in inputs:
+        require_broadcast_to("bias", inputs["bias"].shape, y)
+    return {"y": y}
+
+
+def matmul(inputs: kc.Arrays, attrs: object) -> kc.Arrays:
+    return {"y": np.matmul(inputs["a"], inputs["b"])}
+
+
+def gemm(inputs: kc.Arrays, attrs: GemmAttrs) -> kc.Arrays:
+    a, b = inputs["a"], inputs["b"]
+    product = np.matmul(a.mT if attrs.transA and a.ndim > 1 else a, b.T if attrs.transB else b)
+    integers = product.dtype.kind != "f"
+    alpha, beta = float(np.float32(attrs.alpha)), float(np.float32(attrs.beta))  # ONNX stores them as float32
+    if integers and alpha.is_integer() and beta.is_integer():
+        alpha, beta = int(alpha) % 2**32, int(beta) % 2**32
+    y = alpha * product
+    if "bias" in inputs and beta != 0:
+        y = y + beta * inputs["bias"]
+    return {"y": y.astype(np.int64) if integers else y}
+
+
+def _depth_axis(call: kc.Call[Any]) -> int:
+    """The axis of a that is summed."""
+    return -2 if isinstance(call.attrs, GemmAttrs) and call.attrs.transA and len(call["a"].shape) > 1 else -1
+
+
+def tolerance(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
+    """Roundings of mixed sign grow as the root of their number, on partial sums below the sum of |terms|.
+
+    Where the terms are alike the roundings can share a sign, and then they add up in proportion to the result.
+    """
+    if call["y"].dtype not in kc.FLOATS:
+        return {}
+    sizes = {name: np.abs(array, dtype=np.float64) for name, array in inputs.items()}
+    attrs = call.attrs
+    if isinstance(attrs, GemmAttrs):
+        terms = gemm(sizes, GemmAttrs(abs(attrs.alpha), abs(attrs.beta), attrs.transA, attrs.transB))["y"]
+    else:
+        terms = matmul(sizes, attrs)["y"]
+    chain = min(call["a"].shape[_depth_axis(call)], LONGEST_CHAIN)
+    absolute = (math.sqrt(chain) + 4) * ROUNDOFF * np.nan_to_num(terms, posinf=0.0)
+    return {"y": kc.Tolerance(ulps=1, relative=chain / 2 * ROUNDOFF, absolute=absolute)}
+
+
+def draw(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
+    """Floats whose first and last terms stand out of a long sum, since those are the ones kernels lose."""
+    if call["a"].dtype not in kc.FLOATS:
+        low = 0 if call["a"].dtype == "uint32" else -(2**15)
+        return {name: rng.integers(low, low + 2**16, tensor.shape) for name, tensor in call.inputs.items()}
+    a = rng.uniform(-1, 1, call["a"].shape)
+    terms = np.moveaxis(a, _depth_axis(call), 0)
+    if len(terms) > 1024:
+        terms[[0, -1]] *= math.sqrt(len(terms) / 1024)
+    return {"a": a}
+
+
+def matmul_examples(size: int) -> Iterator[kc.Example]:
+    pairs: list[tuple[kc.Shape, kc.Shape]] = [
+        ((size, 20), (20, 36)),
+        ((33, 7), (7, size)),
+        ((17, size), (size, 19)),
+        ((36, size), (size, 40)),
+        ((size,), (size,)),
+        ((5, size), (size,)),
+        ((size, 12), (12,)),
+        ((size,), (size, 8)),
+        ((2, 9), (9, size)),
+        ((size, 3, 3), (size, 3, 3)),
+        ((2, 1, size, 4), (3, 4, 8)),
+        ((18, 5), (2, 5, size)),
+    ]
+    for a, b in pairs:
+        yield kc.Example({"a": a, "b": b})
+
+
+def gemm_examples(size: int) -> Iterator[kc.Example]:
+    yield kc.Example({"a": (size, 12), "b": (12, 20)})
+    yield kc.Example({"a": (20, size), "b": (24, size), "bias": (24,)}, {"transB": 1})
+    yield kc.Example({"a": (size, 17), "b": (size, 18), "bias": (17, 1)}, {"transA": 1, "alpha": 3.0})
+    yield kc.Example(
+        {"a": (8, 20), "b": (size, 8), "bias": (20, size)}, {"transA": 1, "transB": 1, "beta": 2.0}
+    )
+    yield kc.Example({"a": (size,), "b": (7, size), "bias": ()}, {"transB": 1, "alpha": -1.0})
+    yield kc.Example({"a": (6, size), "b": (6, 2), "bias": (2,)}, {"transA": 1, "beta": 0.0})
+    yield kc.Example({"a": (2, size, 5), "b": (5, 4), "bias": (2, 1, 4)}, {"alpha": 0.5, "beta": -0.25})

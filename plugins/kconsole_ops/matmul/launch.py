@@ -1,0 +1,147 @@
+"""From a kernel and a product to passes: the split of K, the windows, and the uniforms of `product.wgsl.jinja`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import kconsole as kc
+from kconsole_ops._views import Box, View, boxes, power_of_two_above, room
+from kconsole_ops.matmul.definition import LONGEST_CHAIN
+from kconsole_ops.matmul.product import K, M, N, Product
+from kconsole_wgsl import SHADERS
+
+CHUNK_STEP = 32
+"""Each part of a split K is a multiple of this, which keeps vectors and tiles whole."""
+SPREAD = 1 << 17
+"""Invocations that keep a large GPU busy."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    template: str
+    workgroup_size: int
+    rows: int
+    columns: int
+    """With `rows`, the block of y that is one unit of work."""
+    units: int
+    """The units in a workgroup."""
+    stride: int
+    """The terms that one trip of the main loop sums."""
+    widths: Mapping[str, int]
+    constants: Mapping[str, Any]
+    tail: int = 0
+    """The most trips of any other loop."""
+
+
+def streaming(
+    product: Product, size: int, *, rows: int, columns: int, lanes: int, unroll: int, along_k: bool
+) -> Kernel:
+    """The kernel in which `lanes` invocations share each block of `rows` by `columns` sums.
+
+    With `along_k` they are neighbours, and read neighbouring terms. Otherwise neighbours take neighbouring columns.
+    """
+    operands = [name for name in "ab" if name in product.views]
+    widths = {name: product.width(name, K) if along_k else 1 for name in operands}
+    terms = max(widths.values())
+    if columns == 4:
+        widths["y"] = product.width("y", N)
+        if not along_k:
+            widths["b"] = product.width("b", N)
+    constants = {"rows": rows, "columns": columns, "lanes": lanes, "terms": terms, "unroll": unroll}
+    return Kernel(
+        "streaming",
+        size,
+        rows,
+        columns,
+        units=size // lanes,
+        stride=lanes * terms * unroll,
+        widths=widths,
+        constants={**constants, "along_k": along_k},
+        tail=unroll,
+    )
+
+
+def launch(
+    problem: kc.Problem[Any], product: Product, kernel: Kernel, splits: int
+) -> list[kc.Pass] | kc.Wrong:
+    """Run the kernel on about `splits` parts of K, and add them up if there are several."""
+    y = product.views["y"].tensor
+    if y.dtype not in kc.FLOATS and not (product.alpha % 1 == 0 and product.beta % 1 == 0):
+        return kc.Wrong("integer products are exact, and need whole numbers for alpha and beta")
+    chunk = _chunk(problem, product, problem.tunables["SPLIT_K"] or splits)
+    splits = kc.ceil_div(product.k, chunk)
+    if splits <= 1:
+        return _passes(problem, product, kernel, max(product.k, 1))
+
+    padded = kc.ceil_div(y.size, 4) * 4
+    partial = kc.Tensor("partial", "float32" if y.dtype in kc.FLOATS else y.dtype, (splits, padded))
+    sums = View(partial, (*product.views["y"].strides[:K], padded))
+    first = Product(product.extents, {"a": product.views["a"], "b": product.views["b"], "y": sums})
+    rest = {name: view for name, view in product.views.items() if name in ("y", "bias")}
+    second = replace(product, extents=(*product.extents[:K], splits), views={"b": sums, **rest})
+    columns = second.width("b", N)
+    lanes = min(
+        power_of_two_above(kc.ceil_div(splits, 4)), power_of_two_above(SPREAD * columns // y.size), 256
+    )
+    adder = streaming(second, 256, rows=1, columns=columns, lanes=lanes, unroll=4, along_k=False)
+    return _passes(problem, first, kernel, chunk) + _passes(problem, second, adder, splits)
+
+
+def _chunk(problem: kc.Problem[Any], product: Product, splits: int) -> int:
+    """The terms in each part of K: few enough for one running sum, and for one binding of each operand."""
+    for name in "ab":
+        view = product.views[name]
+        fits = room(problem, view.tensor)
+        if view.tensor.size > fits and view.strides[K] * product.k > fits // 2:
+            splits = max(splits, kc.ceil_div(view.strides[K] * product.k, fits // 2))
+    splits = max(splits, kc.ceil_div(product.k, LONGEST_CHAIN))
+    return max(kc.ceil_div(product.k, splits * CHUNK_STEP), 1) * CHUNK_STEP
+
+
+def _passes(problem: kc.Problem[Any], product: Product, kernel: Kernel, chunk: int) -> list[kc.Pass]:
+    """The parts of K become the outermost batch axis, along which y steps by its stride for k."""
+    views = {
+        name: View(view.tensor, (view.strides[K], *view.strides[:K]))
+        if name == "y"
+        else View(view.tensor, (view.strides[K] * chunk, *view.strides[:K]), view.strides[K] * (chunk - 1))
+        for name, view in product.views.items()
+    }
+    extents = (max(kc.ceil_div(product.k, chunk), 1), *product.extents[:K])
+    steps = (*[1] * (len(extents) - 2), 4, 4)
+    return [
+        _pass(product, kernel, chunk, views, box) for box in boxes(problem, extents, [*views.values()], steps)
+    ]
+
+
+def _pass(product: Product, kernel: Kernel, chunk: int, views: Mapping[str, View], box: Box) -> kc.Pass:
+    *batch, m, n = (len(axis) for axis in box)
+    row_blocks, column_blocks = kc.ceil_div(m, kernel.rows), kc.ceil_div(n, kernel.columns)
+    units = math.prod(batch) * row_blocks * column_blocks
+    uniforms: dict[str, Any] = {"m": m, "n": n, "k": product.k - box[0].start * chunk, "chunk": chunk}
+    uniforms |= {"row_blocks": row_blocks, "column_blocks": column_blocks, "units": units}
+    uniforms |= {f"extent{axis}": extent for axis, extent in enumerate(batch)}
+    bindings = {}
+    for name, view in views.items():
+        bind = kc.write if name == "y" else kc.read
+        bindings[name] = bind(view.tensor, kernel.widths.get(name, 1), view.span(box))
+        strides = product.views[name].strides
+        uniforms |= {f"{name}_m": strides[M], f"{name}_n": strides[N], f"{name}_k": strides[K]}
+        uniforms |= {f"{name}_step{axis}": view.strides[axis] for axis in range(len(batch))}
+        uniforms[f"{name}_base"] = view.base(box)
+    floats = views["y"].tensor.dtype in kc.FLOATS
+    for name, factor in (("alpha", product.alpha), ("beta", product.beta)):
+        uniforms[name] = float(factor) if floats else int(np.float32(factor)) % 2**32
+    return kc.Pass(
+        SHADERS / "matmul" / f"{kernel.template}.wgsl.jinja",
+        bindings=bindings,
+        workgroups=kc.ceil_div(units, kernel.units),
+        workgroup_size=kernel.workgroup_size,
+        uniforms=uniforms,
+        constants={**kernel.constants, "batch_rank": len(batch)},
+        iterations=kc.ceil_div(chunk, kernel.stride) + kernel.tail + 2,
+    )

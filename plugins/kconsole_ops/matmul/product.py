@@ -1,0 +1,92 @@
+"""MatMul and Gemm in one form: batches of y[m, n] = alpha * sum over k of a[m, k] * b[k, n] + beta * bias[m, n]."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import kconsole as kc
+from kconsole_ops._views import View, merge_axes, strides_in
+from kconsole_ops.matmul.definition import GemmAttrs
+
+M, N, K = -3, -2, -1
+"""The last three axes of every view."""
+
+
+@dataclass(frozen=True)
+class Product:
+    extents: kc.Shape
+    """Of the batch axes, then m, n and k."""
+    views: Mapping[str, View]
+    """a, b, y and perhaps bias."""
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    @property
+    def batches(self) -> int:
+        return math.prod(self.extents[:M])
+
+    @property
+    def m(self) -> int:
+        return self.extents[M]
+
+    @property
+    def n(self) -> int:
+        return self.extents[N]
+
+    @property
+    def k(self) -> int:
+        return self.extents[K]
+
+    def width(self, name: str, axis: int) -> int:
+        """4 where the operand can move in vectors along the axis, else 1."""
+        return 4 if self.extents[axis] % 4 == 0 and self.views[name].aligned(axis, 4) else 1
+
+    def along_k(self, name: str) -> bool:
+        """Whether neighbours in the operand's memory are neighbouring terms of a sum."""
+        return self.views[name].strides[K] == 1
+
+    def transposed(self) -> Product:
+        """The same work with the roles of a and b, and of m and n, exchanged."""
+
+        def swap(axes: tuple[int, ...]) -> tuple[int, ...]:
+            return (*axes[:M], axes[N], axes[M], axes[K])
+
+        names = {"a": "b", "b": "a"}
+        views = {names.get(name, name): View(v.tensor, swap(v.strides)) for name, v in self.views.items()}
+        return replace(self, extents=swap(self.extents), views=views)
+
+
+def product_of(call: kc.Call[Any]) -> Product:
+    """Batch axes are merged, and those that share one b become more rows of a."""
+    attrs = call.attrs if isinstance(call.attrs, GemmAttrs) else GemmAttrs()
+    a, b, y = call["a"], call["b"], call["y"]
+    a_shape = a.shape if len(a.shape) > 1 else (1, *a.shape)
+    b_shape = b.shape if len(b.shape) > 1 else (*b.shape, 1)
+    rank = max(len(a_shape), len(b_shape))
+    *a_batch, a_m, a_k = strides_in(a_shape, rank)
+    *b_batch, b_k, b_n = strides_in(b_shape, rank)
+    (m, k), n = a_shape[-2:], b_shape[-1]
+    if attrs.transA and len(a.shape) > 1:
+        m, k, a_m, a_k = k, m, a_k, a_m
+    if attrs.transB:
+        n, b_k, b_n = b_shape[-2], b_n, b_k
+    y_shape = (*y.shape[: rank - 2], m, n)
+    strides = {
+        "a": (*a_batch, a_m, 0, a_k),
+        "b": (*b_batch, 0, b_n, b_k),
+        "y": (*strides_in(y_shape, rank), 0),
+    }
+    if "bias" in call.inputs and attrs.beta != 0:
+        strides["bias"] = (*strides_in(call["bias"].shape, rank), 0)
+
+    rows, views = merge_axes(y_shape[:-1], {name: View(call[name], s[:N]) for name, s in strides.items()})
+    no_m = not rows or views["b"].strides[-1] != 0
+    return Product(
+        (*rows, *[1] * no_m, n, k),
+        {name: View(v.tensor, (*v.strides, *[0] * no_m, *strides[name][N:])) for name, v in views.items()},
+        attrs.alpha,
+        attrs.beta,
+    )

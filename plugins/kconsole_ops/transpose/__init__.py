@@ -1,0 +1,34 @@
+"""Transpose: any permutation of any rank."""
+
+from __future__ import annotations
+
+import math
+
+import kconsole as kc
+from kconsole_cases import CASES
+from kconsole_ops.transpose import definition
+from kconsole_ops.transpose.variants import blocks, gather, rows, tiled
+
+
+@kc.hookimpl
+def kconsole_family() -> kc.Family:
+    transpose = kc.Op(
+        name="ai.onnx.Transpose",
+        inputs=(kc.Port("x", kc.DTYPES, specials=(0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 6e-8)),),
+        outputs=(kc.Port("y", like="x"),),
+        attrs=definition.Attrs,
+        shapes=definition.shapes,
+        reference=definition.reference,
+        tolerance=definition.tolerance,
+        draw=definition.draw,
+        examples=definition.examples,
+        variants=(rows, blocks, tiled, gather),
+        tunables=(
+            kc.WORKGROUP_SIZE,
+            kc.Tunable("X_WIDTH", 8, (4, 8)),
+            kc.Tunable("X_DOWN", 16, (4, 8, 16, 32, 64)),
+            kc.Tunable("X_BAND", 4, (1, 2, 4, 8, 16)),
+            kc.Tunable("X_TILE", 2048, (1024, 2048, 4096)),
+        ),
+    )
+    return kc.Family(ops=(transpose,), cases=(CASES / "transpose",))
