@@ -33,6 +33,7 @@ VERSION = onnxruntime.__version__
 PROVIDER = "WebGpuExecutionProvider"
 OPSETS = (21, 24, 18)
 """The provider registers its kernels for some versions of an op only."""
+NO_KERNEL = ("fallback to CPU", "NOT_IMPLEMENTED", "Provider type for")
 STAND_INS = {"CumProd": "CumSum"}
 MOST_SCAN_READS = 2e11
 """Its scan sums each prefix anew, which takes minutes on a long row."""
@@ -123,7 +124,7 @@ def _opset(work: Work, op_type: str) -> int:
             refusals.append(error)
         else:
             return opset
-    if any("fallback to CPU" in str(error) or "NOT_IMPLEMENTED" in str(error) for error in refusals):
+    if any(words in str(error) for words in NO_KERNEL for error in refusals):
         raise Unavailable("no WebGPU kernel")
     raise refusals[0]
 

@@ -16,7 +16,7 @@ import torch
 from peers_record import Measured, Unavailable, Work
 from torch.nn import functional
 
-VERSION = torch.__version__
+VERSION = str(torch.__version__)
 SPAN_US = 2000
 SAMPLES = 9
 BUDGET_US = 100_000

@@ -43,6 +43,9 @@ TUNABLES = (
 
 BUSY_INVOCATIONS = 1 << 17
 """Enough to keep a large GPU's memory busy."""
+MOST_STREAMED_SLOTS = 16
+SECTOR_BYTES = 32
+"""The least that a GPU's cache moves."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,10 @@ def holding(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     """Teams with a slot for every value of a row."""
     largest = _largest_workgroup(problem, layout)
     tile = _tile(layout, largest)
-    wanted = _power_above(kc.ceil_div(layout.values, _slots(problem, job, layout)))
-    # Fewer than 8 neighbours would each touch a part of a cache line.
-    coalesced = _power_below(min(layout.values, 8 // tile))
-    team = min(max(wanted, coalesced), largest // tile)
-    size = problem.tunables["WORKGROUP_SIZE"] or min(max(team * tile, 128), largest)
+    team = min(_team(problem, job, layout, tile), largest // tile)
+    # A GPU starts only so many workgroups a microsecond, so those with little to do must be larger.
+    thin = job.x.nbytes <= 16 * team * layout.rows
+    size = problem.tunables["WORKGROUP_SIZE"] or min(max(team * tile, 256 if thin else 128), largest)
     tile = min(_power_above(layout.stride), size // team)
     return Teams(size, team, tile, kc.ceil_div(layout.values, team), layout.values)
 
@@ -80,7 +82,7 @@ def holding(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
 def streaming(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     """Teams that loop over a whole row."""
     held = holding(problem, job, layout)
-    slots = max(1, min(held.slots, _slots(problem, job, layout)))
+    slots = max(1, min(held.slots, _slots(problem, job, layout), MOST_STREAMED_SLOTS))
     return Teams(held.workgroup_size, held.team, held.tile, slots, layout.values)
 
 
@@ -99,7 +101,7 @@ def splitting(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     if chunk_values > size:
         chunk_values = kc.ceil_div(chunk_values, size // tile) * (size // tile)
     team = min(size // tile, _power_above(chunk_values))
-    most = max(1, (problem.tunables["INVOCATION_ELEMENTS"] or 16) // layout.width)
+    most = max(1, (problem.tunables["INVOCATION_ELEMENTS"] or min(16, 8 * layout.width)) // layout.width)
     slots = min(kc.ceil_div(chunk_values, team), most)
     return Teams(size, team, tile, slots, chunk_values, kc.ceil_div(layout.values, chunk_values))
 
@@ -124,8 +126,24 @@ def _tile(layout: Layout, workgroup_size: int) -> int:
 
 def _slots(problem: kc.Problem[Any], job: Job, layout: Layout) -> int:
     """The values that an invocation should load at a time: fewer where that makes for more invocations."""
-    elements = problem.tunables["INVOCATION_ELEMENTS"] or min(16, max(4, job.x.size // BUSY_INVOCATIONS))
+    most = 32 if job.x.dtype == "float16" else 16
+    elements = problem.tunables["INVOCATION_ELEMENTS"] or min(most, max(8, job.x.size // BUSY_INVOCATIONS))
     return max(1, int(elements) // layout.width)
+
+
+def _team(problem: kc.Problem[Any], job: Job, layout: Layout, tile: int) -> int:
+    """The invocations that should hold a row."""
+    team = _power_above(kc.ceil_div(layout.values, _slots(problem, job, layout)))
+    if problem.tunables["INVOCATION_ELEMENTS"]:
+        return team
+    if team > 1:
+        slots, doubled = kc.ceil_div(layout.values, team), kc.ceil_div(layout.values, team // 2)
+        if (slots, doubled) == (2, 3):
+            team //= 2  # Or a quarter of the slots, and more, would be empty.
+    if job.length * job.x.nbytes <= SECTOR_BYTES * job.x.size and layout.width == 1:
+        return team
+    # Fewer than 8 neighbours would each touch a part of a cache line.
+    return max(team, _power_below(min(layout.values, 8 // tile)))
 
 
 def _power_above(count: int) -> int:

@@ -63,7 +63,11 @@ def job(problem: kc.Problem[Any], template: str, *, centred: bool, **constants: 
         sums=2 if centred else 1,
         operands=tuple(problem[name] for name in ("scale", "b") if name in problem.inputs),
         statistics=tuple(tensor for name, tensor in problem.outputs.items() if name != "y"),
-        uniforms={"epsilon": float(problem.attrs.epsilon), "share": 1 / length if length else math.nan},
+        uniforms={
+            "epsilon": float(problem.attrs.epsilon),
+            "share": 1 / length if length else math.nan,
+            "zero": 0,
+        },
         constants=constants,
     )
 
