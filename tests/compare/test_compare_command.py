@@ -174,9 +174,11 @@ def test_live_results_equal_their_file(engine, registry, tmp_path):
     case = parse_case(
         {"name": "a", "inputs": {"x": tensor}, "outputs": {"y": tensor}}, registry.op("Tan"), stem="t"
     )
-    options = RunOptions(sampling=Sampling(max_samples=3))
+    options = RunOptions(sampling=Sampling(seconds=0.005, min_samples=3))
     results = engine.results([case], options)
     write_results(tmp_path / "run.json", engine.adapter(), Target(), options, results)
     stored, live = read_run(tmp_path / "run.json"), run_of(engine.adapter(), results)
     assert live.results[0].of_copy
+    if live.machine.software:
+        assert len(live.results[0].copy_samples_us) == len(live.results[0].samples_us), "taken in turns"
     assert (live.results, live.device, live.cache) == (stored.results, stored.device, stored.cache)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 
 from kconsole._api.op import NoAttrs
@@ -22,6 +23,12 @@ _PATTERN = 0x9E3779B9
 
 
 def time_copy(clock: Clock, nbytes: float, sampling: Sampling, cache: Cache) -> Timing | None:
+    with ExitStack() as stack:
+        timer = copy_timer(clock, nbytes, cache, stack)
+        return timer.measure(sampling) if timer else None
+
+
+def copy_timer(clock: Clock, nbytes: float, cache: Cache, stack: ExitStack) -> Timer | None:
     """Reads half of `nbytes` and writes the other half. None where the device cannot hold that."""
     if not 0 < nbytes <= _MAX_BYTES:
         return None
@@ -46,9 +53,7 @@ def time_copy(clock: Clock, nbytes: float, sampling: Sampling, cache: Cache) -> 
     except PastLimit:
         return None
     program = backend.load(plan)
-    try:
-        program.fill("x", _PATTERN)
-        program.run()
-        return Timer(clock, program, plan, cache).measure(sampling)
-    finally:
-        program.release()
+    stack.callback(program.release)
+    program.fill("x", _PATTERN)
+    program.run()
+    return Timer(clock, program, plan, cache)

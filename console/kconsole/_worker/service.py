@@ -14,9 +14,12 @@ from kconsole._model.notices import KconsoleError, PluginError, WorkerLost
 from kconsole._model.plan import Plan
 from kconsole._model.results import Timing
 from kconsole._plugins.registry import Registry, load_registry
-from kconsole._worker.ceiling import time_copy
+from kconsole._worker.ceiling import copy_timer, time_copy
 from kconsole._worker.clock import Clock
 from kconsole._worker.timer import Timer
+
+_BESIDE_BYTES = 256 << 20
+"""A CPU's speed can halve within a second, so there a copy up to this size takes turns with its kernel."""
 
 
 class Service:
@@ -64,7 +67,7 @@ class Service:
         return program
 
     def _trial(self, trial: Trial) -> dict[str, Any]:
-        plan, timing = trial.plan, None
+        plan, timing, beside = trial.plan, None, None
         with ExitStack() as stack:
             try:
                 program = self._load(plan, stack)
@@ -75,11 +78,16 @@ class Service:
             warnings = [*verdict.warnings, *(d.describe(plan) for d in program.warnings)]
             if verdict.reason is None and trial.sampling and plan.steps:
                 timer = Timer(self.clock, program, plan, trial.cache)
-                timing = timer.measure(trial.sampling, self.on_sample)
+                small = trial.cache == "cold" and trial.nbytes <= _BESIDE_BYTES
+                if trial.sampling.with_copy and self.backend.adapter.software and small:
+                    beside = copy_timer(self.clock, trial.nbytes, trial.cache, stack)
+                timing = timer.measure(trial.sampling, self.on_sample, beside)
                 if (batched := self.examiner.confirm(program, plan, timer.last_copy)).reason:
                     verdict, timing = batched, None
         copy = None
-        if timing and trial.sampling and trial.sampling.with_copy:
+        if timing and beside:
+            copy = beside.timing()
+        elif timing and trial.sampling and trial.sampling.with_copy:
             copy = time_copy(self.clock, trial.nbytes, trial.sampling, trial.cache)
         if timing and timing.clock == "wall":
             warnings.append("timed by the wall clock: the device gives no usable timestamps")

@@ -86,10 +86,20 @@ class Timer:
         self._samples.append(took / self._batch)
         return self._samples[-1]
 
-    def measure(self, sampling: Sampling, on_sample: Callable[[float], None] = lambda _: None) -> Timing:
+    def measure(
+        self,
+        sampling: Sampling,
+        on_sample: Callable[[float], None] = lambda _: None,
+        beside: Timer | None = None,
+    ) -> Timing:
+        """`beside` takes a sample after each of these, so that both meet the machine in the same state."""
         start = time.monotonic()
         while True:
             on_sample(self.sample())
+            if beside:
+                paused = time.monotonic()
+                beside.sample()
+                start += time.monotonic() - paused
             count, spent = len(self._samples), time.monotonic() - start
             stable = count >= sampling.min_samples and noise(self._samples) < _STABLE * math.sqrt(count)
             enough = count >= min(_FEW_SAMPLES, sampling.min_samples) or spent > max(20 * sampling.seconds, 5)
