@@ -15,12 +15,6 @@ LARGEST_TILE = 32768
 """`position` in the shader is exact up to here."""
 SHORT_ROW = 512
 """The most vectors in a row that shares its workgroup with others."""
-BOARD_HEADER = 64
-"""Words before the first note, which keep the ticket counter on a cache line of its own."""
-REACH = 256
-"""The most tiles that a chained scan looks back over."""
-STALLS = 64
-"""The tiles that one workgroup may have to redo on a CPU, where each thread can stall on one."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,7 @@ class Rows:
     @property
     def width(self) -> int:
         """The elements in 16 bytes."""
-        return 8 if self.problem["x"].dtype == "float16" else 4
+        return 8 if self.problem["x"].dtype == "float16" or self.problem.tunables.get("WIDE") else 4
 
     @property
     def skew(self) -> int:
@@ -107,6 +101,7 @@ class Rows:
             "vectors": tile.vectors,
             "aligned": self.skew == 0,
             "row_vectors": 0,
+            "looped": False,
             **more,
         }
 
@@ -161,41 +156,4 @@ def row_per_workgroup(rows: Rows) -> kc.Answer:
         return objection
     if count < 96 and rounds > 3:
         return kc.Slow(f"with a workgroup for each of {count} long rows, most of the device is idle", passes)
-    return passes
-
-
-def chained(rows: Rows) -> kc.Answer:
-    """A workgroup to a tile, whatever the rows, after a pass that clears the board of notes."""
-    if objection := rows.objection():
-        return objection
-    problem, x = rows.problem, rows.problem["x"]
-    tile = rows.tile(256, 8 if x.nbytes > 8 << 20 else 4)
-    tiles = kc.ceil_div(x.size, tile.size)
-    board = kc.Tensor("board", "uint32", (BOARD_HEADER + 4 * tiles,))
-    clear = kc.Pass(
-        SHADERS / "scan/clear.wgsl.jinja",
-        bindings={"board": kc.write(board)},
-        workgroups=kc.ceil_div(board.size, 256),
-        workgroup_size=256,
-        uniforms={"count": board.size},
-    )
-    runs = problem.windows(tiles, kc.Tensor("tiles", x.dtype, (tiles, tile.size)))
-    polls = problem.tunables["MAX_POLLS"]
-    constants = rows.constants(
-        tile, reach=min(REACH, tile.invocations), board_header=BOARD_HEADER, ticket=True
-    )
-    passes = [clear]
-    for run in reversed(runs) if problem.attrs.reverse else runs:
-        window = range(run.start * tile.size, min(run.stop * tile.size, x.size))
-        passes.append(
-            kc.Pass(
-                SHADERS / "scan/chained.wgsl.jinja",
-                bindings=rows.bindings(window) | {"board": kc.atomic(board)},
-                workgroups=len(run),
-                workgroup_size=tile.invocations,
-                uniforms=rows.uniforms(window) | {"tiles": tiles, "first_tile": run.start, "polls": polls},
-                constants=constants,
-                iterations=min(tiles, STALLS) * (polls + 3),
-            )
-        )
     return passes

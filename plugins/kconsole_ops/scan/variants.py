@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 import kconsole as kc
+from kconsole_ops.scan import chained as chain
 from kconsole_ops.scan import rows
 from kconsole_ops.scan import strided as columns
 from kconsole_ops.scan.definition import Arithmetic, Attrs
@@ -24,8 +25,8 @@ def variants(arithmetic: Arithmetic) -> tuple[kc.Variant, ...]:
         return rows.row_per_workgroup(rows.Rows(problem, arithmetic, subgroups=True))
 
     def chained(problem: Scan) -> kc.Answer:
-        """A row that spans many workgroups, read once. Safe without forward-progress guarantees."""
-        return rows.chained(rows.Rows(problem, arithmetic, subgroups=True))
+        """A row that spans many workgroups. Safe without forward-progress guarantees."""
+        return chain.chained(rows.Rows(problem, arithmetic, subgroups=True))
 
     def short_rows_plain(problem: Scan) -> kc.Answer:
         """As short_rows, for devices without subgroups."""
@@ -37,7 +38,7 @@ def variants(arithmetic: Arithmetic) -> tuple[kc.Variant, ...]:
 
     def chained_plain(problem: Scan) -> kc.Answer:
         """As chained, for devices without subgroups."""
-        return rows.chained(rows.Rows(problem, arithmetic, subgroups=False))
+        return chain.chained(rows.Rows(problem, arithmetic, subgroups=False))
 
     def strided(problem: Scan) -> kc.Answer:
         """An axis other than the last, with enough columns to fill the device."""

@@ -1,0 +1,150 @@
+import itertools
+import math
+import operator
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import kconsole as kc
+from kconsole._device.profile import BASELINE_LIMITS
+from kconsole._model.notices import InputError
+from kconsole._model.options import RunOptions
+from kconsole_ops.scan import chained
+from kconsole_ops.scan.definition import Attrs
+from kconsole_wgsl import SHADERS
+from support.rows import case_of, narrowed, passing_variants, tensor, winner
+
+SMALL_TILES = {"WORKGROUP_SIZE": 32, "LOADS": 1}
+SHAPES = st.lists(st.sampled_from([0, 1, 2, 3, 5]), min_size=1, max_size=3).map(tuple)
+
+
+def scan(engine, op, shape, axis, dtype="float32", tunables=None, **attrs):
+    x = tensor(shape, dtype)
+    return case_of(engine, op, {"x": x}, {"y": x}, args={"axis": axis}, attrs=attrs, tunables=tunables or {})
+
+
+def call_on(shape, dtype, attrs):
+    return kc.Call({"x": kc.Tensor("x", dtype, shape)}, {"y": kc.Tensor("y", dtype, shape)}, attrs)
+
+
+@pytest.mark.parametrize(("name", "fold"), [("CumSum", sum), ("CumProd", math.prod)])
+@given(shape=SHAPES, axis=st.integers(-3, 2), exclusive=st.booleans(), reverse=st.booleans())
+def test_the_reference_follows_the_definition(registry, name, fold, shape, axis, exclusive, reverse):
+    axis = max(-len(shape), min(axis, len(shape) - 1))
+    x = np.random.default_rng(0).integers(2, 9, shape)
+    y = registry.op(name).reference({"x": x}, Attrs(axis, exclusive, reverse))["y"]
+    assert y.shape == shape
+    counts = [[operator.le, operator.lt], [operator.ge, operator.gt]][reverse][exclusive]
+    for index in np.ndindex(shape):
+        line = x[tuple(slice(None) if i == axis % len(shape) else at for i, at in enumerate(index))]
+        assert y[index] == fold(value for k, value in enumerate(line) if counts(k, index[axis]))
+
+
+@pytest.mark.parametrize(("name", "ufunc"), [("CumSum", np.add), ("CumProd", np.multiply)])
+def test_the_tolerance_passes_a_float32_loop_and_fails_a_lost_element(registry, name, ufunc):
+    op, call = registry.op(name), call_on((8, 4096), "float32", Attrs(1))
+    x = op.draw(call, np.random.default_rng(0))["x"].astype(np.float32)
+    inputs = {"x": x.astype(np.float64)}
+    want, allowed = op.reference(inputs, call.attrs)["y"], op.tolerance(call, inputs)["y"].absolute
+    assert np.all(np.abs(ufunc.accumulate(x, 1) - want) <= allowed)
+    x[:, 3000] = ufunc.identity
+    changed = inputs["x"][:, 3000] != ufunc.identity
+    assert np.all((np.abs(ufunc.accumulate(x, 1) - want) > allowed)[changed, 3001:])
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "message"), [((2, 3), 2, "from -2 to 1"), ((2, 3), -3, "not -3"), ((), 0, "scalar")]
+)
+def test_a_missing_axis_is_refused(engine, shape, axis, message):
+    with pytest.raises(InputError, match=message):
+        scan(engine, "CumSum", shape, axis)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "variant"),
+    [
+        ((65536, 16), 1, "short_rows"),
+        ((1, 5000, 1), 0, "short_rows"),
+        ((256, 4094), 1, "row_per_workgroup"),
+        ((1, 1 << 24), 1, "chained"),
+        ((16, 65536), 0, "strided"),
+        ((1 << 20, 3), 0, "strided_split"),
+    ],
+)
+def test_each_kind_of_axis_has_its_variant(engine, shape, axis, variant):
+    case = scan(engine, "CumProd", shape, axis)
+    assert winner(engine, case).variant.removesuffix("_plain") == variant
+    with narrowed(engine, features=False, **BASELINE_LIMITS):
+        assert winner(engine, case).variant == variant + ("" if "strided" in variant else "_plain")
+
+
+@settings(max_examples=25)
+@given(powers=st.lists(st.floats(0, 1), min_size=3, max_size=3), total=st.floats(0, 24.9))
+def test_every_shape_has_a_plan_under_the_default_limits(engine, powers, total):
+    shape = [int(2 ** (total * power / max(sum(powers), 1))) for power in powers]
+    with narrowed(engine, features=False, **BASELINE_LIMITS):
+        assert winner(engine, scan(engine, "CumSum", shape, 1)).verdict == "fits"
+
+
+@pytest.mark.parametrize("variant", ["short_rows", "row_per_workgroup", "chained", "short_rows_plain"])
+@pytest.mark.parametrize(("dtype", "reverse"), [("int32", 0), ("float16", 1)])
+def test_rows_may_begin_anywhere_in_a_vector(engine, variant, dtype, reverse):
+    for count, length in itertools.product((1, 43), (1, 2, 3, 5, 7, 9, 61, 125)):
+        case = scan(engine, "CumSum", (count, length), 1, dtype, SMALL_TILES, reverse=reverse)
+        assert passing_variants(engine, case, variant) == {variant}
+
+
+@settings(max_examples=8)
+@given(
+    op=st.sampled_from(["CumProd", "CumSum"]),
+    shape=st.sampled_from([(7, 1301, 1), (90, 64, 1), (2, 301, 6), (1, 2500, 4), (5, 19, 33)]),
+    dtype=st.sampled_from(["float32", "float16", "uint32"]),
+    flags=st.fixed_dictionaries({"exclusive": st.booleans(), "reverse": st.booleans()}),
+    tunables=st.fixed_dictionaries(
+        {
+            "WORKGROUP_SIZE": st.sampled_from([32, 128, 1024]),
+            "LOADS": st.integers(1, 3),
+            "COLUMNS": st.sampled_from([0, 1, 256]),
+        }
+    ),
+)
+def test_any_tunables_give_the_right_scan(engine, op, shape, dtype, flags, tunables):
+    assert passing_variants(engine, scan(engine, op, shape, 1, dtype, tunables, **flags))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "variant"),
+    [
+        ((1, 50001), 1, "chained"),
+        ((999, 50), 1, "short_rows"),
+        ((9, 64, 64), 1, "strided"),
+        ((9, 1024, 4), 1, "strided_split"),
+    ],
+)
+def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, shape, axis, variant):
+    case = scan(engine, "CumSum", shape, axis, "int32", SMALL_TILES, reverse=1)
+    with (
+        narrowed(engine, maxStorageBufferBindingSize=1 << 16),
+        mock.patch.object(chained, "LEAD_BYTES", 4096),
+    ):
+        assert passing_variants(engine, case, variant) == {variant}
+
+
+@pytest.mark.parametrize("op", ["CumProd", "CumSum"])
+def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op):
+    """The last tile goes first, so it must work out every note, through two row totals."""
+    ticket = "atomicAdd(&board[0], 1u)"
+    for folder in ("scan", "shared"):
+        (tmp_path / folder).mkdir()
+        for path in (SHADERS / folder).glob("*.jinja"):
+            text = path.read_text().replace(ticket, f"params.tiles - 1u - {ticket}")
+            (tmp_path / folder / path.name).write_text(text)
+    case = scan(engine, op, (128 * 70,), 0, tunables=SMALL_TILES | {"MAX_POLLS": 1})
+    with mock.patch.multiple(chained, SHADERS=tmp_path, LEAD_BYTES=1024):
+        planned = engine.plan(case, RunOptions(variant="chained"))
+        (choice,) = (choice for choice in planned.choices if choice.variant == "chained")
+        assert "params.tiles - 1u" in choice.plan.steps[-1].wgsl
+        assert passing_variants(engine, case, "chained") == {"chained"}
