@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -58,6 +59,11 @@ def _draw(case: Case, op: Op, seeds: Mapping[str, int]) -> dict[str, Array]:
             tensor, array = call.inputs[name], np.asarray(drawn[name])
             if array.dtype.kind not in "biuf":
                 raise TypeError(f"it returned {type(drawn[name]).__name__} for {name!r}, not numbers")
+            extents = zip_longest(reversed(array.shape), reversed(tensor.shape))
+            if any(m is None or n not in (None, 1, m) for n, m in extents):
+                raise TypeError(
+                    f"it returned shape {list(array.shape)} for {name!r}, not {list(tensor.shape)}"
+                )
             array = round_to(array, tensor.dtype)
             arrays[name] = array if array.shape == tensor.shape else np.broadcast_to(array, tensor.shape)
     except (Exception, SystemExit) as error:

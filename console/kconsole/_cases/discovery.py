@@ -18,7 +18,7 @@ def is_case_file(name: str) -> bool:
 
 def case_files(folder: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
     """The case files under a folder, in a fixed order. Hidden folders and virtual environments are left."""
-    seen = set()
+    seen: set[str] = set()
     for parent, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
         real = os.path.realpath(parent)
         if real in seen or ("pyvenv.cfg" in files and seen):

@@ -58,7 +58,7 @@ def dtype_without_kernel(op: Op, inputs: Mapping[str, Tensor], outputs: Mapping[
             if tensor.dtype not in dtypes:
                 return f"{op.name} has no kernel for {tensor.dtype} {port.name}, only for {', '.join(dtypes)}"
     for port, side, tensor in listed:
-        if port.like in inputs and tensor.dtype != (wanted := inputs[port.like].dtype):
+        if port.like and port.like in inputs and tensor.dtype != (wanted := inputs[port.like].dtype):
             fault = f"is {tensor.dtype}, but must be that of {port.like}, {wanted}."
             raise Invalid(f"{side}.{port.name}.dtype", fault)
     return None

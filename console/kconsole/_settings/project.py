@@ -40,30 +40,39 @@ def load_project(folder: Path, registry: Registry) -> Overrides:
 
 def save_overrides(folder: Path, overrides: Overrides) -> Path:
     """Merge `ops` and `cases` into the nearest file, or a new one in `folder`. None removes a value."""
-    import tomlkit
-
     if overrides.everywhere:
         raise ValueError(f"{FILE_NAME} holds tunables for an op or a case, not for all ops")
     path = find_project(folder)
     if path is None:
-        path, text, encoding = folder / FILE_NAME, f"format = {FORMAT}\n", "utf-8"
+        path, original, encoding = folder / FILE_NAME, f"format = {FORMAT}\n", "utf-8"
     else:
         _read(path)  # A file that is not understood is never overwritten.
-        text, encoding = read_text(path)
-    document: Any = tomlkit.parse(text.replace("\r\n", "\n"))
+        original, encoding = read_text(path)
+    text = original.replace("\r\n", "\n")
     for section, entries in (("tunables", overrides.ops), ("cases", overrides.cases)):
         for key, values in entries.items():
-            for name, value in values.items():
-                if value is None:
-                    document.get(section, {}).get(key, {}).pop(name, None)
-                elif key in document.get(section, {}):
-                    document[section][key][name] = value
-                elif section in document:
-                    document[section][key] = {name: value}
-                else:
-                    document[section] = {key: {name: value}}
-    write_atomic(path, tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n"), encoding)
+            text = _with_entry(text, section, key, values)
+    write_atomic(path, text.replace("\n", "\r\n" if "\r\n" in original else "\n"), encoding)
     return path
+
+
+def _with_entry(text: str, section: str, key: str, values: Mapping[str, Any]) -> str:
+    import tomlkit
+
+    document: Any = tomlkit.parse(text)
+    entries = document.get(section, {})
+    kept = {name: value for name, value in values.items() if value is not None}
+    if key in entries:
+        for name in values.keys() - kept.keys():
+            entries[key].pop(name, None)
+        for name, value in kept.items():
+            entries[key][name] = value
+    elif kept and isinstance(entries, tomlkit.items.InlineTable):
+        entries[key] = kept
+    elif kept:
+        # At the end: a header put among dotted keys would capture the keys that follow it.
+        return text.rstrip("\n") + "\n\n" + tomlkit.dumps({section: {key: kept}})
+    return tomlkit.dumps(document)
 
 
 def _read(path: Path) -> dict[str, Any]:
