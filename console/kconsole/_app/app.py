@@ -5,19 +5,21 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
-from textual.app import App, SystemCommand
-from textual.screen import Screen
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 
 from kconsole._app.dialogs.adapters import AdapterDialog
 from kconsole._app.dialogs.dialog import Dialog, Reader
+from kconsole._app.dialogs.palette import Commands
 from kconsole._app.dialogs.paths import PathDialog, path_of
 from kconsole._app.dialogs.tunables import TunablesDialog
 from kconsole._app.header.banner import notice_lines
-from kconsole._app.keys import COMMANDS, help_lines
+from kconsole._app.keys import help_lines
 from kconsole._app.paint import themes
 from kconsole._app.paint.text import printable
 from kconsole._app.screen import MainScreen
@@ -35,6 +37,8 @@ class ConsoleApp(App[BaseException | None]):
     TITLE = "kconsole"
     CSS_PATH = "console.tcss"
     NOTIFICATION_TIMEOUT = 3
+    ENABLE_COMMAND_PALETTE = False  # The main screen binds its own.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
 
     def __init__(self, launch: Launch) -> None:
         colourless = "NO_COLOR" in os.environ
@@ -52,13 +56,6 @@ class ConsoleApp(App[BaseException | None]):
 
     def get_default_screen(self) -> MainScreen:
         return self.main
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for command in COMMANDS if screen is self.main else ():
-            if command.action != "app.command_palette":
-                run = partial(self.run_action, command.action, screen)
-                yield SystemCommand(command.title, f"{command.group} · {command.shown}", run)
-        yield SystemCommand("Choose a theme", "View", self.action_change_theme)
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda _: self.changed())
@@ -195,6 +192,9 @@ class ConsoleApp(App[BaseException | None]):
         self.board.notices = dict.fromkeys(self.board.notices, True)
         self.push_screen(Reader("Notices", partial(notice_lines, self.board)))
         self.changed()
+
+    def action_palette(self) -> None:
+        self.push_screen(CommandPalette([Commands], placeholder="Search the commands"))
 
     def action_help(self) -> None:
         self.push_screen(Reader("Keys", help_lines))

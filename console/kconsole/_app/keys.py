@@ -55,7 +55,8 @@ COMMANDS = (
     Command("View", "tab", "screen.switch_pane", "Switch pane"),
     Command("View", "z", "screen.zoom", "Zoom the pane", "zoom"),
     Command("View", "d", "app.light_or_dark", "Light or dark theme"),
-    Command("View", "ctrl+p", "app.command_palette", "Command palette", "palette"),
+    Command("View", "D", "app.change_theme", "Choose a theme"),
+    Command("View", "ctrl+p", "app.palette", "Command palette", "palette"),
     Command("View", "?", "app.help", "Help", "help"),
     Command("View", "q", "app.quit", "Quit", "quit"),
 )

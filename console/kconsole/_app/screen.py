@@ -30,7 +30,6 @@ class MainScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(command.key, command.action, command.title) for command in COMMANDS),
         Binding("shift+tab", "switch_pane"),
-        Binding("ctrl+c", "app.interrupt", priority=True),
     ]
 
     def __init__(self, board: Board, front: Front) -> None:

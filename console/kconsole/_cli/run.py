@@ -12,6 +12,7 @@ from kconsole._cli import options as shared
 from kconsole._cli.main import COMMANDS
 
 if TYPE_CHECKING:
+    from kconsole._app.work.context import Launch
     from kconsole._model.options import RunOptions
     from kconsole._report.outcome import Outcome
     from kconsole._session import Session
@@ -45,9 +46,15 @@ def command(**flags: Any) -> int:
     if flags["headless"] or not sys.stdout.isatty():
         return _headless(flags)
     from kconsole._app.main import run_console
+
+    return run_console(launch_of(flags))
+
+
+def launch_of(flags: shared.Flags) -> Launch:
+    """What the console is to open with."""
     from kconsole._app.work.context import Launch
 
-    launch = Launch(
+    return Launch(
         selection=shared.selection_of(flags),
         target=shared.target_of(flags),
         configure=lambda session, cases: shared.run_options(flags, session, cases),
@@ -55,7 +62,6 @@ def command(**flags: Any) -> int:
         json_path=flags["json_path"],
         junit_path=flags["junit_path"],
     )
-    return run_console(launch)
 
 
 def _headless(flags: shared.Flags) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -59,6 +60,21 @@ def _name(board: Board, row: Row, now: Result | None, width: int) -> Text:
     )
 
 
+def _shape(board: Board, row: Row, now: Result | None, width: int) -> Text:
+    """Where room is short, 4096 is 4K and 1048576 is 1M."""
+
+    def brief(extent: re.Match[str]) -> str:
+        count = int(extent[0])
+        units = ((1 << 20, "M"), (1 << 10, "K"))
+        return next(
+            (f"{count // size}{unit}" for size, unit in units if count and not count % size), extent[0]
+        )
+
+    return line(
+        (row.signature if len(row.signature) <= width else re.sub(r"\d{4,}", brief, row.signature), "muted")
+    )
+
+
 def _time(board: Board, row: Row, now: Result | None, width: int) -> Text:
     if not (now and now.timing):
         return line()
@@ -74,6 +90,8 @@ def _rate(board: Board, row: Row, now: Result | None, width: int) -> Text:
     number, _, unit = (rate(now) if now else "").partition(" ")
     if width < 14:
         number, unit = number.replace(",", ""), unit.replace("FLOP", "F")
+    else:
+        unit = unit.ljust(7)
     return line(number, (f" {unit}" if len(number) + len(unit) < width else unit, "muted"))
 
 
@@ -114,7 +132,7 @@ COLUMNS: Mapping[str, Column] = {
         Column("status", _status, lambda _, row: row.result and SEVERITY[row.result.status]),
         Column("op", _op, lambda _, row: row.case.op),
         Column("case", _name, lambda _, row: row.case.name),
-        Column("shape", lambda _, row, now, width: line((row.signature, "muted")), lambda _, row: row.size),
+        Column("shape", _shape, lambda _, row: row.size),
         Column(
             "variant",
             lambda _, row, now, width: line(((now and now.variant) or "", "info")),
@@ -154,16 +172,25 @@ def needs_of(board: Board, rows: Sequence[Row]) -> Needs:
     )
 
 
-def share_out(needs: Needs, width: int, *, change: bool) -> tuple[dict[str, int], int]:
+def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tuple[dict[str, int], int]:
     """The width of each column, and the gap between them. Each step is taken as far as there is room."""
-    widths = {"status": 1, "op": 6, "case": 8, "shape": 8, "variant": 7, "time": 11, "rate": 9, "of copy": 8}
+    widths = {
+        "status": 1,
+        "op": 6,
+        "case": min(needs.case, 12),
+        "shape": 8,
+        "variant": 7,
+        "time": 11,
+        "rate": 9,
+        "of copy": 8,
+    }
     widths |= {"change": 8} if change else {}
     gap = 2 if width >= 130 else 1
 
     def spare() -> int:
         return width - sum(widths.values()) - gap * (len(widths) - 1)
 
-    for name in ("variant", "shape", "rate", "op", "of copy"):
+    for name in ("shape", "variant", "rate", "op", "of copy"):
         if spare() < 0:
             del widths[name]
     for step in (
@@ -173,9 +200,9 @@ def share_out(needs: Needs, width: int, *, change: bool) -> tuple[dict[str, int]
         {"op": min(needs.short_op, 16), "case": min(needs.case, 30), "variant": min(needs.variant, 18)},
         {"status": 7, "rate": 14},
         {"op": needs.short_op, "case": min(needs.case, 44), "shape": min(needs.shape, 26), "of copy": 20},
-        {"change": 18},
+        {"change": 18 if verdicts else 9},
         {"op": needs.op},
-        {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of copy": 45},
+        {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of copy": 40},
         {"case": width},
     ):
         while short := [name for name in widths if widths[name] < step.get(name, 0)][: max(spare(), 0)]:

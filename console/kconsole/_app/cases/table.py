@@ -24,7 +24,7 @@ from kconsole._app.state.listing import Sort
 from kconsole._app.state.rows import Row
 from kconsole._app.work.context import Front
 
-_ROOM_FOR_RERUNS = 110
+_ROOM_FOR_CHANGE = 115
 """From this width, the change since a case's last run gets a column without being asked for."""
 
 
@@ -66,8 +66,10 @@ class CaseTable(ScrollView, can_focus=True):
         tab = (listing.tab, id(listing.tabs), board.epoch)
         if tab not in self._needs:
             self._needs[tab] = needs_of(board, listing.tabs.get(listing.tab, []))
-        change = bool(board.baseline) or board.watching or (board.reruns and width >= _ROOM_FOR_RERUNS)
-        self._widths, self._gap = share_out(self._needs[tab], width, change=change)
+        change = bool(board.baseline) or board.watching or width >= _ROOM_FOR_CHANGE
+        self._widths, self._gap = share_out(
+            self._needs[tab], width, change=change, verdicts=bool(board.baseline)
+        )
         compared = (id(board.baseline), id(board.comparison), board.recorded) if board.baseline else None
         self._look = (tab, *self._widths.items(), compared, self.app.theme)
         self.virtual_size = Size(width, len(listing.rows) + 1)

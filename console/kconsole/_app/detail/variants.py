@@ -8,7 +8,7 @@ from rich.text import Text
 
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
-from kconsole._app.paint.verdicts import gist, status_word
+from kconsole._app.paint.verdicts import gist, status_word, value_text
 from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
 from kconsole._model.events import Planned
@@ -48,7 +48,13 @@ def variant_lines(board: Board, row: Row, width: int, height: int) -> list[Text]
         lead = line((verdict.ljust(9), style), name, "  ")
         lines += paragraph(why + choice.reason, width, "" if chosen else "muted", lead=lead)
     if planned.choices and not row.race:
-        lines += [line(), hint("v", "race the legal ones")]
+        lines.append(hint("v", "race the legal ones"))
+    settings: list[list[Part]] = [
+        [name, (value_text(s.value), "strong"), (s.source, "muted" if s.source == "default" else "accent")]
+        for name, s in planned.tunables.items()
+    ]
+    if settings:
+        lines += [line(), heading("Tunables", width), *grid(settings, "<><")]
     return lines
 
 

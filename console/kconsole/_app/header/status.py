@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import get_args
 
 from rich.filesize import decimal
 from rich.text import Text
@@ -10,7 +11,7 @@ from rich.text import Text
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import Part, fit, line, link, shorten, spread
 from kconsole._app.paint.verdicts import MARKS
-from kconsole._app.state.board import Board
+from kconsole._app.state.board import Board, Job
 from kconsole._report.figures import rate
 
 
@@ -61,15 +62,15 @@ def _counts(board: Board) -> Text:
 def _progress(board: Board, width: int) -> Text:
     progress = board.progress
     activity = progress.activity
+    if board.watching and not activity:
+        return link("app.watch", ("◉ watching", "accent.strong"))
     if activity:
-        words = line((activity, "key"))
-    elif progress.stopped:
-        words = line(("stopped", "warn"))
+        words = line(("◉ " * board.watching, "accent"), (activity, "key"))
     else:
         words = line(
-            ("◉ watching", "accent") if board.watching else ("done" if progress.total else "ready", "muted")
+            ("stopped", "warn") if progress.stopped else ("done" if progress.total else "ready", "muted")
         )
-    if not progress.total or " " in activity:
+    if not progress.total or (activity and activity not in get_args(Job)):
         return words
     text = line(words, f" {progress.done:,}/{progress.total:,} ")
     style = "key" if activity else "bad" if board.counts["fail"] + board.counts["error"] else "good"

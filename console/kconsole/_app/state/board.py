@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
 
 from rich.text import Text
 
@@ -21,6 +22,8 @@ from kconsole._model.options import Overrides, RunOptions, Target
 from kconsole._model.results import Result, Status
 from kconsole._settings.tunables import resolve
 
+Job: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -34,7 +37,7 @@ class Inspection:
 @dataclass
 class Progress:
     activity: str = ""
-    """Empty while the device is idle."""
+    """A `Job`, or words such as `starting the device`. Empty while nothing goes on."""
     done: int = 0
     total: int = 0
     stopped: bool = False
@@ -61,8 +64,6 @@ class Board:
     notices: dict[Notice, bool] = field(default_factory=dict)
     """Each, and whether the user has seen it."""
     watching: bool = False
-    reruns: bool = False
-    """Whether any case has run twice."""
     baseline: Run | None = None
     comparison: Comparison | None = None
     epoch: int = 0
@@ -111,7 +112,6 @@ class Board:
         row.finish(result, planned, self.adapter.label if self.adapter else "", joins=joins)
         self.counts[row.status] += 1
         self.recorded += 1
-        self.reruns |= len(row.attempts) > 1
         self.listing.stale = True
         if result.copy and (result.bytes or 0) >= ((self.ceiling and self.ceiling.bytes) or 0):
             self.ceiling = result

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from kconsole._app.state import edits
-from kconsole._app.state.board import Board
+from kconsole._app.state.board import Board, Job
 from kconsole._app.state.rows import Row
 from kconsole._app.work import derived, files, loading
 from kconsole._app.work.context import Context, Front, Launch
-from kconsole._app.work.runs import Kind, Runs
+from kconsole._app.work.runs import Runs
 from kconsole._app.work.threads import in_thread
 from kconsole._app.work.watching import Watch
 from kconsole._engine.worker_client import list_adapters
@@ -62,7 +62,7 @@ class Controller:
         else:
             self._front.say(otherwise if self.board.loaded else "The cases are still loading.")
 
-    def run_selected(self, kind: Kind = "running") -> None:
+    def run_selected(self, kind: Job = "running") -> None:
         """Ahead of any that wait."""
         if row := self.board.listing.selected:
             self.runs.add([row], kind, first=True)

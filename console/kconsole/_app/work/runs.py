@@ -6,8 +6,9 @@ import dataclasses
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from typing import Literal, TypeAlias, TypeVar
+from typing import TypeVar
 
+from kconsole._app.state.board import Job
 from kconsole._app.state.rows import Race, Row
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import streamed
@@ -20,7 +21,6 @@ from kconsole._tune.events import Ranking, Tuned
 from kconsole._tune.search import tune
 
 T = TypeVar("T")
-Kind: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
 
 _RACE_ROUNDS = 9
 _LOST = ("the worker crashed", "timed out")
@@ -29,7 +29,7 @@ _LOST = ("the worker crashed", "timed out")
 class Runs:
     def __init__(self, context: Context) -> None:
         self._context, self._board = context, context.board
-        self._queue: deque[tuple[Kind, Row]] = deque()
+        self._queue: deque[tuple[Job, Row]] = deque()
         self._draining = False
         self._halt: threading.Event | None = None
         """That of the job in progress."""
@@ -38,7 +38,7 @@ class Runs:
     def active(self) -> bool:
         return self._draining
 
-    def add(self, rows: Sequence[Row], kind: Kind = "running", *, first: bool = False) -> None:
+    def add(self, rows: Sequence[Row], kind: Job = "running", *, first: bool = False) -> None:
         """Queue a job for each row. One that is queued already moves."""
         progress = self._board.progress
         if not self._draining:
@@ -75,7 +75,7 @@ class Runs:
         finally:
             self._draining = False
 
-    async def _do(self, kind: Kind, row: Row) -> None:
+    async def _do(self, kind: Job, row: Row) -> None:
         board = self._board
         job = {"running": self._run, "measuring": self._measure, "racing": self._race, "tuning": self._tune}
         self._halt = halt = threading.Event()
