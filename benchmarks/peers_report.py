@@ -140,16 +140,15 @@ def markdown(run: Run) -> str:
 
 
 def chart(run: Run) -> str:
-    """One case for each kind of target, whatever its result: the first, of those that most peers ran."""
-    shown: dict[str, Record] = {}
+    """A row for each kind of target. Of its cases that most peers ran, the one where kconsole does worst."""
+    kinds: dict[str, list[tuple[int, float, Record]]] = {}
     for record in _ordered(run):
         target = target_of(record, run.records)
-        if target and record.time_us and target.against != "aligned size":
-            before = shown.get(target.kind)
-            if before is None or _comparable(record) > _comparable(before):
-                shown[target.kind] = record
+        if target and target.reached and target.against != "aligned size":
+            kinds.setdefault(target.kind, []).append((-_comparable(record), target.reached, record))
+    shown = [min(cases, key=lambda case: case[:2])[2] for cases in kinds.values()]
     rows = []
-    for record in list(shown.values()) or [record for record in _ordered(run) if record.time_us]:
+    for record in shown or [record for record in _ordered(run) if record.time_us]:
         times = record.time_us, record.torch.time_us, record.onnxruntime.time_us
         fastest = min(filter(None, times))
         bars = [
