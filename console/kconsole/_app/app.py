@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import os
 import time
 from collections.abc import Coroutine
-from functools import partial
-from typing import Any, ClassVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.command import CommandPalette
+from textual.notifications import SeverityLevel
 
-from kconsole._app.dialogs.adapters import AdapterDialog
-from kconsole._app.dialogs.dialog import Dialog, Reader
-from kconsole._app.dialogs.palette import Commands
+from kconsole._app.dialogs.dialog import Reader
 from kconsole._app.dialogs.paths import PathDialog, path_of
+from kconsole._app.dialogs.picker import Picker
+from kconsole._app.dialogs.picks import adapter_picks, command_picks, theme_picks
 from kconsole._app.dialogs.tunables import TunablesDialog
 from kconsole._app.header.banner import notice_lines
 from kconsole._app.keys import help_lines
 from kconsole._app.paint import themes
 from kconsole._app.paint.text import printable
 from kconsole._app.screen import MainScreen
+from kconsole._app.state.board import Board
 from kconsole._app.work.context import Launch
-from kconsole._app.work.controller import Controller
+from kconsole._app.work.threads import in_thread
 from kconsole._model.notices import KconsoleError, Notice
+
+if TYPE_CHECKING:
+    from kconsole._app.work.controller import Controller
 
 _FRAME = 0.1
 """Seconds between frames while events stream in. Drawing competes with a software adapter for the CPU."""
@@ -37,7 +42,7 @@ class ConsoleApp(App[BaseException | None]):
     TITLE = "kconsole"
     CSS_PATH = "console.tcss"
     NOTIFICATION_TIMEOUT = 3
-    ENABLE_COMMAND_PALETTE = False  # The main screen binds its own.
+    ENABLE_COMMAND_PALETTE = False  # Ours opens in a fraction of the time.
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
 
     def __init__(self, launch: Launch) -> None:
@@ -48,11 +53,18 @@ class ConsoleApp(App[BaseException | None]):
         wanted = themes.PLAIN if colourless else os.environ.get("TEXTUAL_THEME", "")
         self.theme = wanted if wanted in self.available_themes else themes.DARK.name
         self.animation_level = "none"
-        self.controller = Controller(launch, self)
-        self.board = self.controller.board
+        self.launch = launch
+        self.board = Board(launch.target)
         self.main = MainScreen(self.board, self)
         self._frame: asyncio.TimerHandle | None = None
         self._drawn = 0.0
+
+    @cached_property
+    def controller(self) -> Controller:
+        """Its module brings in the whole engine, so it waits for the first paint."""
+        from kconsole._app.work.controller import Controller
+
+        return Controller(self.launch, self.board, self)
 
     def get_default_screen(self) -> MainScreen:
         return self.main
@@ -67,6 +79,7 @@ class ConsoleApp(App[BaseException | None]):
         self.controller.close()
 
     async def _start(self) -> None:
+        await in_thread(partial(importlib.import_module, "kconsole._app.work.controller"))
         try:
             await self.controller.start()
         except KconsoleError as error:
@@ -84,15 +97,14 @@ class ConsoleApp(App[BaseException | None]):
             self._frame.cancel()
         self._frame, self._drawn = None, time.monotonic()
         if self.is_running and self.main.is_attached:
-            self.controller.keep_up()
+            if self.board.loaded:
+                self.controller.keep_up()
             self.main.redraw()
-            if isinstance(self.screen, Dialog):
-                self.screen.redraw()
 
     def say(self, message: str, *, bad: bool = False) -> None:
         self.clear_notifications()
-        severity = "error" if bad else "information"
-        self.notify(printable(message), severity=severity, timeout=8 if bad else None, markup=False)  # type: ignore[arg-type]
+        severity: SeverityLevel = "error" if bad else "information"
+        self.notify(printable(message), severity=severity, timeout=8 if bad else None, markup=False)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:
@@ -143,9 +155,9 @@ class ConsoleApp(App[BaseException | None]):
     def action_reload(self) -> None:
         self.controller.reload()
 
-    def action_tunables(self) -> None:
+    async def action_tunables(self) -> None:
         if (row := self.board.listing.selected) and self.board.ops[row.case.op].tunables:
-            self.push_screen(TunablesDialog(self.controller, row))
+            await self.main.open(TunablesDialog(self.controller, row))
         elif row:
             self.say(f"{row.case.op} has no tunables.")
 
@@ -160,44 +172,43 @@ class ConsoleApp(App[BaseException | None]):
             self.copy_to_clipboard(self.controller.command_line(row))
             self.say(f"Copied: {self.clipboard}")
 
-    def action_save_results(self) -> None:
-        about = "The latest result of each case, as JSON. A name that ends in .xml gets JUnit XML."
-        dialog = PathDialog(
-            "Save the results",
-            about,
-            str(self.controller.context.launch.json_path or "results.json"),
-            writes=True,
-        )
-        if self.board.counts.total() - self.board.counts[None]:
-            self.push_screen(
-                dialog, lambda text: self.controller.save_results(path_of(text)) if text else None
-            )
-        else:
-            self.say("There are no results yet. Press r to run the cases.")
+    async def action_save_results(self) -> None:
+        def save(text: str) -> None:
+            self.controller.save_results(path_of(text))
 
-    def action_baseline(self) -> None:
-        def load(text: str | None) -> None:
-            if text is not None:
-                self.controller.load_baseline(path_of(text) if text else None)
+        if self.board.counts.total() == self.board.counts[None]:
+            self.say("There are no results yet. Press r to run the cases.")
+            return
+        about = "Each case's latest result, as JSON, or as JUnit for a name in .xml."
+        name = str(self.launch.json_path or "results.json")
+        await self.main.open(PathDialog("Save the results", about, name, save, writes=True))
+
+    async def action_baseline(self) -> None:
+        def load(text: str) -> None:
+            self.controller.load_baseline(path_of(text) if text else None)
 
         about = "A result file to compare each case with. An empty name drops the baseline."
-        present = self.board.baseline.label if self.board.baseline else "results.json"
-        self.push_screen(PathDialog("Load a baseline", about, present, writes=False), load)
+        name = self.board.baseline.label if self.board.baseline else "results.json"
+        await self.main.open(PathDialog("Load a baseline", about, name, load, writes=False))
 
-    def action_adapter(self) -> None:
-        self.push_screen(dialog := AdapterDialog(self.board), self.controller.retarget)
-        self.controller.find_adapters(dialog.offer)
+    async def action_adapter(self) -> None:
+        await self.main.open(picker := Picker("Adapter"))
+        use = self.controller.retarget
+        self.controller.find_adapters(lambda found: picker.offer(adapter_picks(self.board, found, use)))
 
-    def action_notices(self) -> None:
+    async def action_notices(self) -> None:
         self.board.notices = dict.fromkeys(self.board.notices, True)
-        self.push_screen(Reader("Notices", partial(notice_lines, self.board)))
-        self.changed()
+        await self.main.open(Reader("Notices", partial(notice_lines, self.board)))
 
-    def action_palette(self) -> None:
-        self.push_screen(CommandPalette([Commands], placeholder="Search the commands"))
+    async def action_palette(self) -> None:
+        await self.main.open(Picker("Commands", command_picks(self)))
 
-    def action_help(self) -> None:
-        self.push_screen(Reader("Keys", help_lines))
+    async def action_help(self) -> None:
+        await self.main.open(Reader("Keys", help_lines))
+
+    async def action_themes(self) -> None:
+        if not self.no_color:
+            await self.main.open(Picker("Theme", theme_picks(self)))
 
     def action_light_or_dark(self) -> None:
         if not self.no_color:

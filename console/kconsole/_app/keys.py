@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 from rich.text import Text
 
@@ -55,7 +56,7 @@ COMMANDS = (
     Command("View", "tab", "screen.switch_pane", "Switch pane"),
     Command("View", "z", "screen.zoom", "Zoom the pane", "zoom"),
     Command("View", "d", "app.light_or_dark", "Light or dark theme"),
-    Command("View", "D", "app.change_theme", "Choose a theme"),
+    Command("View", "D", "app.themes", "Choose a theme"),
     Command("View", "ctrl+p", "app.palette", "Command palette", "palette"),
     Command("View", "?", "app.help", "Help", "help"),
     Command("View", "q", "app.quit", "Quit", "quit"),
@@ -70,6 +71,11 @@ _LEGEND = (
 
 
 def help_lines(width: int, height: int) -> list[Text]:
+    return _help(width)
+
+
+@cache
+def _help(width: int) -> list[Text]:
     count = 2 if width >= 70 else 1
     room = (width - 2 * (count - 1)) // count
     columns: list[list[Text]] = [[] for _ in range(count)]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import sys
 from typing import TYPE_CHECKING
 
 from kconsole._app.work.context import Launch
-from kconsole._app.work.files import write_report
 from kconsole._model.notices import KconsoleError
 from kconsole._report.outcome import INTERRUPTED, Outcome
 from kconsole._report.printing import console, print_notice
@@ -23,6 +23,7 @@ _GRAVE = ("adapter", "input", "plugin")
 
 def run_console(launch: Launch) -> int:
     """Returns the exit status of the latest results. Raises `InputError` at a bad command line."""
+    gc.disable()  # Until the cases are loaded.
     sys.setswitchinterval(0.001)  # Each wait of the UI thread for a loading or planning one lasts this long.
     os.environ.setdefault("ESCDELAY", "30")  # Milliseconds until Escape counts. Textual reads it on import.
     from kconsole._app.app import ConsoleApp
@@ -31,6 +32,8 @@ def run_console(launch: Launch) -> int:
     ended = asyncio.run(_run(app))
     if isinstance(ended, KconsoleError):
         raise ended
+    from kconsole._app.work.files import write_report
+
     board = app.board
     for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
         if path:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
+from textual.widget import Widget
 
 from kconsole._app.cases.pane import CasesPane
 from kconsole._app.detail.pane import DetailPane
+from kconsole._app.dialogs.dialog import Dialog
 from kconsole._app.header.banner import banner_lines
 from kconsole._app.header.footer import footer_lines
 from kconsole._app.header.status import status_lines
@@ -28,8 +30,9 @@ WIDE = 150
 class MainScreen(Screen[None]):
     AUTO_FOCUS = "CaseTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(command.key, command.action, command.title) for command in COMMANDS),
-        Binding("shift+tab", "switch_pane"),
+        # With priority, keys take effect in the order typed, however quickly they come.
+        *(Binding(command.key, f"command({n})", priority=True) for n, command in enumerate(COMMANDS)),
+        Binding("shift+tab", "switch_pane", priority=True),
     ]
 
     def __init__(self, board: Board, front: Front) -> None:
@@ -41,6 +44,8 @@ class MainScreen(Screen[None]):
         self.cases = CasesPane(board, front)
         self.live = DetailPane(board, TABS[:1], id="live")
         self.detail = DetailPane(board, TABS, id="detail")
+        self.dialog: Dialog | None = None
+        self._focus_before: Widget = self.cases.table
 
     def compose(self) -> ComposeResult:
         yield from (self._status, self._banner, self.cases)
@@ -50,6 +55,38 @@ class MainScreen(Screen[None]):
     def redraw(self) -> None:
         for region in (self._status, self._banner, self.cases, self.live, self.detail, self._footer):
             region.redraw()
+        if self.dialog:
+            self.dialog.redraw()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """A dialog has the keys to itself, and the filter has enter."""
+        if action == "command" and self.cases.filtering:
+            return COMMANDS[cast(int, parameters[0])].key != "enter"
+        return self.dialog is None or action not in ("command", "switch_pane")
+
+    async def action_command(self, place: int) -> None:
+        await self.run_action(COMMANDS[place].action)
+
+    async def open(self, dialog: Dialog) -> None:
+        self.action_close_dialog()
+        self.dialog = dialog
+        self._focus_before = self.detail.page if self.detail.page.has_focus else self.cases.table
+        await self.mount(dialog)
+        self.set_focus(next(w for w in (dialog, *dialog.children) if w.can_focus), scroll_visible=False)
+
+    def action_close_dialog(self) -> None:
+        if dialog := self.dialog:
+            self.dialog, dialog.display = None, False
+            self.set_focus(self._focus_before, scroll_visible=False)
+            self.call_later(dialog.remove)
+
+    async def action_in_dialog(self, action: str) -> None:
+        if self.dialog:
+            await self.dialog.run_action(action)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if self.dialog and not self.dialog.region.contains_point(event.screen_offset):
+            self.action_close_dialog()
 
     def on_resize(self, event: events.Resize) -> None:
         wide = event.size.width >= WIDE

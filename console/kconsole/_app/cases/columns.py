@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import fit, line, shorten
-from kconsole._app.paint.verdicts import MARKS, change, gist, ratio, share_style
+from kconsole._app.paint.verdicts import MARKS, change, gist, percent, ratio, share_style
 from kconsole._app.state.board import Board
 from kconsole._app.state.rows import SEVERITY, Row
-from kconsole._compare import comparison
-from kconsole._compare.tables import percent
 from kconsole._model.results import Result
 from kconsole._plugins.variants import variant_name
 from kconsole._report.figures import duration, rate
+
+if TYPE_CHECKING:
+    from kconsole._compare import comparison
 
 _VERDICTS = {"slower": ("▲ ", "bad"), "faster": ("▼ ", "good"), "too noisy": ("? ", "warn")}
 _WORDS = {"newly failing": ("broke", "bad.strong"), "fixed": ("fixed", "good"), "added": ("new", "muted")}
@@ -33,6 +34,7 @@ class Column:
     """From the row, its present figures and the width."""
     key: Callable[[Board, Row], Any]
     right: bool = False
+    of_results: bool = True
 
 
 def _status(board: Board, row: Row, now: Result | None, width: int) -> Text:
@@ -80,7 +82,9 @@ def _time(board: Board, row: Row, now: Result | None, width: int) -> Text:
         return line()
     noise = now.timing.noise
     spread = (
-        f"±{noise:.1%}".rjust(6) if width >= 14 and noise < 0.9995 else f"±{min(noise, 0.99):.0%}".rjust(4)
+        f"±{noise:.1%}".rjust(6)
+        if width >= 14 and noise < 0.9995
+        else (f"±{noise:.0%}" if noise < 0.995 else ">99%").rjust(4)
     )
     gap = " " * (width >= 12)
     return line(duration(now.timing.median_us), gap, (spread, "warn" if noise > 0.05 else "muted"))
@@ -130,9 +134,9 @@ COLUMNS: Mapping[str, Column] = {
     column.title: column
     for column in (
         Column("status", _status, lambda _, row: row.result and SEVERITY[row.result.status]),
-        Column("op", _op, lambda _, row: row.case.op),
-        Column("case", _name, lambda _, row: row.case.name),
-        Column("shape", _shape, lambda _, row: row.size),
+        Column("op", _op, lambda _, row: row.case.op, of_results=False),
+        Column("case", _name, lambda _, row: row.case.name, of_results=False),
+        Column("shape", _shape, lambda _, row: row.size, of_results=False),
         Column(
             "variant",
             lambda _, row, now, width: line(((now and now.variant) or "", "info")),

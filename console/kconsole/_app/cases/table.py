@@ -11,14 +11,11 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from kconsole._app.cases.columns import COLUMNS, Needs, needs_of, row_text, share_out
-from kconsole._app.paint.sheet import to_strip
+from kconsole._app.paint.sheet import Painted
 from kconsole._app.paint.text import fit, line, link
-from kconsole._app.paint.themes import inks
 from kconsole._app.state.board import Board
 from kconsole._app.state.listing import Sort
 from kconsole._app.state.rows import Row
@@ -28,22 +25,20 @@ _ROOM_FOR_CHANGE = 115
 """From this width, the change since a case's last run gets a column without being asked for."""
 
 
-class CaseTable(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
+class CaseTable(Painted, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("home,g", "jump(0)"),
-        Binding("end,G", "jump(1)"),
-        Binding("left,h", "screen.preset_step(-1)"),
-        Binding("right,l", "screen.preset_step(1)"),
+        Binding("up,k", "move(-1)", priority=True),
+        Binding("down,j", "move(1)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("home,g", "jump(0)", priority=True),
+        Binding("end,G", "jump(1)", priority=True),
+        Binding("left,h", "screen.preset_step(-1)", priority=True),
+        Binding("right,l", "screen.preset_step(1)", priority=True),
     ]
 
     def __init__(self, board: Board, front: Front) -> None:
         super().__init__()
-        self.auto_links = False
         self._board, self._listing, self._front = board, board.listing, front
         self._needs: LRUCache[Hashable, Needs] = LRUCache(16)
         self._strips: LRUCache[Hashable, Strip] = LRUCache(512)
@@ -72,7 +67,7 @@ class CaseTable(ScrollView, can_focus=True):
         )
         compared = (id(board.baseline), id(board.comparison), board.recorded) if board.baseline else None
         self._look = (tab, *self._widths.items(), compared, self.app.theme)
-        self.virtual_size = Size(width, len(listing.rows) + 1)
+        self.extend_to(0, len(listing.rows) + 1)
         if self._followed != (place := (listing.cursor, listing.selected, len(listing.rows))):
             self._followed = place
             top = min(max(self.scroll_offset.y, listing.cursor + 2 - self.size.height), listing.cursor)
@@ -99,24 +94,23 @@ class CaseTable(ScrollView, can_focus=True):
         return self._look, self._listing.sort if y == 0 else y == 2 and self._why_empty()
 
     def render_line(self, y: int) -> Strip:
-        key = self._key(y)
+        key = self._key(y), self.base
         if key not in self._strips:
-            console, base = inks(self.app), self.rich_style
-            row, text = self._row_at(y), line()
+            row, text, base = self._row_at(y), line(), self.base
             if row:
                 chosen = row is self._listing.selected
                 text = line(
                     ("▌" if chosen else " ", "key"), row_text(self._board, row, self._widths, self._gap)
                 )
                 if chosen:
-                    base += console.get_style("cursor" if self.has_focus else "cursor.idle")
+                    base += self.inks.get_style("cursor" if self.has_focus else "cursor.idle")
             elif y == 0:
                 text = self._titles()
             elif y == 2:
                 text = line("   ", (self._why_empty(), "muted"))
-            strip = to_strip(text, console, base)
+            strip = self.strip(text, base)
             if base.reverse:  # Reversed, each colour and each dimmed word would become a patch.
-                strip = to_strip(line(strip.text), console, base + Style(bold=True))
+                strip = self.strip(line(strip.text), base + Style(bold=True))
             self._strips[key] = strip.adjust_cell_length(self.size.width, base)
         return self._strips[key]
 
@@ -158,13 +152,14 @@ class CaseTable(ScrollView, can_focus=True):
         self._listing.move_to(place)
         self._front.changed(now=True)
 
-    def action_sort(self, column: str | None) -> None:
-        """By `column`, the other way round if it is the present one. None restores the files' order."""
+    def action_sort(self, name: str | None) -> None:
+        """By a column, the other way round if it is the present one. None restores the files' order."""
         old = self._listing.sort
-        descending = bool(old and old.column == column and not old.descending)
-        self._listing.sort = (
-            Sort(column, partial(COLUMNS[column].key, self._board), descending) if column else None
-        )
+        descending = bool(old and old.column == name and not old.descending)
+        self._listing.sort = None
+        if name:
+            key = partial(COLUMNS[name].key, self._board)
+            self._listing.sort = Sort(name, key, COLUMNS[name].of_results, descending)
         self._listing.update()
         self._select(0)
 

@@ -30,10 +30,10 @@ _VIEWS: Mapping[str, Callable[[Board, Row, int, int], Sequence[Text]]] = dict(
 
 class DetailPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "screen.detail_step(-1)"),
-        Binding("right", "screen.detail_step(1)"),
-        Binding("h,shift+left", "page_left"),
-        Binding("l,shift+right", "page_right"),
+        Binding("left", "screen.detail_step(-1)", priority=True),
+        Binding("right", "screen.detail_step(1)", priority=True),
+        Binding("h,shift+left", "page_left", priority=True),
+        Binding("l,shift+right", "page_right", priority=True),
     ]
 
 

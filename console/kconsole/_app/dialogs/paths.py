@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rich.text import Text
@@ -19,12 +19,14 @@ def path_of(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 - it leaves an unknown ~name alone
 
 
-class PathDialog(Dialog[str]):
+class PathDialog(Dialog):
     """With `writes`, it asks again before a file is replaced."""
 
-    def __init__(self, heading: str, about: str, default: str, *, writes: bool) -> None:
+    def __init__(
+        self, heading: str, about: str, default: str, use: Callable[[str], None], *, writes: bool
+    ) -> None:
         super().__init__(heading, [("enter", "save" if writes else "load", "submit")])
-        self._about, self._writes = about, writes
+        self._about, self._use, self._writes = about, use, writes
         self._input = Input(default, compact=True)
         self._warned: str | None = None
 
@@ -39,13 +41,14 @@ class PathDialog(Dialog[str]):
     def on_input_changed(self) -> None:
         self.redraw()
 
-    def on_input_submitted(self) -> None:
-        self.action_submit()
+    async def on_input_submitted(self) -> None:
+        await self.action_submit()
 
-    def action_submit(self) -> None:
+    async def action_submit(self) -> None:
         text = self._input.value.strip()
         if self._writes and self._warned != text and os.path.isfile(path_of(text)):  # noqa: PTH113 - never raises
             self._warned = text
             self.redraw()
-        elif self.is_active:
-            self.dismiss(text)
+        elif text or not self._writes:
+            await self.close()
+            self._use(text)

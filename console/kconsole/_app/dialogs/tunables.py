@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.text import Text
-from textual import events
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from kconsole._api.op import Tunable
-from kconsole._app.dialogs.dialog import Dialog
+from kconsole._app.dialogs.dialog import Dialog, own
 from kconsole._app.paint.sheet import Sheet
 from kconsole._app.paint.text import Part, fit, grid, heading, line, link, paragraph, titles
 from kconsole._app.paint.verdicts import change, gist, settings_text, status_word, value_text
 from kconsole._app.state.edits import Scope
 from kconsole._app.state.rows import Row
-from kconsole._app.work.controller import Controller
 from kconsole._model.notices import InputError
 from kconsole._report.figures import timed
 from kconsole._settings.tunables import describe_legal, parse_value
+
+if TYPE_CHECKING:
+    from kconsole._app.work.controller import Controller
 
 _KEYS = (
     ("enter", "to case", "apply('case')"),
@@ -41,15 +42,17 @@ def stops_of(tunable: Tunable) -> list[Any]:
     return sorted({value for value in marks if value in legal})
 
 
-class TunablesDialog(Dialog[None]):
+class TunablesDialog(Dialog, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k,shift+tab", "move(-1)"),
-        Binding("down,j,tab", "move(1)"),
-        Binding("left,h", "step(-1)"),
-        Binding("right,l", "step(1)"),
-        Binding("t", "close"),
-        Binding("s", "app.stop"),
-        *(Binding(key, action) for key, _, action in _KEYS),
+        Binding("up,k,shift+tab", "move(-1)", priority=True),
+        Binding("down,j,tab", "move(1)", priority=True),
+        Binding("left,h", "step(-1)", priority=True),
+        Binding("right,l", "step(1)", priority=True),
+        Binding("t", "screen.close_dialog", priority=True),
+        Binding("s", "app.stop", priority=True),
+        Binding("backspace", "type('')", priority=True),
+        *(Binding(key, f"type('{key}')", priority=True) for key in "-0123456789"),
+        *(Binding(key, action, priority=True) for key, _, action in _KEYS),
     ]
 
     def __init__(self, controller: Controller, row: Row) -> None:
@@ -82,11 +85,11 @@ class TunablesDialog(Dialog[None]):
                 else ""
             )
             value = line(
-                link(f"screen.step(-1, {place})", ("◂ ", "key" if here else "faint")),
+                link(own(f"step(-1, {place})"), ("◂ ", "key" if here else "faint")),
                 (f" {self._shown(tunable)} ", "key.chip" if here else "strong"),
-                link(f"screen.step(1, {place})", (" ▸", "key" if here else "faint")),
+                link(own(f"step(1, {place})"), (" ▸", "key" if here else "faint")),
             )
-            name = link(f"screen.step(0, {place})", ("▌ " if here else "  ", "key"), tunable.name)
+            name = link(own(f"step(0, {place})"), ("▌ " if here else "  ", "key"), tunable.name)
             legal = describe_legal(tunable).removeprefix("one of ").removeprefix("a whole number from ")
             style = "warn" if drafted else "muted" if source == "default" else "accent"
             table.append([name, value, (source.ljust(11), style), (legal, "muted")])
@@ -117,10 +120,10 @@ class TunablesDialog(Dialog[None]):
         outcome = [fit(text, width) for text in grid(table, "<<><")]
         return [line(), *about, *[line()] * (2 - len(about)), heading("Result", width), *outcome]
 
-    def on_key(self, event: events.Key) -> None:
+    def action_type(self, typed: str) -> None:
+        """Nothing typed is a backspace."""
         tunable = self._tunables[self._place]
-        typed = event.character if event.character and event.character in "-0123456789" else ""
-        if type(tunable.default) is int and (typed or event.key == "backspace"):
+        if type(tunable.default) is int:
             text = self._shown(tunable)
             self._drafts[tunable.name] = ((text if self._typing else "") + typed)[:20] if typed else text[:-1]
             self._edited(typing=True)
@@ -171,9 +174,9 @@ class TunablesDialog(Dialog[None]):
         if self._applied():
             self._controller.save_edits()
 
-    async def action_copy(self) -> None:
+    def action_copy(self) -> None:
         if self._applied():
-            await self.app.run_action("copy_command")
+            self.app.call_later(self.app.run_action, "copy_command")
 
     def _applied(self) -> bool:
         self._edited(fault="Apply the change first: enter for this case, o for its op." * bool(self._drafts))

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeAlias
 
-from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -20,42 +19,72 @@ Draw: TypeAlias = Callable[[int, int], Sequence[Text]]
 """From the width and height on offer to lines."""
 
 
-def to_strip(text: Text, console: Console, base: Style) -> Strip:
-    """A line in the theme's colours."""
-    return Strip(Segment.apply_style(text.render(console), base))
-
-
-class Sheet(ScrollView, can_focus=False):
-    """Shows what a function draws, and paints only the lines in view."""
+class Painted(ScrollView):
+    """Paints lines of text in the theme's colours."""
 
     ALLOW_SELECT = False
 
-    def __init__(self, draw: Draw, *, id: str | None = None, classes: str | None = None) -> None:
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.auto_links = False
+        self.base = Style()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.base, self.inks = self.visual_style.rich_style, inks(self.app)  # Too slow to ask for each line.
+        return super().render_lines(crop)
+
+    def strip(self, text: Text, base: Style) -> Strip:
+        return Strip(Segment.apply_style(text.render(self.inks), base))
+
+    def extend_to(self, width: int, height: int) -> None:
+        """Set the scrolling extent. A change lays out the whole screen, so all that fits is one size."""
+        room = self.size
+        grows = self.styles.is_auto_height
+        self.virtual_size = Size(
+            width if width > room.width else 0, height if grows or height > room.height else 0
+        )
+
+
+class Sheet(Painted, can_focus=False):
+    """Shows what a function draws, and paints only the lines that are in view and have changed."""
+
+    def __init__(self, draw: Draw, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
         self.lines: Sequence[Text] = ()
         self._draw = draw
 
     def on_resize(self) -> None:
         self.redraw()
+        self._fit()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        if not self.lines:  # So that the first paint has them.
+            self.lines = self._draw(width - self.scrollbar_gutter.width, viewport.height)
+        return len(self.lines)
 
     def redraw(self) -> None:
         """Draw again from the state."""
         if not self.size.width:
             return
-        lines = self._draw(self.size.width - self.scrollbar_gutter.width, self.size.height)
-        if lines != self.lines:
-            self.lines = lines
-            self.virtual_size = Size(max((text.cell_len for text in lines), default=0), len(lines))
-            self.refresh()
+        old, self.lines = (
+            self.lines,
+            self._draw(self.size.width - self.scrollbar_gutter.width, self.size.height),
+        )
+        if self.lines != old:
+            self._fit()
+            top = self.scroll_offset.y
+            for y in range(top, top + self.size.height):
+                if list(old[y : y + 1]) != list(self.lines[y : y + 1]):
+                    self.refresh_line(y)
+
+    def _fit(self) -> None:
+        self.extend_to(max(map(len, self.lines), default=0), len(self.lines))
 
     def render_line(self, y: int) -> Strip:
         left, top = self.scroll_offset
-        base = self.rich_style
         if top + y >= len(self.lines):
-            return Strip.blank(self.size.width, base)
-        strip = to_strip(self.lines[top + y], inks(self.app), base)
-        return strip.crop_extend(left, left + self.size.width, base)
+            return Strip.blank(self.size.width, self.base)
+        return self.strip(self.lines[top + y], self.base).crop_extend(left, left + self.size.width, self.base)
 
 
 class Page(Sheet, can_focus=True):

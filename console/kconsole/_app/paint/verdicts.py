@@ -9,7 +9,6 @@ from typing import Any
 from rich.text import Text
 
 from kconsole._app.paint.text import line
-from kconsole._compare.tables import percent
 from kconsole._model.results import Result, Status
 
 MARKS: Mapping[Status, tuple[str, str]] = {
@@ -37,6 +36,10 @@ def gist(result: Result) -> Text:
     errors = [diagnostic.message for diagnostic in result.diagnostics if diagnostic.severity == "error"]
     reason = errors[0] if errors else result.reason or ""
     return line((reason.partition("\n")[0], MARKS[result.status][1]))
+
+
+def percent(factor: float) -> str:
+    return f"{factor - 1:+z.1%}" if factor < 10 else f"{factor:,.0f}x"
 
 
 def ratio(before: Result | None, after: Result | None) -> float | None:

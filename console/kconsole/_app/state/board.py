@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rich.text import Text
 
@@ -13,14 +13,16 @@ from kconsole._api.op import Op
 from kconsole._app.state import edits
 from kconsole._app.state.listing import Listing
 from kconsole._app.state.rows import Row
-from kconsole._compare.comparison import Comparison
-from kconsole._compare.runs import Run
 from kconsole._model.adapter import Adapter
 from kconsole._model.events import Planned, Setting
 from kconsole._model.notices import Notice
 from kconsole._model.options import Overrides, RunOptions, Target
 from kconsole._model.results import Result, Status
 from kconsole._settings.tunables import resolve
+
+if TYPE_CHECKING:
+    from kconsole._compare.comparison import Comparison
+    from kconsole._compare.runs import Run
 
 Job: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
 

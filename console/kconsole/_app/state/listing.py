@@ -16,7 +16,8 @@ _FIRST_PRESETS = ("smoke", "edge", "model", "stress")
 class Sort:
     column: str
     key: Callable[[Row], Any]
-    """None for a row with no such figure. Those stay last in both directions."""
+    of_results: bool
+    """Then `key` is None for a row with no such figure. Those stay last in both directions."""
     descending: bool = False
 
 
@@ -66,18 +67,21 @@ class Listing:
         for word in self.text.casefold().split():
             rows = [row for row in rows if word in row.words or (row.result and _says(row, word))]
         if self.sort:
-            keys = list(map(self.sort.key, rows))
-            known = [place for place, key in enumerate(keys) if key is not None]
-            known.sort(key=keys.__getitem__, reverse=self.sort.descending)
-            rest = [row for row, key in zip(rows, keys, strict=True) if key is None]
-            rows = [rows[place] for place in known] + rest
+            key, backwards = self.sort.key, self.sort.descending
+            if self.sort.of_results:
+                known = [row for row in rows if row.result and key(row) is not None]
+                rest = [row for row in rows if not row.result or key(row) is None]
+                rows = sorted(known, key=key, reverse=backwards) + rest
+            else:
+                rows = sorted(rows, key=key, reverse=backwards)
         self.rows, self.stale = rows, False
         self.cursor = rows.index(selected) if selected and selected in rows else 0
 
     def settle(self) -> None:
         """Take in the results that have arrived, where they can change the list."""
-        if self.stale and (self.failures_only or self.text or self.sort):
+        if self.stale and (self.failures_only or self.text or (self.sort and self.sort.of_results)):
             self.update()
+        self.stale = False
 
     def move_to(self, place: int) -> None:
         self.cursor = max(min(place, len(self.rows) - 1), 0)

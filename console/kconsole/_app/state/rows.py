@@ -14,7 +14,6 @@ from kconsole._model.plan import Plan
 from kconsole._model.results import Result, Status, Timing
 from kconsole._report.figures import signature
 from kconsole._tune.events import Ranking, Tuned
-from kconsole._worker.timer import noise
 
 SEVERITY: Mapping[Status | None, int] = {"fail": 0, "error": 1, "skip": 2, "pass": 3, None: 4}
 KEPT_SAMPLES = 400
@@ -83,6 +82,8 @@ class Row:
         """The figures to show: those of the samples so far, else the result's."""
         if not self.stream:
             return self.result
+        from kconsole._worker.timer import noise  # It brings NumPy, which the first paint does without.
+
         last, case = self.stream[-1], self.case
         samples = tuple(sample.time_us for sample in self.stream)
         timing = Timing(

@@ -7,12 +7,14 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from kconsole._app.state.board import Board
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Selection, Target
-from kconsole._session import Session
+
+if TYPE_CHECKING:
+    from kconsole._session import Session
 
 
 @dataclass(frozen=True, kw_only=True)

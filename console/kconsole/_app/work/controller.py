@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,12 @@ from kconsole._model.options import Target
 
 
 class Controller:
-    def __init__(self, launch: Launch, front: Front) -> None:
-        self.board = Board(launch.target)
+    def __init__(self, launch: Launch, board: Board, front: Front) -> None:
+        self.board = board
         self.context = Context(launch, self.board, front)
         self.runs = Runs(self.context)
         self._front = front
+        self._settle_at = 0.0
         self._watch = Watch(self.context, self.runs)
         self._derived = (
             derived.Derived(self.context, derived.inspection_key, derived.inspect),
@@ -35,7 +37,7 @@ class Controller:
     @property
     def idle(self) -> bool:
         """Whether all that was asked for has been done."""
-        working = self.context.busy or self.runs.active
+        working = self.context.busy or self.runs.active or self.board.listing.stale
         return self.board.loaded and not working and all(value.current for value in self._derived)
 
     async def start(self) -> None:
@@ -46,7 +48,9 @@ class Controller:
 
     def keep_up(self) -> None:
         """Before each frame."""
-        self.board.listing.settle()
+        if (start := time.monotonic()) > self._settle_at or not self.runs.active:
+            self.board.listing.settle()
+            self._settle_at = start + 20 * (time.monotonic() - start)  # A long list is sorted less often.
         for value in self._derived:
             value.keep_up()
 
@@ -129,7 +133,7 @@ class Controller:
 
         self._front.spawn(find())
 
-    def retarget(self, target: Target | None) -> None:
-        if target and self.board.loaded:
+    def retarget(self, target: Target) -> None:
+        if self.board.loaded:
             self.runs.stop()
             self._front.spawn(loading.retarget(self.context, target))

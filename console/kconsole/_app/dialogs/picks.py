@@ -1,0 +1,53 @@
+"""What the pickers offer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from textual.app import App
+
+from kconsole._app.dialogs.picker import Pick
+from kconsole._app.keys import COMMANDS
+from kconsole._app.state.board import Board
+from kconsole._model.adapter import Adapter
+from kconsole._model.options import Target
+
+_IN_USE = "●"
+
+
+def command_picks(app: App[Any]) -> list[Pick]:
+    offered = (command for command in COMMANDS if command.action != "app.palette")
+    return [
+        Pick(command.title, partial(app.run_action, command.action), command.shown) for command in offered
+    ]
+
+
+def theme_picks(app: App[Any]) -> list[Pick]:
+    return [
+        Pick(name, partial(setattr, app, "theme", name), _IN_USE * (name == app.theme))
+        for name in sorted(app.available_themes, key=lambda name: (not name.startswith("kconsole"), name))
+    ]
+
+
+def adapter_picks(board: Board, adapters: Sequence[Adapter], use: Callable[[Target], None]) -> list[Pick]:
+    target, present = board.target, board.adapter.label if board.adapter else None
+    picks = [
+        Pick(label, partial(use, replace(target, adapter=label)), _IN_USE * (label == present))
+        for label in (adapter.label for adapter in adapters)
+    ]
+    browser = replace(target, adapter="chromium")
+    picks.append(
+        Pick(
+            "Chromium, through Playwright",
+            partial(use, browser),
+            _IN_USE * (browser == target and bool(present)),
+        )
+    )
+    if target.profile:
+        title, other = "This adapter, with all its features and limits", replace(target, profile=None)
+    else:
+        title, other = "This adapter, held to WebGPU's default limits", replace(target, profile="baseline")
+    return [*picks, Pick(title, partial(use, other))]
