@@ -50,7 +50,9 @@ class Work:
             want = np.asarray(self.op.reference(wide, self.call.attrs)[self.output.name])
             want = want.astype(self.output.dtype).astype(np.float64).ravel()
         typical = np.median(np.abs(want[np.isfinite(want)]))
-        share = np.isclose(got.ravel(), want, rtol=0.02, atol=0.02 * typical, equal_nan=True).mean()
+        share = np.isclose(
+            got.astype(self.output.dtype).ravel(), want, rtol=0.02, atol=0.02 * typical, equal_nan=True
+        ).mean()
         if share < 0.9:
             raise ValueError(f"only {share:.0%} of its result agrees with the reference")
 

@@ -143,7 +143,7 @@ def _function(work: Work) -> Callable[..., Any]:
 
 
 def _gemm(attrs: dict[str, Any], a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None) -> Any:
-    a, b = a.T if attrs["transA"] else a, b.T if attrs["transB"] else b
+    a, b = (a.mT if attrs["transA"] else a).flatten(0, -2), b.T if attrs["transB"] else b
     if bias is not None:
         return torch.addmm(bias, a, b, alpha=attrs["alpha"], beta=attrs["beta"])
     return a @ b if attrs["alpha"] == 1 else (a @ b).mul_(attrs["alpha"])

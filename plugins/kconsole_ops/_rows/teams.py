@@ -43,7 +43,7 @@ TUNABLES = (
 
 BUSY_INVOCATIONS = 1 << 17
 """Enough to keep a large GPU's memory busy."""
-MOST_STREAMED_SLOTS = 16
+MOST_STREAMED_SLOTS = 8
 SECTOR_BYTES = 32
 """The least that a GPU's cache moves."""
 
@@ -127,7 +127,8 @@ def _tile(layout: Layout, workgroup_size: int) -> int:
 def _slots(problem: kc.Problem[Any], job: Job, layout: Layout) -> int:
     """The values that an invocation should load at a time: fewer where that makes for more invocations."""
     most = 32 if job.x.dtype == "float16" else 16
-    elements = problem.tunables["INVOCATION_ELEMENTS"] or min(most, max(8, job.x.size // BUSY_INVOCATIONS))
+    spread = _power_above(job.x.size // BUSY_INVOCATIONS)
+    elements = problem.tunables["INVOCATION_ELEMENTS"] or min(most, max(8, spread))
     return max(1, int(elements) // layout.width)
 
 
@@ -140,10 +141,11 @@ def _team(problem: kc.Problem[Any], job: Job, layout: Layout, tile: int) -> int:
         slots, doubled = kc.ceil_div(layout.values, team), kc.ceil_div(layout.values, team // 2)
         if (slots, doubled) == (2, 3):
             team //= 2  # Or a quarter of the slots, and more, would be empty.
-    if job.length * job.x.nbytes <= SECTOR_BYTES * job.x.size and layout.width == 1:
-        return team
-    # Fewer than 8 neighbours would each touch a part of a cache line.
-    return max(team, _power_below(min(layout.values, 8 // tile)))
+    if job.length * job.x.nbytes <= SECTOR_BYTES * job.x.size and layout.width == tile == 1:
+        return _power_above(kc.ceil_div(layout.values, 4))
+    # Neighbours should fill a cache line together, unless that leaves each with too little to load.
+    neighbours = max(min(layout.values, 8 // tile), min(layout.values // 4, 32 // layout.width // tile))
+    return max(team, _power_below(neighbours))
 
 
 def _power_above(count: int) -> int:
