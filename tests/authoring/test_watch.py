@@ -88,6 +88,19 @@ def test_a_case_file_affects_its_new_and_changed_cases(bench):
     assert bench.affected() == {"f32_256k", "f16_odd", "renamed"}
 
 
+def test_a_run_survives_the_loss_of_its_plugin(tmp_path):
+    source = new_project(tmp_path / "my-op") / "__init__.py"
+    selection = Selection(paths=(source.with_name("cases"),), plugins=(tmp_path / "my-op",))
+    statuses = []
+    with Session(selection, Target()) as session:
+        for event in session.run(session.cases(), RunOptions(sampling=None)):
+            if isinstance(event, Finished):
+                statuses.append(event.result.status)
+                source.write_text("1 / 0")
+                session.reload()
+    assert statuses == ["pass", "skip", "skip"]
+
+
 def test_stop_ends_the_wait(bench):
     threading.Timer(0.1, bench.stop.set).start()
     assert list(bench.changes) == []

@@ -145,6 +145,10 @@ class Engine:
         self, case: Case, options: RunOptions, tunings: Tunings | None, stops: int
     ) -> Iterator[Event]:
         blank = Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")
+        if case.op not in self.registry.ops:  # A save during the run has broken its plugin.
+            yield Planned(case.id, {}, (), (), gone := f"no plugin has {case.op} any more")
+            yield Finished(dataclasses.replace(blank, reason=gone))
+            return
         try:
             if isinstance(tuning := self._tuning(case, tunings), Notice):
                 yield tuning
