@@ -34,6 +34,7 @@ class Engine:
         """How often `stop` was called. Work that spans several runs ends when this changes."""
         self._starting = threading.Lock()
         self._worker: Worker | None = None
+        self._worker_stops = 0
         self._adapter: Adapter | None = None
         self._worker_registry: Registry | None = None
         self._worker_case: Case | None = None
@@ -72,7 +73,7 @@ class Engine:
                 return self._worker
             if self._worker:
                 self._worker.close()
-            self._worker_stops: int = self.stops
+            self._worker_stops = self.stops
             self._worker, self._worker_registry = (worker := Worker()), None
             try:
                 self._adapter = worker.ask(Open(self.target))
@@ -85,6 +86,15 @@ class Engine:
 
     def _holding(self, case: Case) -> Worker:
         """A live worker with this registry's plugins and this case."""
+        stops = self.stops
+        try:
+            return self._prepare(case)
+        except WorkerLost:  # It was dying already, which is not this case's doing.
+            if self.stops != stops:
+                raise
+            return self._prepare(case)
+
+    def _prepare(self, case: Case) -> Worker:
         worker = self._open()
         if self._worker_registry is not self.registry:
             worker.ask(LoadPlugins(self.registry.paths))

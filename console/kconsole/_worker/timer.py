@@ -67,7 +67,7 @@ class Timer:
             span = self._time(batch)
             took = span.wall_us if self._wall else span.stamped_us
             if took is None:  # A coarse clock reads a short span as 0, and a broken one any span.
-                took = span.wall_us if span.wall_us > 50 * target else min(span.wall_us, target / 16)
+                took = span.wall_us if span.wall_us > 4 * target else min(span.wall_us, target / 4)
             if took >= target * 0.8 or batch == most:
                 return batch
             batch = min(math.ceil(batch * target / took), most)

@@ -1,0 +1,99 @@
+import contextlib
+import functools
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from kconsole._cli.main import invoke
+from kconsole._device.browser import launch
+from support.doubling import PLUGIN, raw, write_cases
+
+
+@pytest.fixture(scope="module")
+def visit():
+    """Opens a page, and returns its verdict and text. Playwright's event loop gets a thread of its own."""
+
+    def read(url):
+        page = browser.new_page()
+        page.goto(url)
+        verdict = page.wait_for_selector("#verdict[class]", timeout=120_000).inner_text()
+        text = page.inner_text("body")
+        page.close()
+        return verdict, text
+
+    with ThreadPoolExecutor(1) as thread:
+        playwright = thread.submit(lambda: sync_playwright().start()).result()
+        browser = thread.submit(launch, playwright).result()
+        yield lambda url: thread.submit(read, url).result()
+        thread.submit(playwright.stop).result()
+
+
+@contextlib.contextmanager
+def serving(folder):
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=folder)
+    ) as s:
+        threading.Thread(target=s.serve_forever).start()
+        yield f"http://127.0.0.1:{s.server_port}/"
+        s.shutdown()
+
+
+def export(tmp_path, case, *flags):
+    path, folder = write_cases(tmp_path, case), tmp_path / "out"
+    assert invoke(["export", "Double", str(folder), str(path), "--plugin", str(PLUGIN), *flags]) == 0
+    return folder
+
+
+def test_the_page_passes_from_a_file_and_fails_an_edited_shader_when_served(tmp_path, visit):
+    folder = export(tmp_path, raw("</script><b>name"), "--set", "WORKGROUP_SIZE=64")
+    x, y = (np.fromfile(folder / name, "<f4") for name in ("inputs/x.bin", "expected/y.bin"))
+    assert (x.size, (y == 2 * x).all()) == (1002, True)
+    verdict, text = visit((folder / "index.html").as_uri())
+    assert verdict == "PASS"
+    assert all(words in text for words in ("</script><b>name", "WORKGROUP_SIZE=64", "GB/s"))
+
+    shader = folder / "shader-1.wgsl"
+    wgsl = shader.read_text()
+    with serving(folder) as url:
+        for old, new, expected, words in [
+            ("* 2.0", "* 2.00001", "FAIL", "1002 of 1002 elements are wrong"),
+            ("store_y_first(i, load", "store_y_first(i + u32(i == 250u) * 9u, load", "FAIL", "past the end"),
+            ("* 2.0", "* two", "ERROR", "unresolved value 'two'"),
+        ]:
+            shader.write_text(wgsl.replace(old, new))
+            verdict, text = visit(url)
+            assert (verdict, words in text) == (expected, True), text
+
+
+def test_a_plan_that_asks_much_comes_with_one_for_the_baseline(tmp_path, visit):
+    folder = export(tmp_path, raw("half", dtype="float16", size=1001))
+    own, fallback = json.loads((folder / "plan.json").read_text())["plans"]
+    assert (own["features"], fallback["features"]) == (["shader-f16"], [])
+    assert visit((folder / "index.html").as_uri())[0] == "PASS"
+
+
+def test_a_scan_is_exported_in_tints_dialect_with_inputs_that_prove_it(tmp_path, visit):
+    x = {"dtype": "float32", "shape": [3, 5000]}
+    case = {
+        "name": "vanishing",
+        "args": {"axis": 1},
+        "inputs": {"x": x | {"dist": "uniform"}},
+        "outputs": {"y": x},
+    }
+    (path := tmp_path / "test.json").write_text(json.dumps({"op": "CumProd", "cases": [case]}))
+    assert invoke(["export", "vanishing", str(tmp_path / "out"), str(path)]) == 0
+    assert "enable subgroups;" in "".join(p.read_text() for p in (tmp_path / "out").glob("*.wgsl"))
+    assert len(json.loads((tmp_path / "out/plan.json").read_text())["checks"]) == 2
+    assert visit((tmp_path / "out/index.html").as_uri())[0] == "PASS"
+
+
+def test_an_export_overwrites_nothing(tmp_path, capsys):
+    path = write_cases(tmp_path, raw("a"))
+    assert invoke(["export", "Double", str(tmp_path), str(path), "--plugin", str(PLUGIN)]) == 2
+    assert "is not empty" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,51 @@
+"""The share of the bundled test cases that reaches every template and variant, where a page would run it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from kconsole._cases.catalog import load_catalog
+from kconsole._engine.engine import Engine
+from kconsole._model.options import Selection, Target
+from kconsole_cases import CASES
+from kconsole_wgsl import SHADERS
+from support.doubling import CHECK
+
+
+def cover(engine):
+    """The smallest case for each use of a template by a variant, and all the templates that those use."""
+    selection = Selection(paths=tuple(sorted(CASES.glob("*/*/test.json"))))
+    cases = load_catalog(selection, engine.registry).cases
+    seen, picked = set(), []
+    for case in sorted(
+        cases, key=lambda c: sum(p.tensor.size for p in (*c.inputs.values(), *c.outputs.values()))
+    ):
+        planned = engine.plan(case, CHECK)
+        assert planned.chosen or planned.skip.startswith("requires"), planned.skip
+        for choice in (choice for choice in planned.choices if choice.plan):
+            files = {origin.file for step in choice.plan.steps for origin in step.origins if origin}
+            files |= {step.template for step in choice.plan.steps}
+            if uses := {(case.file.parent.parent, choice.variant, file) for file in files} - seen:
+                seen |= uses
+                picked.append((case, choice.variant))
+    return picked, {Path(file) for _, _, file in seen}
+
+
+def faults(engine, picked):
+    results = [r for case, name in picked for r in engine.results([case], replace(CHECK, variant=name))]
+    assert len(results) == len(picked)
+    return [
+        (r.id, r.variant, r.reason, r.diagnostics) for r in results if r.status != "pass" or r.diagnostics
+    ]
+
+
+def test_every_template_passes_in_chromium_without_a_warning(chromium):
+    picked, templates = cover(chromium)
+    assert set(SHADERS.rglob("*.jinja")) - templates == set()
+    assert faults(chromium, picked) == []
+
+
+def test_the_share_passes_under_the_baseline_profile(registry):
+    with Engine(registry, Target(profile="baseline")) as engine:
+        device = engine.adapter().device
+        assert (device.features, device.limits["maxComputeInvocationsPerWorkgroup"]) == (frozenset(), 256)
+        assert faults(engine, cover(engine)[0]) == []

@@ -1,0 +1,30 @@
+"""Every bundled test case, under every legal variant."""
+
+from dataclasses import replace
+
+import pytest
+
+from kconsole._cases.catalog import load_catalog
+from kconsole._model.options import Selection
+from kconsole_cases import CASES
+from support.doubling import CHECK
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("*/*/test.json")), ids=lambda path: path.parent.name)
+def test_it_passes_under_every_legal_variant(engine, path):
+    catalog = load_catalog(Selection(paths=(path,)), engine.registry)
+    results = engine.results(catalog.cases, replace(CHECK, variant="all"))
+    assert not catalog.notices
+    assert {result.id for result in results} == {case.id for case in catalog.cases}
+    assert [(r.id, r.variant, r.reason) for r in results if r.status != "pass"] == []
+
+
+def test_every_op_has_tests_and_a_model_benchmark_and_every_family_a_smoke_case(registry):
+    catalog = load_catalog(Selection(paths=(CASES,)), registry)
+    assert not (*registry.notices, *catalog.notices)
+    ops = {name for name in registry.ops if name.startswith("ai.onnx.")}
+    assert len(ops) == 83
+    assert {case.op for case in catalog.cases if case.file.stem == "test"} == ops
+    assert {case.op for case in catalog.cases if (case.file.stem, case.preset) == ("bench", "model")} == ops
+    families = {case.file.parent.parent for case in catalog.cases}
+    assert {case.file.parent.parent for case in catalog.cases if case.preset == "smoke"} == families
