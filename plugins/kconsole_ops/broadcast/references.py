@@ -30,7 +30,7 @@ def modulo(a: kc.Array, b: kc.Array, fmod: int) -> kc.Array:
 
 
 def power(x: kc.Array, y: kc.Array) -> kc.Array:
-    """An integer base wraps under a whole exponent. Any other result is truncated, or 0 if int32 cannot hold it."""
+    """An integer base wraps under a whole exponent; any other result is truncated, or 0 outside int32."""
     # Broadcast first: NumPy turns a lone exponent of 0.5 into a square root, which differs at -0 and -inf.
     real = np.power(*(np.array(side, np.float64) for side in np.broadcast_arrays(x, y)))
     if x.dtype.kind == "f":

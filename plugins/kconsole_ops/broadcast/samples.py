@@ -27,10 +27,10 @@ def wide(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
     return {name: _wide(tensor, rng) for name, tensor in call.inputs.items()}
 
 
-def close(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Few distinct values, so that many pairs are equal. Unsigned ones wrap to the top of their range."""
+def among(values: Sequence[int], call: kc.Call[Any], rng: Generator) -> kc.Arrays:
+    """Few distinct values, so that pairs are often equal. Unsigned ones wrap to the top of their range."""
     return {
-        name: rng.integers(0, 2, t.shape) if t.dtype == "bool" else rng.integers(-2, 3, t.shape)
+        name: np.asarray(rng.choice((0, 1) if t.dtype == "bool" else values, t.shape))
         for name, t in call.inputs.items()
     }
 
@@ -67,7 +67,7 @@ def powers(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
 def examples(
     size: int, ports: Sequence[kc.Port], rule: str, attrs: Sequence[Mapping[str, Any]]
 ) -> Iterator[kc.Example]:
-    """Each way in which an operand is read: whole, as one element, along rows, down columns, and both at once."""
+    """Each way of reading an operand: whole, as one element, along rows, down columns, and both at once."""
     calls: list[tuple[kc.Shape, ...]] = [
         ((size,), (size,), (size,), (size,), (size,)),
         ((size,), (), (1,)),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -24,6 +24,7 @@ EQUAL = kc.Tolerance()
 ROUNDED = kc.Tolerance(ulps=1)
 SUMMED = kc.Tolerance(ulps=1, absolute=2.0**-125)
 """WGSL may flush each of two subnormal terms."""
+TIED = partial(samples.among, range(-8, 8))
 
 
 @dataclass(frozen=True)
@@ -76,18 +77,20 @@ ROWS = (
     Row("Sub", BINARY, np.subtract, "operator", "-", tolerance=SUMMED),
     Row("Mul", BINARY, np.multiply, "multiply", tolerance=ROUNDED),
     Row("Div", BINARY, references.divide, "divide", tolerance=kc.Tolerance(ulps=3), draw=samples.divisors),
-    Row("Pow", POWER, references.power, "power", tolerance=kc.Tolerance(ulps=4), draw=samples.powers, iterations=33),
-    Row("Mod", BINARY, references.modulo, "remainder", tolerance=SUMMED, draw=samples.divisors, iterations=36,
-        attrs=references.ModAttrs, probed=({"fmod": 0}, {"fmod": 1})),
-    Row("PRelu", _ports("x slope", "y", (*kc.FLOATS, "int32", "uint32")), references.prelu, "multiply", "leaky",
-        tolerance=ROUNDED, rule="to_first"),
+    Row("Pow", POWER, references.power, "power", tolerance=kc.Tolerance(ulps=4), draw=samples.powers,
+        iterations=33),
+    Row("Mod", BINARY, references.modulo, "remainder", tolerance=SUMMED, draw=samples.divisors,
+        iterations=36, attrs=references.ModAttrs, probed=({"fmod": 0}, {"fmod": 1})),
+    Row("PRelu", _ports("x slope", "y", (*kc.FLOATS, "int32", "uint32")), references.prelu, "multiply",
+        "leaky", tolerance=ROUNDED, rule="to_first"),
     Row("Max", VARIADIC, lambda **inputs: reduce(np.maximum, inputs.values()), "extreme", "larger"),
     Row("Min", VARIADIC, lambda **inputs: reduce(np.minimum, inputs.values()), "extreme", "smaller"),
-    Row("Equal", _ports("a b", "c", kc.DTYPES, test=True), np.equal, "compare", "==", draw=samples.close),
-    Row("Greater", ORDERING, np.greater, "compare", ">", draw=samples.close),
-    Row("GreaterOrEqual", ORDERING, np.greater_equal, "compare", ">=", draw=samples.close),
-    Row("Less", ORDERING, np.less, "compare", "<", draw=samples.close),
-    Row("LessOrEqual", ORDERING, np.less_equal, "compare", "<=", draw=samples.close),
+    Row("Equal", _ports("a b", "c", kc.DTYPES, test=True), np.equal, "compare", "==",
+        draw=partial(samples.among, (-1, 1))),
+    Row("Greater", ORDERING, np.greater, "compare", ">", draw=TIED),
+    Row("GreaterOrEqual", ORDERING, np.greater_equal, "compare", ">=", draw=TIED),
+    Row("Less", ORDERING, np.less, "compare", "<", draw=TIED),
+    Row("LessOrEqual", ORDERING, np.less_equal, "compare", "<=", draw=TIED),
     Row("And", LOGICAL, np.logical_and, "operator", "&"),
     Row("Or", LOGICAL, np.logical_or, "operator", "|"),
     Row("Xor", LOGICAL, np.logical_xor, "operator", "^"),

@@ -85,7 +85,7 @@ def _depth_axis(call: kc.Call[Any]) -> int:
 def tolerance(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
     """Roundings of mixed sign grow as the root of their number, on partial sums below the sum of |terms|.
 
-    Where the terms are alike the roundings can share a sign, and then they add up in proportion to the result.
+    Where the terms are alike, the roundings can share a sign, and add up in proportion to the result.
     """
     if call["y"].dtype not in kc.FLOATS:
         return {}

@@ -1,4 +1,4 @@
-"""From a kernel and a product to passes: the split of K, the windows, and the uniforms of `product.wgsl.jinja`."""
+"""From a kernel and a product to passes: the split of K, the windows and the uniforms."""
 
 from __future__ import annotations
 
@@ -39,29 +39,40 @@ class Kernel:
 
 
 def streaming(
-    product: Product, size: int, *, rows: int, columns: int, lanes: int, unroll: int, along_k: bool
+    product: Product, size: int, *, rows: int, columns: int, lanes: int, loads: int, lanes_adjoin: bool
 ) -> Kernel:
     """The kernel in which `lanes` invocations share each block of `rows` by `columns` sums.
 
-    With `along_k` they are neighbours, and read neighbouring terms. Otherwise neighbours take neighbouring columns.
+    With `lanes_adjoin` they are neighbours; otherwise neighbours take neighbouring blocks. Each has about
+    `loads` loads of b in flight.
     """
-    operands = [name for name in "ab" if name in product.views]
-    widths = {name: product.width(name, K) if along_k else 1 for name in operands}
-    terms = max(widths.values())
-    if columns == 4:
-        widths["y"] = product.width("y", N)
-        if not along_k:
-            widths["b"] = product.width("b", N)
-    constants = {"rows": rows, "columns": columns, "lanes": lanes, "terms": terms, "unroll": unroll}
+    count = {"a": rows, "b": columns}
+    along_k = {name: product.along_k(name) for name in "ab" if name in product.views}
+    widths = {
+        name: product.width(name, K, 8)
+        if along
+        else product.width(name, M if name == "a" else N, count[name])
+        for name, along in along_k.items()
+    }
+    terms = max(widths[name] if along else 1 for name, along in along_k.items())
+    unroll = max(min(loads * widths["b"] // (terms * columns), product.k // (lanes * terms)), 1)
+    if lanes == 1:
+        widths["y"] = product.width("y", N, math.gcd(columns, 4))
+    constants: dict[str, Any] = {
+        "count": count,
+        "along_k": along_k,
+        "whole": {"a": rows >= product.m, "b": columns >= product.n},
+    }
+    constants |= {"lanes": lanes, "lanes_adjoin": lanes_adjoin, "terms": terms, "unroll": unroll}
     return Kernel(
         "streaming",
         size,
         rows,
         columns,
-        units=size // lanes,
-        stride=lanes * terms * unroll,
-        widths=widths,
-        constants={**constants, "along_k": along_k},
+        size // lanes,
+        lanes * terms * unroll,
+        widths,
+        constants,
         tail=unroll,
     )
 
@@ -86,9 +97,9 @@ def launch(
     second = replace(product, extents=(*product.extents[:K], splits), views={"b": sums, **rest})
     columns = second.width("b", N)
     lanes = min(
-        power_of_two_above(kc.ceil_div(splits, 4)), power_of_two_above(SPREAD * columns // y.size), 256
+        power_of_two_above(kc.ceil_div(splits, 8)), power_of_two_above(SPREAD * columns // y.size), 256
     )
-    adder = streaming(second, 256, rows=1, columns=columns, lanes=lanes, unroll=4, along_k=False)
+    adder = streaming(second, 256, rows=1, columns=columns, lanes=lanes, loads=8, lanes_adjoin=False)
     return _passes(problem, first, kernel, chunk) + _passes(problem, second, adder, splits)
 
 
@@ -112,7 +123,7 @@ def _passes(problem: kc.Problem[Any], product: Product, kernel: Kernel, chunk: i
         for name, view in product.views.items()
     }
     extents = (max(kc.ceil_div(product.k, chunk), 1), *product.extents[:K])
-    steps = (*[1] * (len(extents) - 2), 4, 4)
+    steps = (*[1] * (len(extents) - 2), 8, 8)
     return [
         _pass(product, kernel, chunk, views, box) for box in boxes(problem, extents, [*views.values()], steps)
     ]

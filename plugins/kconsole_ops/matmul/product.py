@@ -1,4 +1,4 @@
-"""MatMul and Gemm in one form: batches of y[m, n] = alpha * sum over k of a[m, k] * b[k, n] + beta * bias[m, n]."""
+"""MatMul and Gemm as batches of y[m, n] = alpha * sum over k of a[m, k] * b[k, n] + beta * bias[m, n]."""
 
 from __future__ import annotations
 
@@ -40,9 +40,13 @@ class Product:
     def k(self) -> int:
         return self.extents[K]
 
-    def width(self, name: str, axis: int) -> int:
-        """4 where the operand can move in vectors along the axis, else 1."""
-        return 4 if self.extents[axis] % 4 == 0 and self.views[name].aligned(axis, 4) else 1
+    def width(self, name: str, axis: int, count: int = 4) -> int:
+        """The widest vector, of up to 16 bytes, that divides `count` and can run along the axis; else 1."""
+        view = self.views[name]
+        for width in (8, 4) if view.tensor.dtype == "float16" else (4,):
+            if count % width == self.extents[axis] % width == 0 and view.aligned(axis, width):
+                return width
+        return 1
 
     def along_k(self, name: str) -> bool:
         """Whether neighbours in the operand's memory are neighbouring terms of a sum."""

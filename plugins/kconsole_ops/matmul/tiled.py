@@ -76,7 +76,7 @@ def tiled(problem: kc.Problem[Any]) -> kc.Answer:
         return kc.Wrong("TILE_M * TILE_N / WORKGROUP_SIZE must come to between 16 and 128 sums an invocation")
     tile, splits = chosen
     memory = problem.device.limits["maxComputeWorkgroupStorageSize"]
-    line = (tile.rows + tile.columns + 8) * 4
+    line = (tile.rows + tile.columns + 32 * problem.tunables["X_PAD"]) * 4
     depth = problem.tunables["TILE_K"] or (16 if line * 16 <= memory and product.k > 8 else 8)
     stages = 2 if problem.tunables["DOUBLE_BUFFER"] and 2 * line * depth <= memory else 1
     rows, columns = FRAGMENTS[tile.rows * tile.columns // tile.workgroup_size]
@@ -101,7 +101,6 @@ def tiled(problem: kc.Problem[Any]) -> kc.Answer:
             "along_k": along_k,
             "depth": depth,
             "stages": stages,
-            "direct": problem.tunables["X_DIRECT"],
             "pad": problem.tunables["X_PAD"],
             "warp": problem.tunables["X_WARP"],
         },

@@ -27,7 +27,7 @@ def kconsole_family() -> kc.Family:
             kc.WORKGROUP_SIZE,
             kc.Tunable("X_WIDTH", 8, (4, 8)),
             kc.Tunable("X_DOWN", 16, (4, 8, 16, 32, 64)),
-            kc.Tunable("X_BAND", 4, (1, 2, 4, 8, 16)),
+            kc.Tunable("X_BAND", 8, (1, 2, 4, 8, 16)),
             kc.Tunable("X_TILE", 2048, (1024, 2048, 4096)),
         ),
     )

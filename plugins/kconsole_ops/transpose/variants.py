@@ -1,4 +1,4 @@
-"""The kernels of Transpose. All see the tensor with its axes in y's order, merged where both walk them as one."""
+"""The kernels of Transpose. All see the axes in y's order, merged where x and y walk them as one."""
 
 from __future__ import annotations
 
@@ -153,7 +153,7 @@ def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
 
 
 def _sides(layout: Layout, line: int) -> tuple[list[int], list[int]]:
-    """The axes that make a tile's columns, which are neighbours in x, and its rows, which are neighbours in y."""
+    """The axes of a tile's columns, which adjoin in x, and of its rows, which adjoin in y."""
     free = list(range(len(layout.extents) - (layout.run > 1)))
     orders = sorted(free, key=lambda axis: layout.x.strides[axis]), free[::-1]
     sides = [orders[0][0]], [orders[1][0]]
@@ -202,7 +202,7 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
         passes.append(
             _pass("tiled", layout, box, axes, width=1, size=size, uniforms=uniforms, constants=constants)
         )
-    if across * down * run < 2 * size:
+    if across * down * run < LINE * LINE:
         return kc.Slow("the axes that change places are too short to fill a workgroup", passes)
     return passes
 
