@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tests start many workers, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint setup
 
 run: setup
