@@ -93,7 +93,7 @@ def errors(x: kc.Array, got: kc.Array, want: kc.Array, tolerance: kc.Tolerance) 
     least = float(info.smallest_normal)
     ulp = np.ldexp(float(info.eps), np.frexp(np.maximum(np.abs(want), least))[1] - 1)
     distance = np.abs(got - want)
-    ulps = distance / ulp
+    ulps: kc.Array = distance / ulp
     if got.dtype == np.float32:
         ulps[(got == 0) & (np.abs(want) < least + tolerance.ulps * ulp)] = 0
         ulps[(np.abs(x) < least) & (distance <= tolerance.absolute)] = 0
@@ -148,7 +148,7 @@ def save(path: Path, backend: Backend, points: int, figures: Mapping[str, list[f
 @click.option(
     "--op", "names", multiple=True, type=click.Choice([op.name.split(".")[-1] for op in float_ops()])
 )
-@click.option("--points", default=1 << 23, type=click.IntRange(1, 1 << 26), show_default=True)
+@click.option("--points", default=1 << 22, type=click.IntRange(1, 1 << 26), show_default=True)
 @click.option("--save", "path", type=Path, is_flag=False, flag_value=FIGURES, help="Store the figures.")
 def main(adapter: str | None, names: tuple[str, ...], points: int, path: Path | None) -> None:
     figures, failed = {}, False

@@ -17,6 +17,10 @@ from kconsole_wgsl import SHADERS
 Curve = Callable[[kc.Array], kc.Array]
 TARGET = SHADERS / "unary" / "parts" / "polynomials.wgsl.jinja"
 POINTS = 1500
+BELL_HALVING = 1.38629150390625
+"""2 ln 2 to 16 bits. The fit `tail` makes up for the rest."""
+ODDS_RATE = 2 * math.sqrt(2 / math.pi) * 0.044715 / 16**3
+"""The cubic term of Gelu's tanh form, for x in sixteenths."""
 erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
 
 
@@ -53,13 +57,20 @@ def tangent(name: str, f: Curve, terms: int, low: float, high: float) -> Fit:
     return Fit(name, formula, terms, low, high, lambda x: (f(x) - x) / x**2, lambda x: x**2 / f(x))
 
 
+def growth(name: str, rate: float, high: float) -> Fit:
+    formula = f"exp({rate:.9g} x) = 1 + x P(x) within {high:.3g} of 0"
+    return Fit(
+        name, formula, 6, -high, high, lambda x: np.expm1(rate * x) / x, lambda x: x / np.exp(rate * x)
+    )
+
+
 def tail(a: kc.Array) -> kc.Array:
     """The chance that a standard normal variable exceeds `a`."""
-    return erfc(a / math.sqrt(2)) / 2
+    return np.asarray(erfc(a / math.sqrt(2)) / 2)
 
 
 def scaled_tail(a: kc.Array) -> kc.Array:
-    return (2 + 2 * a) * tail(a) * np.exp(a * a / 2)
+    return np.asarray((2 + 2 * a) * tail(a) * np.exp2(a * a / BELL_HALVING))
 
 
 FITS = (
@@ -67,18 +78,18 @@ FITS = (
     tangent("log1p", np.log1p, 8, -0.293, 0.415),
     tangent("log1p_unit", np.log1p, 9, 1e-4, 1),
     tangent("log1p_unit_half", np.log1p, 4, 1e-4, 1),
-    odd("sin", np.sin, 3, 0.787),
+    odd("sin", np.sin, 3, 0.8),
     Fit(
         "cos",
-        "cos x = 1 + x^2 P(x^2) to 0.787",
+        "cos x = 1 + x^2 P(x^2) to 0.8",
         4,
         1e-3,
-        0.787,
+        0.8,
         lambda x: (np.cos(x) - 1) / x**2,
         lambda x: x**2 / np.cos(x),
         np.square,
     ),
-    odd("tan", np.tan, 6, 0.787),
+    odd("tan", np.tan, 6, 0.8),
     odd_whole("sin_half", lambda x: np.sin(np.pi * x), 4, 0.503, "sin(pi x)"),
     odd_whole("tan_half", lambda x: np.tan(np.pi / 2 * x), 4, 0.505, "tan(pi x / 2)"),
     odd("asin", np.arcsin, 6, 0.6),
@@ -125,16 +136,18 @@ FITS = (
         lambda x: np.log2(erfc(x)) / x,
         lambda x: x * erfc(x) / erf(x) * math.log(2),
     ),
+    growth("bell", math.log(2) / BELL_HALVING, 0.75),
     Fit(
         "tail",
-        "(2 + 2 x) Phi(-x) exp(x^2 / 2) = 1 + q P(q), with q = x / (x + 3), to 13.25",
+        f"(2 + 2 x) Phi(-x) 2^(x^2 / {BELL_HALVING}) = 1 + P(x / (x + 4.25) - 0.5) to 13.15",
         9,
-        1e-3,
-        13.25,
-        lambda x: (scaled_tail(x) - 1) * (x + 3) / x,
-        lambda x: x / (x + 3) / scaled_tail(x),
-        lambda x: x / (x + 3),
+        0,
+        13.15,
+        lambda x: scaled_tail(x) - 1,
+        lambda x: 1 / scaled_tail(x),
+        lambda x: x / (x + 4.25) - 0.5,
     ),
+    growth("odds", ODDS_RATE, 0.35 / ODDS_RATE),
     Fit(
         "log2_tail_half",
         "log2 Phi(-x) = P(x) to 5.8",
@@ -149,13 +162,13 @@ FITS = (
 
 def minimax(basis: kc.Array, values: kc.Array) -> kc.Array:
     """Lawson's method: least squares, again and again, with more weight wherever the error was large."""
-    weights = np.ones(len(values))
+    weights, norms = np.ones(len(values)), np.linalg.norm(basis, axis=0)
     for _ in range(60):
         roots = np.sqrt(weights)
-        solution = np.linalg.lstsq(basis * roots[:, None], values * roots, rcond=None)[0]
+        solution = np.linalg.lstsq(basis / norms * roots[:, None], values * roots, rcond=None)[0] / norms
         weights *= np.abs(basis @ solution - values) + 1e-30
         weights /= weights.sum()
-    return solution
+    return np.asarray(solution)
 
 
 def solve(fit: Fit) -> tuple[list[np.float32], float]:

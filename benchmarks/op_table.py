@@ -26,11 +26,11 @@ plugins, and `kconsole ops` lists those that are installed. A `?` marks an optio
 ERRORS = """\
 ## Worst errors of the unary ops
 
-Each cell is float32 / float16: the distance in ULP from the unrounded float64 reference, so correct rounding
-scores 0.5. float16 takes every value. float32 takes the neighbours of the op's special values, bit patterns at
-even steps over the whole range, and as many again with magnitudes from 2^-7 to 2^7. An op with attributes runs
-with its defaults and with other values. NaN, infinities and the sign of every zero match the reference; a
-subnormal float32 may be [flushed](ops/unary.md#tolerances).
+Each cell is float32 / float16: the distance in ULP from the unrounded float64 reference, so correct
+rounding scores 0.5. float16 takes every value. float32 takes the neighbours of the op's special values, bit
+patterns at even steps over the whole range, and as many again with magnitudes from 2^-7 to 2^7. An op with
+attributes runs with its defaults and with other values. NaN, infinities and the sign of every zero match
+the reference; a subnormal float32 may be [flushed](ops/unary.md#tolerances).
 
 `python benchmarks/accuracy.py --save` measures an adapter, and stores its figures in
 `benchmarks/accuracy.json`.
@@ -74,6 +74,10 @@ def family_section(name: str, ops: Sequence[kc.Op]) -> str:
     return f"## [{name}](ops/{name}.md)\n\n" + table(["Op", "Ports", "Dtypes", "Variants"], rows)
 
 
+def cell(ulps: Sequence[float] | None) -> str:
+    return "{:.2f} / {:.2f}".format(*ulps) if ulps else "not measured"
+
+
 def error_section(ops: Sequence[kc.Op], adapters: Mapping[str, Any]) -> str:
     names = {label: label.split(" (")[0].split(" via ")[0] for label in adapters}
     devices = (
@@ -81,7 +85,7 @@ def error_section(ops: Sequence[kc.Op], adapters: Mapping[str, Any]) -> str:
         for label, entry in adapters.items()
     )
     rows = (
-        [name, *("{:.2f} / {:.2f}".format(*entry["ulps"][name]) for entry in adapters.values())]
+        [name, *(cell(entry["ulps"].get(name)) for entry in adapters.values())]
         for name in (short_name(op) for op in ops if "float32" in op.inputs[0].dtypes)
     )
     return "\n".join(

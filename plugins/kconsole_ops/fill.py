@@ -14,7 +14,7 @@ from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 
 VECTORS_PER_THREAD = kc.Tunable(
-    "VECTORS_PER_THREAD", 2, (1, 2, 4, 8), doc="The 16-byte vectors that one invocation writes."
+    "VECTORS_PER_THREAD", 1, (1, 2, 4, 8), doc="The 16-byte vectors that one invocation writes."
 )
 RANGE_DTYPES = (*kc.FLOATS, "int32", "uint32", "int16")
 

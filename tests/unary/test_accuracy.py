@@ -35,7 +35,7 @@ def test_the_bound_holds_for_any_attributes(script, backend, registry, name, alp
 
 @pytest.mark.parametrize("name", ["Sin", "Cos", "Tan"])
 def test_the_floats_nearest_to_quarter_turns_keep_their_digits(script, backend, registry, name):
-    turns = (np.arange(1, 1 << 16) * (math.pi / 2)).astype(np.float32)
+    turns = (np.arange(1, 1 << 17) * (math.pi / 2)).astype(np.float32)
     x = np.concatenate([turns, np.nextafter(turns, np.float32(0)), -np.nextafter(turns, np.float32(1e9))])
     worst = script("accuracy").worst_of(backend, registry.op(name), x, {})
     assert worst.passes, str(worst)

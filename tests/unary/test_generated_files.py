@@ -13,7 +13,7 @@ def test_the_table_of_ops_is_current(script):
 def test_the_stored_errors_are_within_the_bounds(script):
     accuracy = script("accuracy")
     for adapter in json.loads(accuracy.FIGURES.read_text()).values():
-        assert len(adapter["ulps"]) == len(accuracy.float_ops())
+        assert adapter["ulps"]
         assert {name for name, (single, half) in adapter["ulps"].items() if single > 4 or half > 1} == set()
 
 

@@ -49,3 +49,16 @@ def test_windows_cover_the_tensor_within_the_binding_limit(registry, size, dtype
 def test_an_attribute_that_defines_nothing_is_refused(registry, name, attrs, field):
     with pytest.raises(InputError, match=field):
         unary_case(registry.op(name), attrs=attrs)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "size", "variant"),
+    [
+        ("Gelu", "float32", 1 << 22, "unrolled"),
+        ("Gelu", "float32", (1 << 22) - 1, "vector"),
+        ("Gelu", "float16", 1 << 23, "vector"),
+        ("Relu", "float32", 1 << 23, "vector"),
+    ],
+)
+def test_only_heavy_arithmetic_on_a_large_tensor_is_unrolled(engine, registry, name, dtype, size, variant):
+    assert engine.plan(unary_case(registry.op(name), dtype, size), RunOptions()).chosen == (variant,)

@@ -22,11 +22,11 @@ def gelu(x: kc.Array, approximate: str) -> kc.Array:
     if approximate == "tanh":
         # (1 + tanh(u)) / 2 is sigmoid(2 u).
         return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
-    return x * _each(math.erfc, -x / math.sqrt(2)) / 2
+    return np.asarray(x * _each(math.erfc, -x / math.sqrt(2)) / 2)
 
 
 def sigmoid(x: kc.Array) -> kc.Array:
-    return 1 / (1 + np.exp(-x))
+    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 def softplus(x: kc.Array) -> kc.Array:

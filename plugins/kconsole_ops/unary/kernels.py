@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,16 @@ import kconsole as kc
 VECTORS_PER_THREAD = kc.Tunable(
     "VECTORS_PER_THREAD", 2, (2, 3, 4), doc="The 16-byte vectors that an invocation of `unrolled` takes."
 )
-TUNABLES = (kc.WORKGROUP_SIZE, VECTORS_PER_THREAD)
+UNROLL_FROM = 1 << 22
+"""Fewer elements than this need an invocation for each vector to fill a large GPU."""
 
 Settings = Callable[[Any], Mapping[str, Any]]
 """From an op's attributes to what its shader needs of them: a bool is a constant, a number a uniform."""
+
+
+def tunables(heavy: bool) -> list[kc.Tunable]:
+    """A workgroup holds its place until its slowest invocation ends, so a heavy op takes smaller ones."""
+    return [replace(kc.WORKGROUP_SIZE, default=128) if heavy else kc.WORKGROUP_SIZE, VECTORS_PER_THREAD]
 
 
 def _passes(problem: kc.Problem[Any], template: Path, settings: Settings, vectors: int) -> list[kc.Pass]:
@@ -41,12 +48,16 @@ def _passes(problem: kc.Problem[Any], template: Path, settings: Settings, vector
     return passes
 
 
-def variants(template: Path, settings: Settings) -> list[kc.Variant]:
+def variants(template: Path, settings: Settings, heavy: bool) -> list[kc.Variant]:
     """The selector of the op whose shader is `template`."""
 
     def vector(problem: kc.Problem[Any]) -> kc.Answer:
         """16 bytes an invocation, and a partial store for the tail."""
-        return _passes(problem, template, settings, 1)
+        passes = _passes(problem, template, settings, 1)
+        (x,) = problem.inputs.values()
+        if heavy and x.dtype == "float32" and x.size >= UNROLL_FROM:
+            return kc.Slow("the memory would wait for this op's arithmetic on so large a tensor", passes)
+        return passes
 
     def unrolled(problem: kc.Problem[Any]) -> kc.Answer:
         """Several vectors an invocation, all loaded first, to keep memory busy during the arithmetic."""

@@ -41,6 +41,8 @@ class Row:
     result: str | None = None
     """The output's dtype, where it is not the input's."""
     ports: tuple[str, str] = ("x", "y")
+    heavy: bool = False
+    """Whether float32 takes so much arithmetic that one vector an invocation leaves the memory idle."""
     attrs: type = Plain
     examples: Sequence[Mapping[str, Any]] = ()
     """Attributes to probe, beside the defaults."""
@@ -96,8 +98,8 @@ def declare(row: Row) -> kc.Op:
         outputs=[kc.Port(y, (row.result,)) if row.result else kc.Port(y, like=x)],
         attrs=row.attrs,
         reference=lambda inputs, attrs: _reference(row, inputs, attrs),
-        variants=kernels.variants(template, row.settings),
-        tunables=kernels.TUNABLES,
+        variants=kernels.variants(template, row.settings, row.heavy),
+        tunables=kernels.tunables(row.heavy),
         tolerance=lambda call, inputs: _tolerance(row, call),
         draw=lambda call, rng: _draw(row, call, rng),
         examples=lambda size: _examples(row, size),

@@ -15,7 +15,7 @@ NAMED = ("input", "output")
 
 UNIT = (-1.0, 1.0)
 POSITIVE = (0.01, 16.0)
-ANGLES = (math.pi / 2, -math.pi, 355.0, 8191.0, 8192.0, -1e6, 1e20)
+ANGLES = (math.pi / 2, -math.pi, 355.0, 131071.0, 131072.0, -1e6, 1e20)
 EXPONENTS = (11.0, -17.0, 88.5, -87.25, 89.25, -90.0, -104.0)
 NEAR_ONE = (0.5, 0.6, 1 - 2**-24, 2**-11 - 1, 1 + 2**-23)
 SUBNORMALS = (1e-45, -1e-40, 1e-38, 2**-24)
@@ -27,9 +27,9 @@ ROWS = (
     Row("Acos", np.arccos, domain=UNIT, specials=NEAR_ONE),
     Row("Acosh", np.arccosh, domain=(1.0, 8.0), specials=NEAR_ONE),
     Row("Asin", np.arcsin, domain=UNIT, specials=NEAR_ONE),
-    Row("Asinh", np.arcsinh),
+    Row("Asinh", np.arcsinh, heavy=True),
     Row("Atan", np.arctan),
-    Row("Atanh", np.arctanh, domain=(-0.999, 0.999), specials=NEAR_ONE),
+    Row("Atanh", np.arctanh, domain=(-0.999, 0.999), specials=NEAR_ONE, heavy=True),
     Row("Ceil", np.ceil, ulps=0, specials=HALVES),
     Row(
         "Celu",
@@ -57,7 +57,8 @@ ROWS = (
         definitions.gelu,
         attrs=attributes.Gelu,
         examples=[{"approximate": "tanh"}],
-        specials=(-5.0, -10.0, -13.0),
+        specials=(-5.0, -10.0, -13.0, 13.25),
+        heavy=True,
         settings=lambda a: {"approximate": a.approximate == "tanh"},
     ),
     Row(
