@@ -7,3 +7,9 @@ from support import flawed
 def flawed_engine(engine):
     with flawed.borrowing(engine):
         yield engine
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """How far a failure shrinks must not depend on the machine's load."""
+    monkeypatch.setattr("kconsole._probe.shrink.SECONDS", 600.0)

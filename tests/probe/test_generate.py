@@ -61,9 +61,9 @@ def sizes(cases, dtype="float32"):
     return {case.outputs["y"].tensor.size for case in cases if case.outputs["y"].tensor.dtype == dtype}
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_sizes_lie_around_the_vector_and_the_workgroup(cases, dtype):
-    assert sizes(cases, dtype) >= {0, 1, 2, 3, 4, 5, 7, 8, 9, 255, 256, 257, 1023, 1024, 1025}
+def test_sizes_lie_around_the_vector_and_the_workgroup(cases):
+    assert sizes(cases) & sizes(cases, "float16") >= {0, 1, 2, 3, 4, 5, 7, 8, 9, 1023, 1024, 1025}
+    assert sizes(cases) >= {255, 256, 257}
 
 
 @settings(max_examples=10)

@@ -11,7 +11,7 @@ import numpy as np
 from kconsole._api.op import Op, Tolerance
 from kconsole._api.tensor import FLOATS, Array, Arrays, Tensor
 from kconsole._cases.calls import broken, call_of
-from kconsole._cases.data import make_inputs, pinned, round_to
+from kconsole._cases.data import drawn_inputs, make_inputs, pinned, round_to
 from kconsole._judge import layout, poison
 from kconsole._judge.rule import Rule, default_rule, is_stated, stated_rule, widened
 from kconsole._model.case import Case, CaseTensor
@@ -37,9 +37,28 @@ class Trial:
     outputs: Mapping[str, Expected]
 
 
-def case_trial(op: Op, case: Case, label: Literal["case", "drawn"] = "case") -> Trial:
+def case_trial(op: Op, case: Case) -> Trial:
     """The case's own inputs. Raises `PluginError` where the op's functions fail."""
-    inputs = make_inputs(case, op)
+    return _trial(op, case, make_inputs(case, op), "case")
+
+
+def drawn_trial(op: Op, case: Case) -> Trial | None:
+    """The same call on the op's own inputs, under its default tolerance. None if the case is that."""
+    ports = [port for port in (*case.inputs.values(), *case.outputs.values()) if port.tensor.values is None]
+    if all(port.source is None and not is_stated(port) for port in ports):
+        return None
+    outputs = {name: CaseTensor(port.tensor) for name, port in case.outputs.items()}
+    return _trial(op, replace(case, outputs=outputs), drawn_inputs(case, op), "drawn")
+
+
+def with_stated_tolerances(trial: Trial, case: Case) -> Trial:
+    outputs = {
+        name: replace(e, rule=widened(e.rule, case.outputs[name])) for name, e in trial.outputs.items()
+    }
+    return replace(trial, outputs=outputs)
+
+
+def _trial(op: Op, case: Case, inputs: Arrays, label: Literal["case", "drawn"]) -> Trial:
     pins = {name: pinned(case, name) for name in case.outputs}
     unpinned = [case.outputs[name].tensor for name, pin in pins.items() if pin is None]
     unstated = [p.tensor for p in case.outputs.values() if p.tensor.dtype in FLOATS and not is_stated(p)]
@@ -60,24 +79,6 @@ def case_trial(op: Op, case: Case, label: Literal["case", "drawn"] = "case") -> 
         distinct = layout.compact(want).astype(layout.stored_dtype(port.tensor.dtype), copy=False)
         outputs[name] = Expected(port.tensor, want, rule, bool(poison.would_pass(distinct).any()))
     return Trial(label, inputs, outputs)
-
-
-def drawn_trial(op: Op, case: Case) -> Trial | None:
-    """The same call on the op's own inputs, under its default tolerance. None if the case is that."""
-    host = {port.name for port in op.inputs if port.host}
-    given = [port for name, port in case.inputs.items() if name not in host] + list(case.outputs.values())
-    if all(port.source is None and not is_stated(port) for port in given):
-        return None
-    inputs = {name: port if name in host else CaseTensor(port.tensor) for name, port in case.inputs.items()}
-    outputs = {name: CaseTensor(port.tensor) for name, port in case.outputs.items()}
-    return case_trial(op, replace(case, inputs=inputs, outputs=outputs), "drawn")
-
-
-def with_stated_tolerances(trial: Trial, case: Case) -> Trial:
-    outputs = {
-        name: replace(e, rule=widened(e.rule, case.outputs[name])) for name, e in trial.outputs.items()
-    }
-    return replace(trial, outputs=outputs)
 
 
 def _widen(array: Array) -> Array:

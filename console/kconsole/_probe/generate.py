@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from kconsole._api.op import Op
+from kconsole._api.op import WORKGROUP_SIZE, Op
 from kconsole._cases.parse import parse_case
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
@@ -18,7 +19,7 @@ from kconsole._probe.specials import combinations, held, with_specials
 PRESET = "probe"
 SMALL = (0, 1, 2, 3, 4, 5, 7, 8, 9)
 """Around 0, 1 and the vector widths."""
-FOR_EVERY_EXAMPLE = (0, 1, 5, 8, 67)
+FOR_EVERY_EXAMPLE = (0, 1, 67, 72)
 FOR_EVERY_DTYPE = (1, 67)
 FOR_TUNABLES = ((67, 64), (8199, 8200))
 """Short and long, each with an aligned size for the variants that need one."""
@@ -49,19 +50,21 @@ def _layouts(space: Space) -> list[tuple[str, ...]]:
 
 
 def _sizes(space: Space, mix: tuple[str, ...]) -> Iterator[Point]:
-    """Around the vector widths and the workgroup sizes. The examples take turns at most of them."""
-    offers = [offer for point in space.points(mix, 4096) for offer in space.offers(point)]
-    workgroups = sorted(
-        {step.workgroup_size for offer in offers for step in offer.passes if step.workgroup_size > 1}
-    )
-    widths = {1} | {b.width for offer in offers for step in offer.passes for b in step.bindings.values()}
-    shares = sorted({size * width for size in workgroups for width in widths})
-    sizes = dict.fromkeys([*SMALL, *(share + offset for share in shares for offset in (-1, 0, 1))])
+    """Around the vector widths and the workgroup size. The examples take turns at most of them.
+
+    Each further size can be one more shader to compile for each variant, which is most of a probe's time.
+    """
+    first = mix == space.mixes[0]
+    steps = [
+        step for point in space.points(mix, 4096) for offer in space.offers(point) for step in offer.passes
+    ]
+    workgroup = int(statistics.mode([step.workgroup_size for step in steps] or [WORKGROUP_SIZE.default]))
+    share = workgroup * max((b.width for step in steps for b in step.bindings.values()), default=1)
+    around = [size + offset for size in ((workgroup, share) if first else (share,)) for offset in (-1, 0, 1)]
     reached: set[tuple[int, int]] = set()
-    for turn, size in enumerate(sizes):
+    for turn, size in enumerate(dict.fromkeys([*SMALL, *around])):
         yield from _covering(space, _affordable(space, space.points(mix, size, turn)), size, reached)
-    beyond = 2 * max(shares, default=256) + 3
-    for size in (*FOR_EVERY_EXAMPLE, beyond) if mix == space.mixes[0] else (5, 72):
+    for size in (*FOR_EVERY_EXAMPLE, 2 * share + 3) if first else (67,):
         yield from _affordable(space, space.points(mix, size))
 
 

@@ -85,7 +85,7 @@ class Space:
     def offer(self, point: Point, variant: int) -> Offer | None:
         if (point, variant) not in self._offers:
             draft = self.draft(point)
-            self._offers[point, variant] = draft and ask(self.op, variant, draft, self.device)
+            self._offers[point, variant] = ask(self.op, variant, draft, self.device) if draft else None
         return self._offers[point, variant]
 
     def offers(self, point: Point) -> list[Offer]:
