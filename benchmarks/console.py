@@ -7,6 +7,7 @@ text that answers it. The exit status is 1 if a median misses its target.
 """
 
 import argparse
+import compileall
 import fcntl
 import json
 import os
@@ -24,6 +25,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import psutil
+
+import kconsole
 
 CASES = 20_000
 COLUMNS, LINES = 200, 50
@@ -49,11 +52,11 @@ KEYS = (
     ("filter", "7", "/c7 "),
     ("escape", "\x1b", " of 20,000"),
     ("open tunables", "t", "Tunables of"),
-    ("escape", "\x1b", " of 20,000"),
+    ("escape", "\x1b", "2 Check"),
     ("open help", "?", "Rerun the failures"),
-    ("escape", "\x1b", " of 20,000"),
-    ("open palette", "\x10", "Search the commands"),
-    ("escape", "\x1b", " of 20,000"),
+    ("escape", "\x1b", "2 Check"),
+    ("open palette", "\x10", "Run the selected case"),
+    ("escape", "\x1b", "2 Check"),
     *(("sort", "o", f"{column}↑") for column in ("shape", "variant", "time", "rate", "of copy", "change")),
     ("sort", "o", "change"),
 )
@@ -170,6 +173,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
+    compileall.compile_dir(Path(kconsole.__file__).parent, quiet=1)  # As pip does when it installs.
     load, times = os.getloadavg()[0], defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(rounds):

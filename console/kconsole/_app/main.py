@@ -35,11 +35,11 @@ def run_console(launch: Launch) -> int:
     from kconsole._app.work.files import write_report
 
     board = app.board
-    for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
-        if path:
-            write_report(board, path, junit=junit)
     grave = [notice for notice in board.notices if notice.kind in _GRAVE]
     outcome = Outcome(board.adapter, board.results(), grave)
+    for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
+        if path and (outcome.results or grave):
+            write_report(board, path, junit=junit)
     for notice in grave:
         print_notice(notice)
     if outcome.results:

@@ -81,11 +81,9 @@ def _time(board: Board, row: Row, now: Result | None, width: int) -> Text:
     if not (now and now.timing):
         return line()
     noise = now.timing.noise
-    spread = (
-        f"±{noise:.1%}".rjust(6)
-        if width >= 14 and noise < 0.9995
-        else (f"±{noise:.0%}" if noise < 0.995 else ">99%").rjust(4)
-    )
+    forms = (f"±{noise:.1%}", f"±{noise:.0%}", ">99%")
+    room = 6 if width >= 14 else 4
+    spread = next(form for form in forms if len(form) <= room).rjust(room)
     gap = " " * (width >= 12)
     return line(duration(now.timing.median_us), gap, (spread, "warn" if noise > 0.05 else "muted"))
 
@@ -207,7 +205,7 @@ def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tupl
         {"change": 18 if verdicts else 9},
         {"op": needs.op},
         {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of copy": 40},
-        {"case": width},
+        dict.fromkeys(("op", "case", "shape", "variant"), width),
     ):
         while short := [name for name in widths if widths[name] < step.get(name, 0)][: max(spare(), 0)]:
             for name in short:

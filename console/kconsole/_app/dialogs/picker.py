@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.fuzzy import Matcher
-from textual.types import CallbackType
 from textual.widget import Widget
 from textual.widgets import Input
 
@@ -21,7 +20,7 @@ from kconsole._app.paint.text import fit, line, link
 @dataclass(frozen=True)
 class Pick:
     title: str
-    act: CallbackType
+    act: Callable[[], object]
     mark: str = ""
     """A command's key, or a dot for what is in use."""
 

@@ -58,9 +58,17 @@ class Sheet(Painted, can_focus=False):
         self._fit()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        if not self.lines:  # So that the first paint has them.
-            self.lines = self._draw(width - self.scrollbar_gutter.width, viewport.height)
+        self._draw_first(width, viewport.height)
         return len(self.lines)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._draw_first(*self.size)
+        return super().render_lines(crop)
+
+    def _draw_first(self, width: int, height: int) -> None:
+        """The first paint comes before the first resize event."""
+        if not self.lines:
+            self.lines = self._draw(width - self.scrollbar_gutter.width, height)
 
     def redraw(self) -> None:
         """Draw again from the state."""

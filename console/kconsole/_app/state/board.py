@@ -103,6 +103,8 @@ class Board:
         self.rows = {}
         for row in rows:
             kept = self.rows[row.case.id] = self._known.setdefault(row.case.id, row)
+            if kept.result and repr(kept.case.raw) != repr(row.case.raw):  # Its verdict was on another case.
+                kept.result, kept.stream, kept.race, kept.search = None, (), None, None
             kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
         self.counts = Counter(row.status for row in self.rows.values() if row.result)
         self.ops, self.loaded = ops, True

@@ -63,6 +63,7 @@ class Watch:
     async def _rerun(self, cases: Sequence[Case], files: Sequence[Path]) -> None:
         """The affected cases that are listed, the selected one first, and those with a verdict to renew."""
         context, board = self._context, self._context.board
+        judged = [row for row in board.rows.values() if row.result]
         try:
             await loading.take(context, await in_thread(context.session.cases))
         except KconsoleError as error:
@@ -70,7 +71,7 @@ class Watch:
             context.front.changed()
             return
         affected, listing = {case.id for case in cases}, board.listing
-        order = (listing.selected, *listing.rows, *(row for row in board.rows.values() if row.result))
+        order = (listing.selected, *listing.rows, *judged)
         rows = [row for row in dict.fromkeys(order) if row and row.case.id in affected]
         names = files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
         context.front.say(f"Saved {names}: {len(rows):,} case{'s' * (len(rows) != 1)} to rerun.")

@@ -1,0 +1,70 @@
+"""The whole process, on a pseudo-terminal."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+pty = pytest.importorskip("pty")
+LEFT_THE_SCREEN = b"\x1b[?1049l"
+
+
+def converse(args, *steps, env=()):
+    """At each step's text, send its keys or its signal. Returns the exit status and all that was written."""
+    outside, inside = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "kconsole", *args],
+        stdin=inside,
+        stdout=inside,
+        stderr=inside,
+        env={**os.environ, "TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24", **dict(env)},
+    )
+    os.close(inside)
+    written, steps = b"", list(steps)
+    try:
+        with contextlib.suppress(OSError):
+            while select.select([outside], [], [], 120)[0] and (more := os.read(outside, 1 << 16)):
+                written += more
+                if steps and steps[0][0] in written:
+                    _, act = steps.pop(0)
+                    os.write(outside, act) if isinstance(act, bytes) else process.send_signal(act)
+        return process.wait(10), written
+    finally:
+        process.kill()
+        os.close(outside)
+
+
+def test_quitting_writes_the_files_and_exits_as_a_headless_run_would(args, project):
+    flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml"]
+    status, written = converse(flags, (b"ready", b"r"), (b"5/5", b"q"), env={"NO_COLOR": "1"})
+    assert status == 1
+    assert b"2 passed, 1 failed, 1 erred, 1 skipped" in written.rpartition(LEFT_THE_SCREEN)[2]
+    assert len(json.loads((project / "out.json").read_text())["results"]) == 5
+    assert (project / "out.xml").read_text().count("<testcase") == 5
+    attributes = {int(n) for codes in re.findall(rb"\x1b\[([\d;]+)m", written) for n in codes.split(b";")}
+    assert attributes <= {0, 1, 2, 4, 7, 22, 39, 49}
+
+
+def test_a_signal_restores_the_terminal_and_keeps_the_results(args, project):
+    flags = [*args, "--check-only", "--json", "out.json"]
+    status, written = converse(flags, (b"ready", b"\r"), (b"1/1", signal.SIGTERM))
+    assert (status, LEFT_THE_SCREEN in written) == (130, True)
+    assert len(json.loads((project / "out.json").read_text())["results"]) == 1
+
+
+def test_quitting_before_any_run_is_no_failure_and_leaves_an_earlier_result_file(args, project):
+    (project / "out.json").write_text("precious")
+    assert converse([*args, "--json", "out.json"], (b"kconsole", b"q"))[0] == 0
+    assert (project / "out.json").read_text() == "precious"
+
+
+def test_a_bad_command_line_ends_with_one_message(args):
+    status, written = converse([*args, "--set", "REPEAT=2"])
+    after = written.rpartition(LEFT_THE_SCREEN)[2]
+    assert (status, b"REPEATS" in after, b"Traceback" in written) == (2, True, False)
