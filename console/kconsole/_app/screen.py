@@ -32,7 +32,7 @@ class MainScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         # With priority, keys take effect in the order typed, however quickly they come.
         *(Binding(command.key, f"command({n})", priority=True) for n, command in enumerate(COMMANDS)),
-        Binding("shift+tab", "switch_pane", priority=True),
+        Binding("shift+tab", "switch_pane(-1)", priority=True),
     ]
 
     def __init__(self, board: Board, front: Front) -> None:
@@ -131,12 +131,19 @@ class MainScreen(Screen[None]):
         tabs = self.detail.tabs
         self.action_detail(tabs[(tabs.index(self.detail.tab) + step) % len(tabs)])
 
-    def action_switch_pane(self) -> None:
+    def action_switch_pane(self, step: int = 1) -> None:
         """A zoom moves with the focus."""
-        below = self.cases.has_focus_within
+        panes: list[Widget] = [
+            self.cases.table,
+            *(pane.page for pane in (self.live, self.detail) if pane.display),
+        ]
+        pane = panes[
+            (panes.index(self.focused) + step) % len(panes) if self.focused and self.focused in panes else 0
+        ]
+        below = pane is not self.cases.table
         if self._zoomed:
             self.update_classes({"-zoom-detail": below, "-zoom-cases": not below})
-        self.set_focus(self.detail.page if below else self.cases.table, scroll_visible=False)
+        self.set_focus(pane, scroll_visible=False)
 
     def action_zoom(self) -> None:
         if self._zoomed:

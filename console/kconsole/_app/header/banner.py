@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from rich.text import Text
 
 from kconsole._app.paint.text import fit, line, link, paragraph
@@ -18,30 +16,33 @@ _KINDS: dict[Kind, tuple[str, str, str]] = {
     "info": ("note", "info", ""),
 }
 """Gravest first: the label, the style, and the remedy for a notice that brings none."""
-_MOST_LISTED = 200
+_ORDER = tuple(_KINDS)
+_MOST_LISTED = 100
 
 
-def _by_gravity(notices: Iterable[Notice]) -> list[Notice]:
-    order = list(_KINDS)
-    return sorted(notices, key=lambda notice: order.index(notice.kind))
+def _gravity(notice: Notice) -> int:
+    return _ORDER.index(notice.kind)
 
 
-def _parts(notice: Notice, width: int) -> tuple[list[Text], list[Text]]:
-    label, style, remedy = _KINDS[notice.kind]
-    message = paragraph(notice.message, width, style, lead=line((f" {label} ", f"{style}.chip"), " "))
-    remedy = notice.remedy or remedy
-    return message, paragraph(remedy, width, lead=("→ ".rjust(len(label) + 3), "muted")) if remedy else []
+def _message(notice: Notice, width: int) -> list[Text]:
+    label, style, _ = _KINDS[notice.kind]
+    return paragraph(notice.message, width, style, lead=line((f" {label} ", f"{style}.chip"), " "))
+
+
+def _remedy(notice: Notice, width: int) -> list[Text]:
+    remedy = notice.remedy or _KINDS[notice.kind][2]
+    return paragraph(remedy, width, lead=(" → ", "muted")) if remedy else []
 
 
 def banner_lines(board: Board, width: int, height: int) -> list[Text]:
     unread = [notice for notice, seen in board.notices.items() if not seen or notice.kind == "adapter"]
     if not unread:
         return []
-    notice = _by_gravity(unread)[0]
+    notice = min(unread, key=_gravity)
     more = line(("n", "key.strong"), (f" {len(unread) - 1:,} more" if len(unread) > 1 else " read", "muted"))
     room = width - more.cell_len - 1
-    message, remedy = _parts(notice, room)
-    lines = _first(message, 2, room) + _first(remedy, 7 if notice.kind == "adapter" else 1, room)
+    lines = _first(_message(notice, room), 2, room)
+    lines += _first(_remedy(notice, width), 7 if notice.kind == "adapter" else 1, width)
     lines[0] = line(fit(lines[0], room + 1), more)
     return [link("app.notices", text) for text in lines]
 
@@ -54,9 +55,8 @@ def _first(lines: list[Text], count: int, width: int) -> list[Text]:
 
 def notice_lines(board: Board, width: int, height: int) -> list[Text]:
     lines: list[Text] = []
-    for notice in _by_gravity(board.notices)[:_MOST_LISTED]:
-        message, remedy = _parts(notice, width)
-        lines += [*message, *remedy, line()]
+    for notice in sorted(board.notices, key=_gravity)[:_MOST_LISTED]:
+        lines += [*_message(notice, width), *_remedy(notice, width), line()]
     if (left := len(board.notices) - _MOST_LISTED) > 0:
         return [*lines, line((f"And {left:,} more. `kconsole --headless` prints them all.", "muted"))]
     return lines[:-1] or [line(("Nothing to report.", "muted"))]

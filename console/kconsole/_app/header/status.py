@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import get_args
 
 from rich.filesize import decimal
 from rich.text import Text
@@ -11,7 +10,7 @@ from rich.text import Text
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import Part, fit, line, link, shorten, spread
 from kconsole._app.paint.verdicts import MARKS
-from kconsole._app.state.board import Board, Job
+from kconsole._app.state.board import Board
 from kconsole._report.figures import rate
 
 
@@ -62,6 +61,8 @@ def _counts(board: Board) -> Text:
 def _progress(board: Board, width: int) -> Text:
     progress = board.progress
     activity = progress.activity
+    if board.adapter is None and not activity:
+        return line()
     if board.watching and not activity:
         return link("app.watch", ("◉ watching", "accent.strong"))
     if activity:
@@ -70,7 +71,7 @@ def _progress(board: Board, width: int) -> Text:
         words = line(
             ("stopped", "warn") if progress.stopped else ("done" if progress.total else "ready", "muted")
         )
-    if not progress.total or (activity and activity not in get_args(Job)):
+    if not progress.total or (activity and activity != "running"):
         return words
     text = line(words, f" {progress.done:,}/{progress.total:,} ")
     style = "key" if activity else "bad" if board.counts["fail"] + board.counts["error"] else "good"
