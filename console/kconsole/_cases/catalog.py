@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -53,6 +55,19 @@ class _Entry:
         return f"{self.op.name if isinstance(self.op, Op) else ''}/{self.file.stem}/{self.name}"
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large collection is millions of objects and no garbage, which the collector would walk many times."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_without_collection()
 def load_catalog(selection: Selection, registry: Registry) -> Catalog:
     """Raises `InputError` for an unknown op or preset in the selection. Faults of files become notices."""
     notices: list[Notice] = []
