@@ -21,7 +21,7 @@ from kconsole._report.commands import command_line
 
 class Session:
     def __init__(self, selection: Selection, target: Target) -> None:
-        """Loads plugins and cases, and raises `InputError` at a bad selection. The device waits for its use."""
+        """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection."""
         self.selection = selection
         self.registry = load_registry(selection.plugins)
         self.catalog = load_catalog(selection, self.registry)
@@ -59,6 +59,8 @@ class Session:
             yield event
 
     def _explain(self, case: Case, result: Result, options: RunOptions) -> Result:
+        if case.op not in self.registry.ops:  # A save broke its plugin while the case ran.
+            return result
         defaults = {tunable.name: tunable.default for tunable in self.registry.ops[case.op].tunables}
         given = {**defaults, **case.tunables}
         changed = {name: value for name, value in result.tunables.items() if value != given[name]}
