@@ -80,7 +80,10 @@ def _draw(row: Row, call: kc.Call[Any], rng: np.random.Generator) -> kc.Arrays:
     values = rng.uniform(*row.domain, x.size)
     if row.result:
         # A test of finite numbers alone would pass a kernel that always says no.
-        values[::3] = rng.choice([math.inf, -math.inf, math.nan], len(values[::3]))
+        planted = rng.random(x.size) < 0.7
+        values[planted] = rng.choice(
+            [*list(row.specials) * 3, math.inf, -math.inf, math.nan], np.count_nonzero(planted)
+        )
     return {x.name: values.reshape(x.shape)}
 
 

@@ -74,13 +74,14 @@ ROWS = (
     Row(
         "IsInf",
         definitions.is_inf,
+        specials=(math.inf, -math.inf),
         ulps=0,
         result="bool",
         attrs=attributes.IsInf,
         examples=[{"detect_negative": 0}, {"detect_positive": 0}],
         settings=lambda a: {"negative": int(a.detect_negative), "positive": int(a.detect_positive)},
     ),
-    Row("IsNaN", np.isnan, ulps=0, result="bool"),
+    Row("IsNaN", np.isnan, ulps=0, specials=(math.nan,), result="bool"),
     Row(
         "LeakyRelu",
         lambda x, alpha: np.where(x < 0, alpha * x, x),
@@ -128,5 +129,6 @@ ROWS = (
         attrs=attributes.Alpha,
         examples=ALPHAS,
         specials=(1.7, -0.3),
+        domain=(-2.0, 4.0),
     ),
 )
