@@ -55,7 +55,7 @@ def test_any_shape_broadcast_and_tunable(engine, data, op, tunables, features):
     ("shape", "dtype", "variants"),
     [
         ((70, 333), "float16", {"split", "held_plain", "streamed"}),
-        ((3, 20001), "float32", {"split"}),
+        ((3, 40001), "float32", {"split"}),
     ],
 )
 def test_tensors_past_the_binding_limit_run_in_windows(engine, shape, dtype, variants):

@@ -27,10 +27,10 @@ TUNABLES = (
     kc.Tunable("MAX_SPLITS", 1024, range(1, 4097), (128, 256, 512, 1024), "The most workgroups for one row."),
     kc.Tunable(
         "SPLIT_MIN_HIDDEN",
-        16384,
-        range(1, 2**31),
-        (8192, 16384, 65536),
-        "The shortest row that is split across workgroups.",
+        0,
+        range(2**31),
+        (0, 8192, 65536),
+        "The shortest row that is split across workgroups. 0 splits what one cannot hold in registers.",
     ),
     kc.Tunable(
         "SPLIT_TARGET_ELEMENTS",
@@ -43,6 +43,8 @@ TUNABLES = (
 
 BUSY_INVOCATIONS = 1 << 17
 """Enough to keep a large GPU's memory busy."""
+HELD_ELEMENTS = 32
+"""What an invocation keeps in registers without spilling. It is allowed twice as many."""
 MOST_STREAMED_SLOTS = 8
 SECTOR_BYTES = 32
 """The least that a GPU's cache moves."""
@@ -106,6 +108,13 @@ def splitting(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     return Teams(size, team, tile, slots, chunk_values, kc.ceil_div(layout.values, chunk_values))
 
 
+def shortest_split(problem: kc.Problem[Any], layout: Layout) -> int:
+    """The fewest elements of a row, or of a tile of strided rows, that are worth a second pass."""
+    return (
+        int(problem.tunables["SPLIT_MIN_HIDDEN"]) or HELD_ELEMENTS * _largest_workgroup(problem, layout) + 1
+    )
+
+
 def _largest_workgroup(problem: kc.Problem[Any], layout: Layout) -> int:
     limits = problem.device.limits
     bytes_each = 32 if layout.strided else 12
@@ -126,7 +135,7 @@ def _tile(layout: Layout, workgroup_size: int) -> int:
 
 def _slots(problem: kc.Problem[Any], job: Job, layout: Layout) -> int:
     """The values that an invocation should load at a time: fewer where that makes for more invocations."""
-    most = 32 if job.x.dtype == "float16" else 16
+    most = HELD_ELEMENTS if job.x.dtype == "float16" or layout.strided else 16
     spread = _power_above(job.x.size // BUSY_INVOCATIONS)
     elements = problem.tunables["INVOCATION_ELEMENTS"] or min(most, max(8, spread))
     return max(1, int(elements) // layout.width)

@@ -9,12 +9,10 @@ import kconsole as kc
 from kconsole_ops._rows.job import Job
 from kconsole_ops._rows.layout import layout_of
 from kconsole_ops._rows.passes import passes
-from kconsole_ops._rows.teams import holding, splitting, streaming
+from kconsole_ops._rows.teams import HELD_ELEMENTS, holding, shortest_split, splitting, streaming
 
-HELD_ELEMENTS = 32
-"""What an invocation keeps in registers without spilling. It is allowed twice as many."""
-BUSY_WORKGROUPS = 128
-"""Enough of the largest workgroups to give each core of a large GPU one."""
+BUSY_WORKGROUPS = 96
+"""Enough of the largest workgroups to occupy most cores of a large GPU."""
 
 
 def row_variants(describe: Callable[[kc.Problem[Any]], Job]) -> tuple[kc.Variant, ...]:
@@ -55,9 +53,9 @@ def _split(problem: kc.Problem[Any], job: Job) -> kc.Answer:
         *passes(job, layout, teams, problem.device, "finish", subgroups),
     ]
     elements = layout.values * layout.width * teams.tile
-    shortest = problem.tunables["SPLIT_MIN_HIDDEN"]
+    shortest = shortest_split(problem, layout)
     if elements < shortest:
-        return kc.Slow(f"one workgroup can take {elements} elements: SPLIT_MIN_HIDDEN is {shortest}", plan)
+        return kc.Slow(f"{elements} elements are too few to split (SPLIT_MIN_HIDDEN: {shortest})", plan)
     if kc.ceil_div(layout.rows, teams.tile) >= BUSY_WORKGROUPS:
         return kc.Slow("there are enough rows to fill the device without a second pass", plan)
     return plan
