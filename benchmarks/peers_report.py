@@ -149,12 +149,9 @@ def chart(run: Run) -> str:
     shown = [min(cases, key=lambda case: case[:2])[2] for cases in kinds.values()]
     rows = []
     for record in shown or [record for record in _ordered(run) if record.time_us]:
-        times = record.time_us, record.torch.time_us, record.onnxruntime.time_us
-        fastest = min(filter(None, times))
-        bars = [
-            (fastest / time, f"{microseconds(time)} \u00b5s") if time else (0, "not run") for time in times
-        ]
-        rows.append((label(record), bars))
+        sides = Measured(record.time_us), record.torch, record.onnxruntime
+        fastest = min(side.time_us for side in sides if side.time_us)
+        rows.append((label(record), [_bar(side, fastest) for side in sides]))
     template = jinja2.Template(
         Path(__file__).with_name("peers.svg.jinja").read_text(), autoescape=True, trim_blocks=True
     )
@@ -163,3 +160,11 @@ def chart(run: Run) -> str:
 
 def _comparable(record: Record) -> int:
     return sum(bool(peer.time_us) and not peer.note for peer in (record.torch, record.onnxruntime))
+
+
+def _bar(side: Measured, fastest_us: float) -> tuple[float, str]:
+    """Its length, and the words behind it."""
+    if not side.time_us:
+        return 0, side.note.partition(":")[0]
+    note = f" ({side.note})" if side.note else ""
+    return fastest_us / side.time_us, f"{microseconds(side.time_us)} \u00b5s{note}"

@@ -78,7 +78,7 @@ def test_a_peer_that_did_not_run_is_no_win(report):
     _, table, chart = report(("Tanh", "unary", [M], 10.0, {}, 12.0, None))
     assert "(1) no WebGPU kernel" in table
     assert "Slower than ONNX Runtime: 0 of 0." in table
-    assert "not run" in chart
+    assert "no WebGPU kernel" in chart
 
 
 def test_the_chart_shows_the_worst_case_of_a_target(report):
