@@ -100,7 +100,7 @@ def evaluate(folders: tuple[Path, ...]) -> None:
     quiet: list[Comparison] = []
     slower: list[Comparison] = []
     for folder in folders:
-        unchanged, slowed = ([read_run(p) for p in sorted((folder / kind).glob("*.json"))] for kind in KINDS)
+        unchanged, slowed = (whole_runs(folder / kind) for kind in KINDS)
         if len(unchanged) < 2 or not slowed:
             raise click.ClickException(f"{folder} needs two unchanged runs and a slowed one.")
         first = unchanged[0]
@@ -126,6 +126,10 @@ def evaluate(folders: tuple[Path, ...]) -> None:
     rate("slowed kernel, caught", [bool(ids) for ids in caught])
     for id in (row.id for row in slower[0].rows if row.id.startswith(OP)):
         rate(f"  by {id} alone", [id in ids for ids in caught])
+
+
+def whole_runs(folder: Path) -> list[Run]:
+    return [run for run in map(read_run, sorted(folder.glob("*.json"))) if not run.interrupted]
 
 
 def medians(runs: Sequence[Run], id: str) -> tuple[float, float]:

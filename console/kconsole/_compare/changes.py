@@ -17,7 +17,7 @@ from kconsole._compare.runs import Entry
 
 CONFIDENCE = 0.95
 """That all the intervals of a comparison hold together."""
-LEAST_DRIFT = 0.005
+LEAST_DRIFT = 0.008
 LEAST_SOFTWARE_DRIFT = 0.10
 """The drift that is assumed however quiet two runs look."""
 INDEPENDENT_SAMPLES = 9

@@ -28,16 +28,16 @@ def tune(
     `options.variant` and the overrides narrow the search. `engine.stop()` ends it.
     """
     stops = engine.stops
-    run_ends = time.monotonic() + (SECONDS_A_CASE * len(cases) if budget_s is None else budget_s)
     said: set[Notice] = set()
     try:
-        saved = Tunings.load(options.tuning) if options.tuning else Tunings({})
+        _saved(options)  # A file that cannot take the winners is refused before any time is spent.
         yield RunStarted(engine.adapter(), len(cases))
+        run_ends = time.monotonic() + (SECONDS_A_CASE * len(cases) if budget_s is None else budget_s)
         for index, case in enumerate(cases):
             if engine.stops != stops:
                 break
             contest = Contest(engine, case, options, Budget.for_next(run_ends, len(cases) - index), stops)
-            for event in _tune_case(contest, saved):
+            for event in _tune_case(contest):
                 if not isinstance(event, Notice):
                     yield event
                 elif event not in said:
@@ -51,7 +51,11 @@ def tune(
     yield RunEnded(stopped=engine.stops != stops)
 
 
-def _tune_case(contest: Contest, saved: Tunings) -> Iterator[TuneEvent]:
+def _saved(options: RunOptions) -> Tunings:
+    return Tunings.load(options.tuning) if options.tuning else Tunings({})
+
+
+def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
     engine, case, options = contest.engine, contest.case, contest.options
     if contest.budget.left <= 0:
         yield Tuned(case.id, "out of time", "The budget was spent before its turn.")
@@ -70,7 +74,7 @@ def _tune_case(contest: Contest, saved: Tunings) -> Iterator[TuneEvent]:
     yield from notices
     contest.enter(default.chosen[0], values(default.tunables))
     yield contest.ranking()
-    if (old := saved.lookup(adapter, op, case)) and is_current(old, op, case, adapter):
+    if (old := _saved(options).lookup(adapter, op, case)) and is_current(old, op, case, adapter):
         contest.enter(old.variant, {**values(default.tunables), **old.tunables})
         yield contest.ranking()
     frontier = Frontier(variants, axes, values(asked.tunables))
