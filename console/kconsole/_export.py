@@ -80,7 +80,7 @@ def _plan_of(planned: Planned) -> Plan | None:
 
 
 def _plannings(op: Op, case: Case, adapter: Adapter, planned: Planned, options: RunOptions) -> list[Planned]:
-    """The adapter's plan in Tint's dialect and, where that asks for more than the baseline, one that does not."""
+    """The adapter's plan in Tint's dialect and, where that asks for more, one for the baseline."""
     tint = dataclasses.replace(adapter, dialect="tint")
     same = Overrides(source="export", everywhere=values(planned.tunables))
     own = plan_case(op, case, tint, RunOptions(variant=planned.chosen[0], overrides=(same,)), None)

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from kconsole._api.tensor import Tensor, itemsize
 
-A = TypeVar("A")
+A = TypeVar("A", covariant=True)
 
 GUARD_BYTES = 256
 """Every binding reaches this far past its data, so that a stray write lands where it is seen."""
