@@ -98,7 +98,7 @@ def measure(work: Work, stamp_us: float) -> Measured:
     del batch
     profiled_us, dispatches = _profile(model, inputs, nodes, samples)
     details = {"wall_us": wall_us, "profiled_us": profiled_us, "dispatches": dispatches, "nodes": nodes}
-    note = "" if op_type == work.name else f"{op_type} stands in"
+    note = work.advantage if op_type == work.name else f"{op_type} stands in"
     return Measured(min(wall_us, profiled_us - dispatches * stamp_us), note, details)
 
 

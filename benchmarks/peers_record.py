@@ -43,6 +43,14 @@ class Work:
         """The inputs that live on the device."""
         return [tensor for tensor in self.call.inputs.values() if tensor.values is None]
 
+    @property
+    def advantage(self) -> str:
+        """What spares the peers some of kconsole's bytes, if anything does."""
+        dtypes = {tensor.dtype for tensor in (*self.operands, *self.call.outputs.values())}
+        return (
+            "it packs elements that take a word here" if dtypes & {"bool", "int8", "uint8", "int16"} else ""
+        )
+
     def confirm(self, got: kc.Array) -> None:
         """Raises unless a peer computed this op. How accurately it did so is its own affair."""
         wide = {n: a.astype(np.float64 if a.dtype.kind == "f" else np.int64) for n, a in self.arrays.items()}

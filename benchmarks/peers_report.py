@@ -25,7 +25,16 @@ DEFAULTS = {"axis": -1, "approximate": "none"}
 SHOWN_ATTRIBUTES = ("axis", "axes", "perm", "reverse", "exclusive", "transA", "transB", "approximate", "fmod")
 
 
-def label(record: Record) -> str:
+def label(record: Record, run: Run) -> str:
+    """The work, and the case's name where another case has the same."""
+    work = _work(record)
+    alike = any(
+        other is not record and other.op == record.op and _work(other) == work for other in run.records
+    )
+    return f"{work} ({record.id.rpartition('/')[2]})" if alike else work
+
+
+def _work(record: Record) -> str:
     shapes = record.inputs[: 2 if record.family in ("broadcast", "matmul") else 1] or [record.output]
     words = [record.op, record.dtype.replace("float", "f"), " ".join(map(str, shapes))]
     for name in SHOWN_ATTRIBUTES:
@@ -90,7 +99,9 @@ def _table(run: Run) -> tuple[list[tuple[str, ...]], list[str]]:
         of_copy = record.speed(record.copy_us)
         ours = microseconds(record.time_us) if record.time_us else record.status
         times = ours, microseconds(record.copy_us), figure(record.torch), figure(record.onnxruntime)
-        rows.append((label(record), *times, f"{of_copy:.2f}" if of_copy else "-", verdict, ", ".join(losses)))
+        rows.append(
+            (label(record, run), *times, f"{of_copy:.2f}" if of_copy else "-", verdict, ", ".join(losses))
+        )
     return rows, [f"({number}) {note}" for number, note in enumerate(notes, 1)]
 
 
@@ -151,7 +162,7 @@ def chart(run: Run) -> str:
     for record in shown or [record for record in _ordered(run) if record.time_us]:
         sides = Measured(record.time_us), record.torch, record.onnxruntime
         fastest = min(side.time_us for side in sides if side.time_us)
-        rows.append((label(record), [_bar(side, fastest) for side in sides]))
+        rows.append((label(record, run), [_bar(side, fastest) for side in sides]))
     template = jinja2.Template(
         Path(__file__).with_name("peers.svg.jinja").read_text(), autoescape=True, trim_blocks=True
     )

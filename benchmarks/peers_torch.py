@@ -96,12 +96,12 @@ def measure(work: Work) -> Measured:
         work.confirm(result.cpu().numpy())
     del result
     sets = [first, *([tensor.clone() for tensor in first] for _ in range(work.copies - 1))]
-    return Measured(_time(function, sets), note)
+    return Measured(_time(function, sets), note or work.advantage)
 
 
 def measure_copy(nbytes: float, copies: int) -> Measured:
-    """`copy_`, moving the same bytes as kconsole's copy."""
-    sets = [[torch.ones(math.ceil(nbytes / 8), device="cuda") for _ in "yx"] for _ in range(copies)]
+    """`copy_`, moving the bytes of kconsole's copy, rounded up to whole pages."""
+    sets = [[torch.ones(math.ceil(nbytes / 8192) * 1024, device="cuda") for _ in "yx"] for _ in range(copies)]
     return Measured(_time(torch.Tensor.copy_, sets))
 
 
