@@ -4,6 +4,9 @@
 
 Each figure runs from the start of the process, or from the write of a key, until the terminal receives the
 text that answers it. The exit status is 1 if a median misses its target.
+
+Escape is measured twice. Terminals with the kitty keyboard protocol send it as a sequence of its own. Others
+send one byte that also starts every other sequence, and Textual waits a fixed 100 ms for more.
 """
 
 import argparse
@@ -50,13 +53,16 @@ KEYS = (
     ("open filter", "/", "words of an op"),
     ("filter", "c", "/c "),
     ("filter", "7", "/c7 "),
-    ("escape", "\x1b", " of 20,000"),
+    ("escape", "\x1b[27u", " of 20,000"),
     ("open tunables", "t", "Tunables of"),
-    ("escape", "\x1b", "2 Check"),
+    ("escape", "\x1b[27u", "2 Check"),
     ("open help", "?", "Rerun the failures"),
-    ("escape", "\x1b", "2 Check"),
+    ("escape", "\x1b[27u", "2 Check"),
     ("open palette", "\x10", "Run the selected case"),
-    ("escape", "\x1b", "2 Check"),
+    ("escape", "\x1b[27u", "2 Check"),
+    ("open filter", "/", "words of an op"),
+    ("filter", "c", "/c "),
+    ("bare escape", "\x1b", " of 20,000"),
     *(("sort", "o", f"{column}↑") for column in ("shape", "variant", "time", "rate", "of copy", "change")),
     ("sort", "o", "change"),
 )
@@ -145,13 +151,15 @@ def measure_keys(folder, times):
         console.until("ready")
         for state in ("idle", "during a run"):
             if state != "idle":
+                console.rest(0.4)
                 console.press("r")
                 times["key", f"run all, {CASES:,} cases"].append(console.until("running"))
                 console.until("1 pass")
             for name, key, answer in KEYS:
                 console.rest(0.4)
                 console.press(key)
-                times["key", f"{name}, {state}"].append(console.until(answer))
+                kind = "ambiguous key" if name == "bare escape" else "key"
+                times[kind, f"{name}, {state}"].append(console.until(answer))
 
 
 def measure_hang(folder, times):
