@@ -92,16 +92,17 @@ def test_every_shape_has_a_plan_under_the_default_limits(engine, powers, total):
 @pytest.mark.parametrize("variant", ["short_rows", "row_per_workgroup", "chained", "short_rows_plain"])
 @pytest.mark.parametrize(("dtype", "reverse"), [("int32", 0), ("float16", 1)])
 def test_rows_may_begin_anywhere_in_a_vector(engine, variant, dtype, reverse):
-    for count, length in itertools.product((1, 43), (1, 2, 3, 5, 7, 9, 61, 125)):
+    for count, length in itertools.product((131, 132), (1, 2, 3, 5, 7, 9, 61, 125)):
         case = scan(engine, "CumSum", (count, length), 1, dtype, SMALL_TILES, reverse=reverse)
         assert passing_variants(engine, case, variant) == {variant}
 
 
-@settings(max_examples=8)
+@settings(max_examples=12)
 @given(
     op=st.sampled_from(["CumProd", "CumSum"]),
     shape=st.sampled_from([(7, 1301, 1), (90, 64, 1), (2, 301, 6), (1, 2500, 4), (5, 19, 33)]),
     dtype=st.sampled_from(["float32", "float16", "uint32"]),
+    pick=st.integers(0, 7),
     flags=st.fixed_dictionaries({"exclusive": st.booleans(), "reverse": st.booleans()}),
     tunables=st.fixed_dictionaries(
         {
@@ -111,8 +112,12 @@ def test_rows_may_begin_anywhere_in_a_vector(engine, variant, dtype, reverse):
         }
     ),
 )
-def test_any_tunables_give_the_right_scan(engine, op, shape, dtype, flags, tunables):
-    assert passing_variants(engine, scan(engine, op, shape, 1, dtype, tunables, **flags))
+def test_any_tunables_give_the_right_scan(engine, op, shape, dtype, flags, tunables, pick):
+    case = scan(engine, op, shape, 1, dtype, tunables, **flags)
+    legal = [
+        choice.variant for choice in engine.plan(case, RunOptions()).choices if choice.verdict != "wrong"
+    ]
+    assert passing_variants(engine, case, legal[pick % len(legal)])
 
 
 @pytest.mark.parametrize(
@@ -133,8 +138,8 @@ def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, shape, axis, va
         assert passing_variants(engine, case, variant) == {variant}
 
 
-@pytest.mark.parametrize("op", ["CumProd", "CumSum"])
-def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op):
+@pytest.mark.parametrize(("op", "shape"), [("CumProd", (9000,)), ("CumSum", (2, 8501))])
+def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op, shape):
     """The last tile goes first, so it must work out every note, through two row totals."""
     ticket = "atomicAdd(&board[0], 1u)"
     for folder in ("scan", "shared"):
@@ -142,7 +147,7 @@ def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op
         for path in (SHADERS / folder).glob("*.jinja"):
             text = path.read_text().replace(ticket, f"params.tiles - 1u - {ticket}")
             (tmp_path / folder / path.name).write_text(text)
-    case = scan(engine, op, (128 * 70,), 0, tunables=SMALL_TILES | {"MAX_POLLS": 1})
+    case = scan(engine, op, shape, -1, tunables=SMALL_TILES | {"MAX_POLLS": 1})
     with mock.patch.multiple(chained, SHADERS=tmp_path, LEAD_BYTES=1024):
         planned = engine.plan(case, RunOptions(variant="chained"))
         (choice,) = (choice for choice in planned.choices if choice.variant == "chained")

@@ -102,12 +102,11 @@ def extreme(*, smallest: bool) -> Choose:
 
 
 def position(*, smallest: bool) -> Choose:
-    """Of equal elements the highest rank wins, so the first index needs its bits flipped."""
+    """Floats leave a key spare for "no element", so neighbours can be merged by their keys alone."""
 
     def choose(call: kc.Call[Attrs]) -> Reducer:
         last = isinstance(call.attrs, ArgAttrs) and call.attrs.select_last_index
-        return Reducer(
-            "position", "uint32", 2, {"smallest": smallest}, {"rank_flip": 0 if last else 2**32 - 1}
-        )
+        constants = {"smallest": smallest, "last": last, "in_order": call["x"].dtype in kc.FLOATS}
+        return Reducer("position", "uint32", 2, constants)
 
     return choose

@@ -14,6 +14,8 @@ from kconsole_ops.reduction.reducers import INFINITY_BITS, Reducer, computed_in
 from kconsole_ops.reduction.teams import DEFAULTS, Team, team_for
 from kconsole_wgsl import SHADERS
 
+COLUMN_WORDS = 8
+"""The most words of accumulators in one invocation, so that the largest workgroup's fit in its memory."""
 FINISH_ITERATIONS = 4 * 32
 """The long division or square root of an integer result, on each of four lanes."""
 
@@ -67,7 +69,9 @@ class Reduction:
         ]
 
     def _team(self, span: Span, widest: int, longest: int | None, *, tuned: bool = False) -> Team:
-        lanes = min(widest, 4) if span.inner > 1 else 1
+        if span.inner > 1:
+            widest = min(widest, 4, COLUMN_WORDS // self.reducer.words)
+        lanes = widest if span.inner > 1 else 1
         largest = largest_workgroup(self.problem.device, 4 * self.reducer.words * lanes)
         return team_for(span, widest, largest, self.problem.tunables if tuned else DEFAULTS, longest)
 
@@ -99,6 +103,7 @@ class Reduction:
         read_width = team.width * source.words
         write_width = team.lanes if target.name == "y" else target.words
         constants = {
+            "in_order": False,
             **self.reducer.constants,
             "reducer": self.reducer.template,
             "scalar": computed_in(self.problem["x"].dtype)[0] + "32",

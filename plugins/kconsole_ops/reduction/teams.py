@@ -102,7 +102,7 @@ def _steps(span: Span, width: int, count: int) -> int:
 
 def _width(span: Span, widest: int) -> int:
     if span.inner > 1:
-        return math.gcd(span.inner, widest, 4)
+        return math.gcd(span.inner, widest)
     return widest if span.length >= 4 * widest else math.gcd(span.length, widest)
 
 
@@ -124,8 +124,7 @@ def team_for(
     else:
         slices = min(useful, max(needed, power_of_two_above(kc.ceil_div(useful, MOST_ROUNDS)), 8 // across))
         slices = power_of_two_above(slices)
-        narrowest = 32 if longest_segment else 32 // width
-        columns = min(power_of_two_above(across), tunables["COLUMNS"] or max(narrowest, 256 // slices))
+        columns = min(power_of_two_above(across), tunables["COLUMNS"] or max(32 // width, 256 // slices))
     alone = longest_segment is None and needed * columns > 256
     size = tunables["WORKGROUP_SIZE"] or min(max(slices * columns, 256) if alone else 256, largest)
     columns = min(columns, size) if slices > 1 else 1

@@ -22,13 +22,17 @@ def chained(rows: Rows) -> kc.Answer:
     if objection := rows.objection():
         return objection
     problem, x = rows.problem, rows.problem["x"]
-    tile = rows.tile(256, 4)
+    tile = rows.tile(256, 8 if x.nbytes > LEAD_BYTES and rows.width == 4 else 4)
     tiles, vectors = kc.ceil_div(x.size, tile.size), kc.ceil_div(x.size, tile.width)
+    if tiles == 1:
+        return kc.Wrong(f"one tile holds all {x.size:,} elements, so there is nothing to chain")
     board = kc.atomic(kc.Tensor("board", "uint32", (BOARD_HEADER + 4 * tiles,)))
     fits = room(problem, x)
     step = tiles if fits == x.size else max((fits - WINDOW_START) // tile.size, 1)
-    lead = problem.tunables.get("LEAD", LEAD_BYTES) // (tile.size * x.nbytes // x.size)
+    lead = LEAD_BYTES // (tile.size * x.nbytes // x.size)
     polls = problem.tunables["MAX_POLLS"]
+    padding = -x.size % tile.width if problem.attrs.reverse else 0
+    unbroken = rows.length == x.size and padding == 0
     passes = []
     for first in range(0, tiles, step):
         run = range(first, min(first + step, tiles))
@@ -44,7 +48,7 @@ def chained(rows: Rows) -> kc.Answer:
             workgroup_size=tile.invocations,
             uniforms=rows.uniforms(window)
             | {
-                "padding": -x.size % tile.width if problem.attrs.reverse else 0,
+                "padding": padding,
                 "last": last,
                 "tiles": tiles,
                 "first_tile": run.start,
@@ -52,7 +56,7 @@ def chained(rows: Rows) -> kc.Answer:
                 "lead": lead,
                 "polls": polls,
             },
-            constants=rows.constants(tile, board_header=BOARD_HEADER, ticket=True, early=True),
+            constants=rows.constants(tile, board_header=BOARD_HEADER, ticket=True, unbroken=unbroken),
             iterations=min(tiles, STALLS) * (polls + tile.invocations // 8),
         )
         prime = replace(scan, template=SHADERS / "scan/prime.wgsl.jinja", workgroups=min(lead, len(run)))

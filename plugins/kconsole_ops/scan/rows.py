@@ -13,8 +13,14 @@ from kconsole_wgsl import SHADERS
 
 LARGEST_TILE = 32768
 """`position` in the shader is exact up to here."""
-SHORT_ROW = 512
-"""The most vectors in a row that shares its workgroup with others."""
+SHORT_ROW = 170
+"""The most vectors in a row that shares its workgroup: three of them fill a tile."""
+SMALL_TENSOR = 1 << 18
+"""Up to so many elements, smaller tiles reach more of a large GPU."""
+MANY_ROWS = 1024
+"""From here on, rows queue for the device, so idle lanes cost more than further rounds."""
+FEW_ROWS = 96
+"""Below this, a workgroup for each row leaves much of a large GPU idle."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Rows:
     @property
     def width(self) -> int:
         """The elements in 16 bytes."""
-        return 8 if self.problem["x"].dtype == "float16" or self.problem.tunables.get("WIDE") else 4
+        return 8 if self.problem["x"].dtype == "float16" else 4
 
     @property
     def skew(self) -> int:
@@ -110,7 +116,12 @@ def _whole_rows(rows: Rows, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
     problem, length = rows.problem, rows.length
     rounds = kc.ceil_div(per_workgroup * length + rows.skew, tile.size)
     in_team = rows.skew == 0 and rows.row_vectors in (1, 2, 4, 8, 16, 32, 64) and tile.size % length == 0
-    constants = rows.constants(tile, looped=rounds > 1, row_vectors=rows.row_vectors if in_team else 0)
+    constants = rows.constants(
+        tile,
+        looped=rounds > 1,
+        unbroken=per_workgroup == 1 and rows.skew == 0,
+        row_vectors=rows.row_vectors if in_team else 0,
+    )
     passes = []
     for run in problem.windows(geometry(problem).outer, problem["x"]):
         window = range(run.start * length, run.stop * length)
@@ -133,7 +144,10 @@ def short_rows(rows: Rows) -> kc.Answer:
     if objection := rows.objection():
         return objection
     in_team = rows.subgroups and rows.skew == 0 and rows.row_vectors in (1, 2, 4, 8, 16, 32)
-    tile = rows.tile(256, 1 if in_team else 4)
+    if rows.problem["x"].size <= SMALL_TENSOR and rows.row_vectors <= 128:
+        tile = rows.tile(128, 1)
+    else:
+        tile = rows.tile(256, 1 if in_team else 2)
     per_workgroup = (tile.size - rows.skew) // rows.length
     if per_workgroup == 0:
         return kc.Wrong(f"a row of {rows.length:,} does not fit in a tile of {tile.size:,} elements")
@@ -147,13 +161,16 @@ def row_per_workgroup(rows: Rows) -> kc.Answer:
     """A workgroup to a row, in as few and as even tiles as hold it."""
     if objection := rows.objection():
         return objection
-    count = geometry(rows.problem).outer
-    invocations = rows.tile(max(power_of_two_above(kc.ceil_div(rows.row_vectors, 5)), 32), 1).invocations
-    rounds = kc.ceil_div(rows.row_vectors, invocations * 5)
-    tile = rows.tile(invocations, kc.ceil_div(rows.row_vectors, invocations * rounds))
+    count, vectors = geometry(rows.problem).outer, rows.row_vectors
+    invocations, most = max(power_of_two_above(kc.ceil_div(vectors, 3)), 32), 5
+    if count >= MANY_ROWS and invocations > 128:
+        invocations, most = (256, 4) if rows.skew == 0 and vectors % 256 == 0 else (128, 2)
+    invocations = rows.tile(invocations, most).invocations
+    rounds = kc.ceil_div(vectors, invocations * most)
+    tile = rows.tile(invocations, kc.ceil_div(vectors, invocations * rounds))
     passes = _whole_rows(rows, tile, 1)
     if objection := rows.arithmetic.too_serial(rows.problem, passes[0].iterations):
         return objection
-    if count < 96 and rounds > 3:
+    if count < FEW_ROWS and rounds * tile.invocations > 1024 + 32 * count:
         return kc.Slow(f"with a workgroup for each of {count} long rows, most of the device is idle", passes)
     return passes

@@ -13,7 +13,9 @@ from kconsole_wgsl import SHADERS
 
 BUSY = 1 << 16
 """Invocations that keep a large GPU's memory busy."""
-SEGMENT_WORKGROUPS = 1024
+NARROW_BYTES = 64
+"""A step along the axis that is shorter than this shares its memory transactions with the next."""
+SEGMENT_WORKGROUPS = 512
 """The workgroups that a split scan aims at."""
 
 
@@ -33,19 +35,27 @@ class Block:
 
 
 def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
+    """Many narrow loads in a row cost fewer exchanges between slices than a few wide ones."""
     shape, tunables = geometry(problem), problem.tunables
-    lanes = math.gcd(shape.inner, 4)
+    itemsize = problem["x"].nbytes // problem["x"].size
+    narrow = shape.inner * itemsize < NARROW_BYTES
+    lanes = math.gcd(shape.inner, 4 if narrow or shape.length <= 4 else 8 // itemsize)
     inner = shape.inner // lanes
     total = shape.outer * inner
-    steps = tunables["LOADS"] or min(power_of_two_above(shape.length), 4)
+    slices = power_of_two_above(kc.ceil_div(BUSY, total))
+    if narrow:  # Neighbouring invocations are then slices, and must not lie far apart.
+        steps, slices, across = 2 if lanes == 4 else 4, max(slices, 64), inner
+    else:
+        long = shape.length // slices >= 64
+        steps = 16 if split else 32 // min(lanes, 2) if long else 8
+        across = min(inner, 16 if split else 32 if lanes == 1 else 8)
+    steps = tunables["LOADS"] or min(steps, power_of_two_above(shape.length))
     useful = power_of_two_above(kc.ceil_div(shape.length, steps))
-    slices = useful if split else min(useful, power_of_two_above(kc.ceil_div(BUSY, total)))
-    narrowest = min(inner, 32 if split else 32 // lanes)
-    size = tunables["WORKGROUP_SIZE"] or min(
-        256 if split else max(256, power_of_two_above(slices * narrowest)),
-        largest_workgroup(problem.device, 8 * lanes),
-    )
-    columns = min(tunables["COLUMNS"] or max(narrowest, min(size // slices, power_of_two_above(total))), size)
+    slices = useful if split else min(useful, slices)
+    size = 256 if split else max(power_of_two_above(slices * across), 64 if narrow else 128)
+    size = tunables["WORKGROUP_SIZE"] or min(size, largest_workgroup(problem.device, 8 * lanes))
+    spare = min(size // slices, power_of_two_above(total))
+    columns = min(tunables["COLUMNS"] or max(spare // across, 1) * across, size)
     return Block(lanes, columns, min(size // columns, useful), steps)
 
 
@@ -117,7 +127,7 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     if isinstance(passes, kc.Wrong):
         return passes
     blocks = _blocks(problem, block)
-    if blocks < 64 and geometry(problem).length > 2 * block.depth:
+    if blocks < 64 and geometry(problem).length > block.depth * (1 + blocks // 16):
         return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
     return passes
 
