@@ -57,7 +57,7 @@ def strided(
             },
             workgroups=kc.ceil_div(len(window), width * size),
             workgroup_size=size,
-            uniforms={**uniforms, "start": window.start, "count": len(window), "zero": 0},
+            uniforms={**uniforms, "start": window.start, "count": len(window), "zero": 0, "one": 1.0},
             constants={
                 **constants,
                 "accesses": accesses,

@@ -79,6 +79,14 @@ def test_powers_near_the_ends_of_the_range(engine, dtype):
     passing_variants(engine, pairs(engine, "Pow", bases, exponents), "vector")
 
 
+def test_powers_with_small_exponents(engine):
+    """They take a cheaper logarithm, whose error peaks at the root of 2."""
+    rng = np.random.default_rng(5)
+    bases = (rng.uniform(1.3, 1.5, COUNT) * np.exp2(rng.integers(-3, 3, COUNT))).astype("float32")
+    exponents = (rng.choice([-1, 1], COUNT) * rng.uniform(6, 8.01, COUNT)).astype("float32")
+    passing_variants(engine, pairs(engine, "Pow", bases, exponents), "vector")
+
+
 @pytest.mark.parametrize("shapes", [((101, 60), (101, 60), (60,)), ((67,), (3, 41, 67), (41, 1))])
 @pytest.mark.parametrize("dtype", kc.FLOATS)
 def test_tensors_past_the_binding_limit_run_in_windows(engine, shapes, dtype):

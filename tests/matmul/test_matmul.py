@@ -85,7 +85,7 @@ def test_operands_past_the_binding_limit_run_in_windows(engine, a, b, variant):
         ((4096, 4096), (4096,), "dots"),
         ((1 << 22,), (1 << 22,), "dots"),
         ((2, 4096), (4096, 4096), "columns"),
-        ((64, 1, 512), (512, 512), "tiled"),
+        ((256, 1, 512), (512, 512), "tiled"),
         ((9999, 4, 4), (9999, 4, 4), "small"),
     ],
 )

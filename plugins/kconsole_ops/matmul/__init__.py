@@ -34,15 +34,6 @@ TUNABLES = (
     kc.Tunable(
         "DOUBLE_BUFFER", True, (False, True), doc="Keep two tiles in workgroup memory where they fit."
     ),
-    kc.Tunable("X_WIDE", 0, (0, 1)),
-    kc.Tunable("X_PAD", 0, (0, 1)),
-    kc.Tunable("X_WARP", 8, (2, 4, 8, 16, 32)),
-    kc.Tunable("X_ROWS", 0, range(9)),
-    kc.Tunable("X_COLS", 0, range(9)),
-    kc.Tunable("X_SPREAD", 1, (1, 2, 4, 8)),
-    kc.Tunable("X_ACROSS", 4, (2, 4, 8, 16, 32)),
-    kc.Tunable("X_UNROLL", 0, (0, 1, 2, 4, 8, 16)),
-    kc.Tunable("X_LANES", 0, (0, 1, 2, 4, 8, 16, 32, 64, 128, 256)),
 )
 
 

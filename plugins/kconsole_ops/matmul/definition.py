@@ -140,4 +140,4 @@ def gemm_examples(size: int) -> Iterator[kc.Example]:
     )
     yield kc.Example({"a": (size,), "b": (7, size), "bias": ()}, {"transB": 1, "alpha": -1.0})
     yield kc.Example({"a": (6, size), "b": (6, 2), "bias": (2,)}, {"transA": 1, "beta": 0.0})
-    yield kc.Example({"a": (2, size, 5), "b": (5, 4), "bias": (2, 1, 4)}, {"alpha": 0.5, "beta": -0.25})
+    yield kc.Example({"a": (2, size, 5), "b": (5, 4), "bias": (2, 1, 4)}, {"alpha": 5.0, "beta": -2.0})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import kconsole as kc
@@ -14,7 +15,8 @@ FEW = 8
 """The most vectors that one invocation multiplies with what it reads of the matrix."""
 SMALL = 16
 """The most rows and columns of a matrix that would leave tiles nearly empty."""
-MANY_VECTORS = f"both operands have more than {FEW} vectors, so tiles would reuse more"
+LITTLE_WORK = 1 << 24
+"""Multiplications that these kernels finish before tiles would have filled the GPU."""
 
 
 def _few_rows(problem: kc.Problem[Any]) -> Product:
@@ -32,23 +34,26 @@ def _answer(passes: list[kc.Pass] | kc.Wrong, objection: str | None) -> kc.Answe
     return kc.Slow(objection, passes) if objection and not isinstance(passes, kc.Wrong) else passes
 
 
+def _rows(product: Product) -> int:
+    """The vectors that an invocation takes."""
+    return product.m if product.m <= FEW else 4
+
+
+def _too_many(product: Product) -> str | None:
+    if product.m <= FEW or math.prod(product.extents) <= LITTLE_WORK:
+        return None
+    return f"both operands have more than {FEW} vectors, so tiles would reuse more"
+
+
 def small(problem: kc.Problem[Any]) -> kc.Answer:
     """An invocation sums a few elements alone, for batches of small matrices and for very short sums."""
     product = product_of(problem)
-    t = problem.tunables
-    columns = t["X_COLS"] or (product.n if product.n < 4 else product.width("y", N))
-    rows = t["X_ROWS"] or (1 if max(product.k, product.n) <= 4 else min(product.m, 4))
-    kernel = streaming(
-        product,
-        _size(problem, 128, 1),
-        rows=rows,
-        columns=columns,
-        lanes=1,
-        loads=t["X_UNROLL"] or 16,
-        lanes_adjoin=False,
-    )
-    fits = product.k <= FEW or (product.k <= 2 * SMALL and max(product.m, product.n) <= SMALL)
-    fits = fits or (product.k <= SMALL and min(product.m, product.n) <= FEW)
+    columns = product.n if product.n < 4 else product.width("y", N)
+    rows = 1 if max(product.k, product.n) <= 4 else min(product.m, 4)
+    size = _size(problem, 128, 1)
+    kernel = streaming(product, size, rows=rows, columns=columns, lanes=1, loads=16, lanes_adjoin=False)
+    shorter, longer = sorted((product.m, product.n))
+    fits = product.k <= (2 * SMALL if longer <= SMALL else SMALL if shorter <= FEW else FEW)
     objection = None if fits else "the matrices are large enough for invocations to share their loads"
     return _answer(launch(problem, product, kernel, 1), objection)
 
@@ -56,43 +61,30 @@ def small(problem: kc.Problem[Any]) -> kc.Answer:
 def dots(problem: kc.Problem[Any]) -> kc.Answer:
     """Neighbouring invocations share a dot product, for a matrix whose rows meet a few vectors."""
     product = _few_rows(problem)
-    t = problem.tunables
-    rows = t["X_ROWS"] or min(product.m, FEW)
-    columns = t["X_COLS"] or min(
-        product.n, 1 if rows == 1 else 2 if rows <= 4 and product.along_k("a") else 4
-    )
+    rows = _rows(product)
+    # Each load of the vectors should serve several rows of the matrix, the more so where it is strided.
+    columns = min(product.n, 1 if rows == 1 else 2 if product.m <= 4 and product.along_k("a") else 4)
     size = _size(problem, 256, rows * columns)
     units = product.batches * kc.ceil_div(product.m, rows) * kc.ceil_div(product.n, columns)
-    spread = SPREAD // t["X_SPREAD"]
-    lanes = min(power_of_two_above(product.k // 16), max(power_of_two_above(spread // units), 32), size)
-    lanes = min(t["X_LANES"] or lanes, size)
-    splits = min(spread // (units * lanes), product.k // (lanes * 32))
-    loads = t["X_UNROLL"] or (4 if product.width("b", K) > 1 else 8)
+    lanes = min(power_of_two_above(product.k // 16), max(power_of_two_above(SPREAD // units), 32), size)
+    splits = min(SPREAD // (2 * units * lanes) * 2, product.k // (lanes * 32))
+    loads = 4 if product.width("b", K) > 1 else 8
     kernel = streaming(product, size, rows=rows, columns=columns, lanes=lanes, loads=loads, lanes_adjoin=True)
-    objection = None
-    if product.m > FEW:
-        objection = MANY_VECTORS
-    elif not product.along_k("b"):
-        objection = "the summed axis of the matrix is not its last"
+    objection = _too_many(product) if product.along_k("b") else "the matrix is not summed along its rows"
     return _answer(launch(problem, product, kernel, max(splits, 1)), objection)
 
 
 def columns(problem: kc.Problem[Any]) -> kc.Answer:
     """Neighbouring invocations take neighbouring columns, for a few vectors that meet a matrix's columns."""
     product = _few_rows(problem)
-    t = problem.tunables
-    rows = t["X_ROWS"] or min(product.m, FEW)
-    width = t["X_COLS"] or product.width("b", N, 8 if rows <= 2 else 4)
+    rows = _rows(product)
+    width = product.width("b", N, 8 if rows <= 2 else 4)
     size = _size(problem, 512, rows * width)
     across = kc.ceil_div(product.n, width)
     units = product.batches * kc.ceil_div(product.m, rows) * across
-    spread = SPREAD // t["X_SPREAD"]
-    most = size // min(power_of_two_above(across), t["X_ACROSS"] if width > 1 else 32)
-    lanes = min(power_of_two_above(product.k // 8), power_of_two_above(spread // units // 2 + 1), most)
-    splits = min(spread // (2 * units * lanes), product.k // (lanes * 16))
-    kernel = streaming(
-        product, size, rows=rows, columns=width, lanes=lanes, loads=t["X_UNROLL"] or 8, lanes_adjoin=False
-    )
-    return _answer(
-        launch(problem, product, kernel, max(splits, 1)), MANY_VECTORS if product.m > FEW else None
-    )
+    # A workgroup reads at least 64 bytes of each row.
+    most = size // min(power_of_two_above(across), 4 if width > 1 else 32)
+    lanes = min(power_of_two_above(product.k // 8), power_of_two_above(SPREAD // (2 * units) + 1), most)
+    splits = min(SPREAD // (2 * units * lanes), product.k // (lanes * 16))
+    kernel = streaming(product, size, rows=rows, columns=width, lanes=lanes, loads=8, lanes_adjoin=False)
+    return _answer(launch(problem, product, kernel, max(splits, 1)), _too_many(product))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
-from kconsole_ops.matmul.launch import Kernel, launch
+from kconsole_ops.matmul.launch import CHUNK_STEP, Kernel, launch
 from kconsole_ops.matmul.product import K, M, N, Product, product_of
 
 PROCESSORS = 132
@@ -20,68 +22,62 @@ class Tile:
     rows: int
     columns: int
     workgroup_size: int
+    depth: int
     efficiency: float
     """Its rate on a large product, as a share of the best tile's."""
 
 
 TILES = (
-    Tile(128, 128, 256, 1.0),
-    Tile(128, 64, 128, 0.95),
-    Tile(64, 128, 128, 0.95),
-    Tile(64, 64, 128, 0.8),
-    Tile(32, 128, 128, 0.7),
-    Tile(128, 32, 128, 0.7),
-    Tile(32, 32, 64, 0.5),
-    Tile(16, 128, 128, 0.5),
-    Tile(128, 16, 128, 0.5),
+    Tile(128, 128, 128, 8, 1.0),
+    Tile(128, 128, 256, 16, 0.95),
+    Tile(128, 64, 256, 16, 0.8),
+    Tile(32, 128, 128, 16, 0.8),
+    Tile(128, 32, 128, 16, 0.78),
+    Tile(64, 64, 256, 16, 0.76),
+    Tile(32, 64, 128, 16, 0.58),
+    Tile(16, 128, 128, 16, 0.57),
+    Tile(32, 32, 64, 16, 0.55),
+    Tile(128, 16, 128, 32, 0.48),
 )
+SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512)
 
 
 def _cost(product: Product, tile: Tile, splits: int) -> float:
-    """An estimate in microseconds, good for ranking only."""
-    groups = (
-        product.batches * kc.ceil_div(product.m, tile.rows) * kc.ceil_div(product.n, tile.columns) * splits
-    )
-    each = kc.ceil_div(groups, PROCESSORS)
-    occupancy = min(1.0, (each * tile.workgroup_size / 512) ** 0.4)
-    depth = kc.ceil_div(product.k, splits) + 32
-    cost: float = each * tile.rows * tile.columns * depth / (tile.efficiency * occupancy * 165e3)
-    if splits > 1:
-        cost += 2.5 + product.batches * product.m * product.n * splits * 8 / 3e6
-    return cost
+    """Microseconds on an H200, for ranking only: arithmetic, the wait for each load, and the second pass."""
+    tiles = product.batches * kc.ceil_div(product.m, tile.rows) * kc.ceil_div(product.n, tile.columns)
+    each = kc.ceil_div(tiles * splits, PROCESSORS)
+    trips = kc.ceil_div(product.k, splits * tile.depth)
+    rate = 160e3 * tile.efficiency * math.sqrt(min(each * tile.workgroup_size / 256, 1))
+    arithmetic = each * tile.rows * tile.columns * (trips * tile.depth + 12) / rate
+    adding = 3 + product.batches * product.m * product.n * splits / 6e5 if splits > 1 else 0
+    return math.hypot(arithmetic, 0.6 * trips) + adding
 
 
-def _choose(problem: kc.Problem[Any], product: Product) -> tuple[Tile, int] | None:
-    """The cheapest tile and split that agree with the tunables."""
-    rows, columns, size = (problem.tunables[name] for name in ("TILE_M", "TILE_N", "WORKGROUP_SIZE"))
-    tiles = []
-    for tile in TILES:
-        r, c = rows or tile.rows, columns or tile.columns
-        sums = tile.rows * tile.columns // tile.workgroup_size
-        invocations = size or min(max(r * c // sums, 16), 256)
-        if r * c // invocations in FRAGMENTS:
-            tiles.append(Tile(r, c, invocations, tile.efficiency))
-    counts = [
-        s for s in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512) if s == 1 or s * 32 <= product.k
-    ]
-    options = [(tile, splits) for tile in tiles for splits in counts]
-    return min(options, key=lambda option: _cost(product, *option), default=None)
+def _tiles(tunables: Mapping[str, Any]) -> list[Tile]:
+    """The known tiles that agree with the tunables, or else those that can be made to."""
+    names = {"rows": "TILE_M", "columns": "TILE_N", "workgroup_size": "WORKGROUP_SIZE"}
+    fixed = {field: tunables[name] for field, name in names.items() if tunables[name]}
+    known = [tile for tile in TILES if replace(tile, **fixed) == tile]
+    if known:
+        return known
+    tiles = [replace(tile, **fixed) for tile in TILES]
+    if "workgroup_size" not in fixed:
+        tiles = [replace(t, workgroup_size=min(t.rows * t.columns // 16, 256)) for t in tiles]
+    return [t for t in tiles if t.rows * t.columns // t.workgroup_size in FRAGMENTS]
 
 
 def tiled(problem: kc.Problem[Any]) -> kc.Answer:
     """Tiles of a and b in workgroup memory and of y in registers, for matrices with many rows and columns."""
     product = product_of(problem)
-    chosen = _choose(problem, product)
-    if chosen is None:
+    counts = [count for count in SPLITS if count == 1 or count * CHUNK_STEP <= product.k]
+    options = [(tile, count) for tile in _tiles(problem.tunables) for count in counts]
+    if not options:
         return kc.Wrong("TILE_M * TILE_N / WORKGROUP_SIZE must come to between 16 and 128 sums an invocation")
-    tile, splits = chosen
-    memory = problem.device.limits["maxComputeWorkgroupStorageSize"]
-    line = (tile.rows + tile.columns + 32 * problem.tunables["X_PAD"]) * 4
-    depth = problem.tunables["TILE_K"] or (16 if line * 16 <= memory and product.k > 8 else 8)
-    stages = 2 if problem.tunables["DOUBLE_BUFFER"] and 2 * line * depth <= memory else 1
+    tile, splits = min(options, key=lambda option: _cost(product, *option))
+    terms = problem.device.limits["maxComputeWorkgroupStorageSize"] // ((tile.rows + tile.columns) * 4)
+    depth = problem.tunables["TILE_K"] or max(d for d in (8, 16, 32) if d == 8 or d <= min(tile.depth, terms))
+    stages = 2 if problem.tunables["DOUBLE_BUFFER"] and 2 * depth <= terms else 1
     rows, columns = FRAGMENTS[tile.rows * tile.columns // tile.workgroup_size]
-    if problem.tunables["X_WIDE"]:
-        rows, columns = columns, rows
     along_k = {name: product.along_k(name) for name in "ab"}
     kernel = Kernel(
         "tiled",
@@ -101,8 +97,6 @@ def tiled(problem: kc.Problem[Any]) -> kc.Answer:
             "along_k": along_k,
             "depth": depth,
             "stages": stages,
-            "pad": problem.tunables["X_PAD"],
-            "warp": problem.tunables["X_WARP"],
         },
     )
     return launch(problem, product, kernel, splits)

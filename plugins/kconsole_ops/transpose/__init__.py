@@ -23,12 +23,5 @@ def kconsole_family() -> kc.Family:
         draw=definition.draw,
         examples=definition.examples,
         variants=(rows, blocks, tiled, gather),
-        tunables=(
-            kc.WORKGROUP_SIZE,
-            kc.Tunable("X_WIDTH", 8, (4, 8)),
-            kc.Tunable("X_DOWN", 16, (4, 8, 16, 32, 64)),
-            kc.Tunable("X_BAND", 8, (1, 2, 4, 8, 16)),
-            kc.Tunable("X_TILE", 2048, (1024, 2048, 4096)),
-        ),
     )
     return kc.Family(ops=(transpose,), cases=(CASES / "transpose",))

@@ -16,7 +16,7 @@ from kconsole_wgsl import SHADERS
 TEMPLATES = SHADERS / "transpose"
 LINE = 32
 """Elements that a tile wants side by side, in x and in y."""
-TILE = 2048
+TILE = 4096
 """The most elements in a tile."""
 
 
@@ -128,14 +128,14 @@ def rows(problem: kc.Problem[Attrs]) -> kc.Answer:
 
 
 def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
-    """Turns blocks of 4 by 4 in registers, or 8 by 8 in float16, where both innermost axes divide into them."""
+    """Turns blocks of 4 by 4 (8 by 8 in float16) in registers, where the innermost axes divide into them."""
     layout, size = _layout(problem), _size(problem)
     column, row = layout.inner, len(layout.extents) - 1
-    width = min(layout.width(column, row), problem.tunables["X_WIDTH"])
+    width = layout.width(column, row)
     if column == row or width < 4:
         return kc.Wrong("the innermost axes of x and y must differ, and be multiples of 4")
     columns, lines = (power_of_two_above(layout.extents[axis] // width) for axis in (column, row))
-    across = min(columns, max(size // min(lines, problem.tunables["X_DOWN"]), 1))
+    across = min(columns, max(size // min(lines, 16), 1))
     down = size // across
     passes = []
     for box in _boxes(problem, layout, {column: width, row: width}):
@@ -143,7 +143,7 @@ def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
         axes += [_axis(layout, box, column, across * width), _axis(layout, box, row, down * width)]
         uniforms = {"columns": len(box[column]), "rows": len(box[row])}
         uniforms |= {"x_row0": layout.x.strides[row], "y_column0": layout.y.strides[column]}
-        constants = {"across": across, "down": down, "band": min(across, problem.tunables["X_BAND"])}
+        constants = {"across": across, "down": down, "band": min(across, 8)}
         passes.append(
             _pass("blocks", layout, box, axes, width=width, size=size, uniforms=uniforms, constants=constants)
         )
@@ -176,7 +176,7 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
         layout, LINE if room(problem, layout.x.tensor) == layout.x.tensor.size else 1
     )
     columns, lines = (math.prod(layout.extents[axis] for axis in side) for side in (column_axes, row_axes))
-    cells = min(problem.tunables["X_TILE"], size * 16) // power_of_two_above(run)
+    cells = min(size * 8, TILE) // power_of_two_above(run)
     side = power_of_two_above(math.isqrt(cells))
     down = min(lines, max(side, cells // power_of_two_above(columns)))
     across = min(columns, cells // power_of_two_above(down))
@@ -202,7 +202,7 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
         passes.append(
             _pass("tiled", layout, box, axes, width=1, size=size, uniforms=uniforms, constants=constants)
         )
-    if across * down * run < LINE * LINE:
+    if across * down * run < min(LINE * LINE, 4 * size):
         return kc.Slow("the axes that change places are too short to fill a workgroup", passes)
     return passes
 
