@@ -92,7 +92,7 @@ def test_every_shape_has_a_plan_under_the_default_limits(engine, powers, total):
 @pytest.mark.parametrize("variant", ["short_rows", "row_per_workgroup", "chained", "short_rows_plain"])
 @pytest.mark.parametrize(("dtype", "reverse"), [("int32", 0), ("float16", 1)])
 def test_rows_may_begin_anywhere_in_a_vector(engine, variant, dtype, reverse):
-    for count, length in itertools.product((131, 132), (1, 2, 3, 5, 7, 9, 61, 125)):
+    for count, length in itertools.product((259, 260), (1, 2, 3, 5, 7, 9, 61, 125)):
         case = scan(engine, "CumSum", (count, length), 1, dtype, SMALL_TILES, reverse=reverse)
         assert passing_variants(engine, case, variant) == {variant}
 

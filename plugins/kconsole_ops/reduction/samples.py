@@ -37,7 +37,7 @@ def terms(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
     """The same with either sign, or any integers."""
     if dtype not in kc.FLOATS:
         return _integers(dtype, shape, rng)
-    return positive_terms(dtype, shape, rng) * rng.choice([-1.0, 1.0], shape)
+    return np.asarray(positive_terms(dtype, shape, rng) * rng.choice([-1.0, 1.0], shape))
 
 
 def components(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
@@ -68,6 +68,8 @@ def contenders(sign: int) -> Rows:
 
     def draw(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
         count, length = shape
+        values: kc.Array
+        winners: kc.Array
         if dtype == "bool":
             values, winners = np.full(shape, sign < 0), rng.random(count) < 0.5
         elif dtype in kc.FLOATS:

@@ -127,7 +127,8 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     if isinstance(passes, kc.Wrong):
         return passes
     blocks = _blocks(problem, block)
-    if blocks < 64 and geometry(problem).length > block.depth * (1 + blocks // 16):
+    longest = max(block.depth * (1 + blocks // 16), _block(problem, split=True).depth)
+    if blocks < 64 and geometry(problem).length > longest:
         return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
     return passes
 
