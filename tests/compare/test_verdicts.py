@@ -92,6 +92,23 @@ def test_a_software_adapter_is_trusted_only_with_large_changes(verdicts):
     assert found == {"a": "too noisy", "b": "slower"}
 
 
+@pytest.mark.parametrize(
+    ("time", "load", "verdict"), [(1e3, 1, "slower"), (1e3, 2, "too noisy"), (3e4, 2, "slower")]
+)
+def test_a_busy_cpu_leaves_runs_below_a_time_slice_in_doubt(verdicts, time, load, verdict):
+    assert verdicts({"a": (time, time)}, {"a": (2 * time * load, time * load)}, type="CPU") == {"a": verdict}
+
+
+def test_samples_taken_in_turns_cancel_in_pairs():
+    def run(kernel):
+        copies = (10.0, 20.0, 12.0, 30.0, 15.0, 11.0, 25.0, 14.0, 18.0)
+        samples = tuple(kernel * copy for copy in copies)
+        times = {"time_us": kernel * 15, "samples_us": samples, "copy_us": 15, "copy_samples_us": copies}
+        return Run(results=(Entry(id="a", status="pass", **times),))
+
+    assert compare(run(1.0), run(1.1)).rows[0].verdict == "slower"
+
+
 def test_intervals_widen_with_the_number_of_comparisons(write_run):
     run = read_run(write_run("run", SUITE))
     alone = Run(results=run.results[:1])

@@ -24,6 +24,8 @@ INDEPENDENT_SAMPLES = 9
 """Samples of one run share its clocks and its neighbours, so more than these add no certainty."""
 UNKNOWN_SPREAD = 0.05
 """Stands in for the spread of a time that has too few samples to show one."""
+TIME_SLICE_US, LUCK = 3000.0, 0.75
+"""A CPU scheduler's slice, and the share of the copies' change that is in doubt for runs far below it."""
 SUITE = 5
 """The fewest cases whose scatter says anything about drift."""
 
@@ -52,21 +54,21 @@ def estimate(pairs: Sequence[tuple[Entry, Entry]], *, software: bool, comparison
     known = [copy for copy in copies if copy is not None]
     machine = median(known) if known else 0.0
     own = [machine if copy is None else copy for copy in copies]
+    scatter = _scatter(known)
     changes, errors = [], []
     for (old, new), copy in zip(pairs, copies, strict=True):
         before, after = (_Level.of(entry, over_copy=copy is not None) for entry in (old, new))
         changes.append(after.value - before.value - (machine if copy is None else 0))
-        mismatch = _mismatch(old, new) * copy if software and copy else 0
-        errors.append(math.hypot(before.error, after.error, mismatch))
+        unrest = max(scatter, abs(machine), abs(copy or 0)) if software else 0
+        errors.append(math.hypot(before.error, after.error, unrest * _luck(old, new)))
     drift = max(LEAST_SOFTWARE_DRIFT if software else LEAST_DRIFT, _drift(changes, errors))
     z = NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / max(comparisons, 1))
-    usual = z * _scatter(known)
 
     intervals = []
     for change, error, copy in zip(changes, errors, own, strict=True):
         margin = z * math.hypot(drift, error)
         # A copy that moved unlike the others may have been disturbed alone, so its excess is in doubt.
-        doubt = math.copysign(max(abs(copy - machine) - usual, 0), copy - machine)
+        doubt = math.copysign(max(abs(copy - machine) - z * scatter, 0), copy - machine)
         low, high = change - margin + min(doubt, 0), change + margin + max(doubt, 0)
         intervals.append(Change(math.exp(change), math.exp(low), math.exp(high)))
     return Estimate(tuple(intervals), math.exp(machine) if known else None, drift)
@@ -101,13 +103,13 @@ def _copy_change(old: Entry, new: Entry) -> float | None:
     return None
 
 
-def _mismatch(old: Entry, new: Entry) -> float:
-    """The share of a copy's change that may not be its kernel's.
+def _luck(old: Entry, new: Entry) -> float:
+    """How much of a busy CPU's unrest escapes the copy.
 
-    A busy CPU's scheduler treats a short run and a long one differently.
+    A run of many time slices gets its fair share of the CPU. A short one is either interrupted or not.
     """
-    likeness = max(min(share, 1 / share) for share in (old.of_copy, new.of_copy) if share)
-    return (1 - likeness) / 4
+    shortest = min(time for entry in (old, new) for time in (entry.time, entry.copy_us) if time)
+    return LUCK / (1 + (shortest / TIME_SLICE_US) ** 2)
 
 
 def _error(samples: Sequence[float]) -> float:
