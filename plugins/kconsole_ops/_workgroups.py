@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import kconsole as kc
 
+FEW_WORKGROUPS = 96
+"""Fewer leave much of a large GPU idle."""
+
 
 def largest_workgroup(device: kc.Device, bytes_each: int) -> int:
     """The largest power of two of invocations that each take so much workgroup memory."""

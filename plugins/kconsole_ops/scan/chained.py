@@ -22,7 +22,7 @@ def chained(rows: Rows) -> kc.Answer:
     if objection := rows.objection():
         return objection
     problem, x = rows.problem, rows.problem["x"]
-    tile = rows.tile(256, 8 if x.nbytes > LEAD_BYTES and rows.width == 4 else 4)
+    tile = rows.tile(256, 8 if x.nbytes > LEAD_BYTES and rows.width == 4 and rows.subgroups else 4)
     tiles, vectors = kc.ceil_div(x.size, tile.size), kc.ceil_div(x.size, tile.width)
     if tiles == 1:
         return kc.Wrong(f"one tile holds all {x.size:,} elements, so there is nothing to chain")
@@ -56,7 +56,7 @@ def chained(rows: Rows) -> kc.Answer:
                 "lead": lead,
                 "polls": polls,
             },
-            constants=rows.constants(tile, board_header=BOARD_HEADER, ticket=True, unbroken=unbroken),
+            constants=rows.constants(tile, board_header=BOARD_HEADER, unbroken=unbroken),
             iterations=min(tiles, STALLS) * (polls + tile.invocations // 8),
         )
         prime = replace(scan, template=SHADERS / "scan/prime.wgsl.jinja", workgroups=min(lead, len(run)))

@@ -7,20 +7,20 @@ from typing import Any
 
 import kconsole as kc
 from kconsole_ops._views import power_of_two_above
-from kconsole_ops._workgroups import largest_workgroup
+from kconsole_ops._workgroups import FEW_WORKGROUPS, largest_workgroup
 from kconsole_ops.scan.definition import Arithmetic, Attrs, geometry
 from kconsole_wgsl import SHADERS
 
 LARGEST_TILE = 32768
 """`position` in the shader is exact up to here."""
+SHARED_BYTES = 32
+"""Workgroup memory that is enough for one invocation of any of these kernels."""
 SHORT_ROW = 170
 """The most vectors in a row that shares its workgroup: three of them fill a tile."""
 SMALL_TENSOR = 1 << 18
 """Up to so many elements, smaller tiles reach more of a large GPU."""
 MANY_ROWS = 1024
 """From here on, rows queue for the device, so idle lanes cost more than further rounds."""
-FEW_ROWS = 96
-"""Below this, a workgroup for each row leaves much of a large GPU idle."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Rows:
         """The given tile, with the tunables laid over it."""
         tunables = self.problem.tunables
         invocations = tunables["WORKGROUP_SIZE"] or min(
-            invocations, largest_workgroup(self.problem.device, 20)
+            invocations, largest_workgroup(self.problem.device, SHARED_BYTES)
         )
         most = LARGEST_TILE // (invocations * self.width)
         return Tile(invocations, min(tunables["LOADS"] or vectors, most), self.width)
@@ -171,6 +171,6 @@ def row_per_workgroup(rows: Rows) -> kc.Answer:
     passes = _whole_rows(rows, tile, 1)
     if objection := rows.arithmetic.too_serial(rows.problem, passes[0].iterations):
         return objection
-    if count < FEW_ROWS and rounds * tile.invocations > 1024 + 32 * count:
+    if count < FEW_WORKGROUPS and rounds * tile.invocations > 1024 + 32 * count:
         return kc.Slow(f"with a workgroup for each of {count} long rows, most of the device is idle", passes)
     return passes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import kconsole as kc
 from kconsole_ops._views import power_of_two_above
-from kconsole_ops._workgroups import largest_workgroup
+from kconsole_ops._workgroups import FEW_WORKGROUPS, largest_workgroup
 from kconsole_ops.scan.definition import Arithmetic, Attrs, geometry
 from kconsole_wgsl import SHADERS
 
@@ -44,11 +44,11 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     total = shape.outer * inner
     slices = power_of_two_above(kc.ceil_div(BUSY, total))
     if narrow:  # Neighbouring invocations are then slices, and must not lie far apart.
-        steps, slices, across = 2 if lanes == 4 else 4, max(slices, 64), inner
+        steps, slices, across = 2 if lanes > 1 else 4, max(slices, 64), inner
     else:
         long = shape.length // slices >= 64
         steps = 16 if split else 32 // min(lanes, 2) if long else 8
-        across = min(inner, 16 if split else 32 if lanes == 1 else 8)
+        across = min(inner, 32 if lanes == 1 else 16 if split else 8)
     steps = tunables["LOADS"] or min(steps, power_of_two_above(shape.length))
     useful = power_of_two_above(kc.ceil_div(shape.length, steps))
     slices = useful if split else min(useful, slices)
@@ -127,8 +127,8 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     if isinstance(passes, kc.Wrong):
         return passes
     blocks = _blocks(problem, block)
-    longest = max(block.depth * (1 + blocks // 16), _block(problem, split=True).depth)
-    if blocks < 64 and geometry(problem).length > longest:
+    longest = max(block.depth * (1 + blocks // 24), _block(problem, split=True).depth)
+    if blocks < FEW_WORKGROUPS and geometry(problem).length > longest:
         return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
     return passes
 
