@@ -1,4 +1,4 @@
-"""What a device allows of a workgroup."""
+"""The shape of a workgroup that works along an axis: what a user may set, and what a device allows."""
 
 from __future__ import annotations
 
@@ -6,6 +6,30 @@ import kconsole as kc
 
 FEW_WORKGROUPS = 96
 """Fewer leave much of a large GPU idle."""
+
+LAYOUT_TUNABLES = (
+    kc.Tunable(
+        "WORKGROUP_SIZE",
+        0,
+        (0, 32, 64, 128, 256, 512, 1024),
+        (0, 64, 128, 256, 512),
+        "Invocations in a workgroup. 0 lets the selector choose.",
+    ),
+    kc.Tunable(
+        "LOADS",
+        0,
+        range(17),
+        (0, 1, 2, 4, 8),
+        "Loads that an invocation holds at once. 0 lets the selector choose.",
+    ),
+    kc.Tunable(
+        "COLUMNS",
+        0,
+        (0, 1, 2, 4, 8, 16, 32, 64, 128, 256),
+        (0, 8, 32),
+        "Invocations side by side, where the axis is not the last. 0 lets the selector choose.",
+    ),
+)
 
 
 def largest_workgroup(device: kc.Device, bytes_each: int) -> int:

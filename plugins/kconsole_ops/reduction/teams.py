@@ -9,6 +9,7 @@ from typing import Any
 
 import kconsole as kc
 from kconsole_ops._views import power_of_two_above
+from kconsole_ops._workgroups import LAYOUT_TUNABLES
 from kconsole_ops.reduction.axes import Span
 
 BUSY = 1 << 17
@@ -17,27 +18,7 @@ MOST_ROUNDS = 64
 """A split stage cuts its segments so that no invocation loops longer."""
 
 TUNABLES = (
-    kc.Tunable(
-        "WORKGROUP_SIZE",
-        0,
-        (0, 32, 64, 128, 256, 512, 1024),
-        (0, 128, 256, 512),
-        "Invocations in a workgroup. 0 lets the selector choose.",
-    ),
-    kc.Tunable(
-        "LOADS",
-        0,
-        range(17),
-        (0, 2, 4, 8),
-        "Loads that an invocation holds at once. 0 lets the selector choose.",
-    ),
-    kc.Tunable(
-        "COLUMNS",
-        0,
-        (0, 1, 2, 4, 8, 16, 32, 64, 128, 256),
-        (0, 8, 32),
-        "Invocations side by side, where the reduced axis is not the last. 0 lets the selector choose.",
-    ),
+    *LAYOUT_TUNABLES,
     kc.Tunable(
         "MAX_SPLITS",
         4096,
