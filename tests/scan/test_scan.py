@@ -97,6 +97,15 @@ def test_rows_may_begin_anywhere_in_a_vector(engine, variant, dtype, reverse):
         assert passing_variants(engine, case, variant) == {variant}
 
 
+@pytest.mark.parametrize(
+    ("op", "shape", "dtype", "reverse"),
+    [("CumProd", (2, 5003, 4), "float32", 1), ("CumSum", (3, 2777, 3), "int32", 0)],
+)
+def test_a_long_narrow_axis_is_scanned_whole_or_split(engine, op, shape, dtype, reverse):
+    case = scan(engine, op, shape, 1, dtype, reverse=reverse, exclusive=reverse)
+    assert passing_variants(engine, case) == {"strided", "strided_split"}
+
+
 @settings(max_examples=12)
 @given(
     op=st.sampled_from(["CumProd", "CumSum"]),

@@ -81,7 +81,7 @@ class Reduction:
         while team.segments > 1 or left:
             span = replace(team.span, length=team.segments) if team.segments > 1 else left.pop(0)
             team = self._team(span, 1, None)
-            if team.starves:
+            if team.starves(self.reducer.words):
                 team = self._team(span, 1, span.length)
             yield team
 

@@ -68,10 +68,10 @@ class Team:
         """Of the whole stage."""
         return self.span.outer * self.segments * self.blocks * self.slices * self.columns
 
-    @property
-    def starves(self) -> bool:
-        """Whether so few invocations loop so long that a second stage costs less."""
-        return self.rounds > MOST_ROUNDS or (self.rounds > 6 and self.invocations < BUSY // 2)
+    def starves(self, words: int) -> bool:
+        """Whether so few invocations work so long, on accumulators of `words`, that a split costs less."""
+        work = self.rounds * self.loads * self.width * min(words, 2)
+        return self.rounds > MOST_ROUNDS or (self.rounds > 1 and work > 96 and self.invocations < BUSY // 2)
 
 
 def _steps(span: Span, width: int, count: int) -> int:

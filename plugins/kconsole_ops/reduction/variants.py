@@ -23,7 +23,7 @@ def _answer(reduction: Reduction, *, contiguous: bool, split: bool) -> kc.Answer
     if split and team.segments == 1:
         return kc.Wrong(f"an axis of {team.span.length:,} elements is too short to split")
     passes = reduction.passes(team)
-    if not split and team.starves and not isinstance(passes, kc.Wrong):
+    if not split and team.starves(reduction.reducer.words) and not isinstance(passes, kc.Wrong):
         return kc.Slow(f"{team.invocations:,} invocations would each loop {team.rounds:,} times", passes)
     return passes
 

@@ -15,8 +15,10 @@ BUSY = 1 << 16
 """Invocations that keep a large GPU's memory busy."""
 NARROW_BYTES = 64
 """A step along the axis that is shorter than this shares its memory transactions with the next."""
-SEGMENT_WORKGROUPS = 512
-"""The workgroups that a split scan aims at."""
+STAGED_LENGTH = 256
+"""From this length on, a narrow axis fills a workgroup on its own."""
+SEGMENT_INVOCATIONS = 1 << 17
+"""The invocations that a split scan aims at."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,23 @@ class Block:
     columns: int
     slices: int
     steps: int
+    staged: bool = False
+    """Whether the steps pass through workgroup memory, which lets a narrow axis be read in order."""
 
     @property
     def depth(self) -> int:
         """The steps along the axis that one round covers."""
         return self.slices * self.steps
+
+
+def _staged_block(problem: kc.Problem[Attrs], lanes: int) -> Block | None:
+    """For a long, narrow axis, unless workgroup memory is too small."""
+    shape, tunables = geometry(problem), problem.tunables
+    size = tunables["WORKGROUP_SIZE"] or min(128, max(power_of_two_above(shape.length // 8), 32))
+    columns = min(tunables["COLUMNS"] or shape.inner // lanes, size)
+    values = problem.device.limits["maxComputeWorkgroupStorageSize"] // (4 * lanes * size)
+    steps = min(tunables["LOADS"] or (8 if lanes == 4 else 16), (values - 3) // 2 * 2)
+    return Block(lanes, columns, size // columns, steps, staged=True) if steps >= 4 else None
 
 
 def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
@@ -40,6 +54,8 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     itemsize = problem["x"].nbytes // problem["x"].size
     narrow = shape.inner * itemsize < NARROW_BYTES
     lanes = math.gcd(shape.inner, 4 if narrow or shape.length <= 4 else 8 // itemsize)
+    if narrow and shape.length >= STAGED_LENGTH and (staged := _staged_block(problem, lanes)):
+        return staged
     inner = shape.inner // lanes
     total = shape.outer * inner
     slices = power_of_two_above(kc.ceil_div(BUSY, total))
@@ -74,6 +90,7 @@ def passes_for(
         "columns": block.columns,
         "slices": block.slices,
         "steps": block.steps,
+        "staged": block.staged,
         "looped": rounds > 1,
         "batched": shape.outer > 1,
     }
@@ -127,8 +144,9 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     if isinstance(passes, kc.Wrong):
         return passes
     blocks = _blocks(problem, block)
-    longest = max(block.depth * (1 + blocks // 24), _block(problem, split=True).depth)
-    if blocks < FEW_WORKGROUPS and geometry(problem).length > longest:
+    longest = max(block.depth * (1 + min(blocks, FEW_WORKGROUPS) // 24), _block(problem, split=True).depth)
+    few = FEW_WORKGROUPS * (4 if block.staged else 1)  # Staged workgroups are small.
+    if blocks < few and geometry(problem).length > longest:
         return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
     return passes
 
@@ -138,5 +156,6 @@ def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     block = _block(problem, split=True)
     if geometry(problem).length <= block.depth:
         return kc.Wrong(f"an axis of up to {block.depth:,} elements is one segment")
-    segments = min(kc.ceil_div(SEGMENT_WORKGROUPS, _blocks(problem, block)), 8 * block.slices)
+    across = _blocks(problem, block) * block.columns * block.slices
+    segments = min(kc.ceil_div(SEGMENT_INVOCATIONS, across), 8 * block.slices)
     return passes_for(problem, arithmetic, block, max(segments, 2))
