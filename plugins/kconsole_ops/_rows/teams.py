@@ -9,6 +9,7 @@ from typing import Any
 import kconsole as kc
 from kconsole_ops._rows.job import Job
 from kconsole_ops._rows.layout import Layout
+from kconsole_ops._workgroups import largest_workgroup
 
 TUNABLES = (
     kc.Tunable(
@@ -116,16 +117,8 @@ def shortest_split(problem: kc.Problem[Any], layout: Layout) -> int:
 
 
 def _largest_workgroup(problem: kc.Problem[Any], layout: Layout) -> int:
-    limits = problem.device.limits
-    bytes_each = 32 if layout.strided else 12
-    return int(problem.tunables["WORKGROUP_SIZE"]) or _power_below(
-        min(
-            1024,
-            limits["maxComputeInvocationsPerWorkgroup"],
-            limits["maxComputeWorkgroupSizeX"],
-            limits["maxComputeWorkgroupStorageSize"] // bytes_each,
-        )
-    )
+    allowed = largest_workgroup(problem.device, 32 if layout.strided else 12)
+    return int(problem.tunables["WORKGROUP_SIZE"]) or min(allowed, 1024)
 
 
 def _tile(layout: Layout, workgroup_size: int) -> int:
@@ -146,7 +139,7 @@ def _team(problem: kc.Problem[Any], job: Job, layout: Layout, tile: int) -> int:
     team = _power_above(kc.ceil_div(layout.values, _slots(problem, job, layout)))
     if problem.tunables["INVOCATION_ELEMENTS"]:
         return team
-    if team > 1:
+    if team > 1 and team * layout.rows >= BUSY_INVOCATIONS:
         slots, doubled = kc.ceil_div(layout.values, team), kc.ceil_div(layout.values, team // 2)
         if (slots, doubled) == (2, 3):
             team //= 2  # Or a quarter of the slots, and more, would be empty.

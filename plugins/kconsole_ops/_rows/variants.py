@@ -10,9 +10,7 @@ from kconsole_ops._rows.job import Job
 from kconsole_ops._rows.layout import layout_of
 from kconsole_ops._rows.passes import passes
 from kconsole_ops._rows.teams import HELD_ELEMENTS, holding, shortest_split, splitting, streaming
-
-BUSY_WORKGROUPS = 96
-"""Enough of the largest workgroups to occupy most cores of a large GPU."""
+from kconsole_ops._workgroups import FEW_WORKGROUPS
 
 
 def row_variants(describe: Callable[[kc.Problem[Any]], Job]) -> tuple[kc.Variant, ...]:
@@ -56,7 +54,7 @@ def _split(problem: kc.Problem[Any], job: Job) -> kc.Answer:
     shortest = shortest_split(problem, layout)
     if elements < shortest:
         return kc.Slow(f"{elements} elements are too few to split (SPLIT_MIN_HIDDEN: {shortest})", plan)
-    if kc.ceil_div(layout.rows, teams.tile) >= BUSY_WORKGROUPS:
+    if kc.ceil_div(layout.rows, teams.tile) >= FEW_WORKGROUPS:
         return kc.Slow("there are enough rows to fill the device without a second pass", plan)
     return plan
 
