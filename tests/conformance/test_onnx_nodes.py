@@ -22,7 +22,9 @@ def run(raw, op, engine):
     return result
 
 
-@pytest.mark.parametrize("test", CONVERTED, ids=lambda test: f"{op_of(test)}-{test.name.removeprefix('test_')}")
+@pytest.mark.parametrize(
+    "test", CONVERTED, ids=lambda test: f"{op_of(test)}-{test.name.removeprefix('test_')}"
+)
 def test_node(test, registry, engine):
     op = registry.op(op_of(test))
     result = run(raw_case(test, op), op, engine)

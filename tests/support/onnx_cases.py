@@ -24,7 +24,10 @@ def tensors_of(test):
     schema = onnx.defs.get_schema(node.op_type, test.model.opset_import[0].version)
     ((inputs, outputs),) = test.data_sets
     sides = []
-    for names, formals, arrays in ((node.input, schema.inputs, inputs), (node.output, schema.outputs, outputs)):
+    for names, formals, arrays in (
+        (node.input, schema.inputs, inputs),
+        (node.output, schema.outputs, outputs),
+    ):
         positions = [position for position, name in enumerate(names) if name]
         side = []
         for position, array in zip(positions, arrays, strict=True):
