@@ -41,10 +41,11 @@ class Block:
 def _staged_block(problem: kc.Problem[Attrs], lanes: int) -> Block | None:
     """For a long, narrow axis, unless workgroup memory is too small."""
     shape, tunables = geometry(problem), problem.tunables
-    size = tunables["WORKGROUP_SIZE"] or min(128, max(power_of_two_above(shape.length // 8), 32))
+    largest = 128 if shape.inner == lanes else 256
+    size = tunables["WORKGROUP_SIZE"] or min(largest, max(power_of_two_above(shape.length // 8), 32))
     columns = min(tunables["COLUMNS"] or shape.inner // lanes, size)
     values = problem.device.limits["maxComputeWorkgroupStorageSize"] // (4 * lanes * size)
-    steps = min(tunables["LOADS"] or (8 if lanes == 4 else 16), (values - 3) // 2 * 2)
+    steps = min(tunables["LOADS"] or (8 if lanes == 4 or size > 128 else 16), (values - 3) // 2 * 2)
     return Block(lanes, columns, size // columns, steps, staged=True) if steps >= 4 else None
 
 
