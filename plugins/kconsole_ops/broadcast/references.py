@@ -44,6 +44,10 @@ def prelu(x: kc.Array, slope: kc.Array) -> kc.Array:
     return np.where(x < 0, x * slope, x)
 
 
+def where(condition: kc.Array, x: kc.Array, y: kc.Array) -> kc.Array:
+    return np.where(condition, x, y)
+
+
 def clip(input: kc.Array, min: kc.Array | None = None, max: kc.Array | None = None) -> kc.Array:
     """The upper bound wins where the two cross."""
     raised = input if min is None else np.maximum(input, min.reshape(()))

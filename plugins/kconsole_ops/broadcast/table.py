@@ -94,7 +94,7 @@ ROWS = (
     Row("And", LOGICAL, np.logical_and, "operator", "&"),
     Row("Or", LOGICAL, np.logical_or, "operator", "|"),
     Row("Xor", LOGICAL, np.logical_xor, "operator", "^"),
-    Row("Where", CHOICE, lambda condition, x, y: np.where(condition, x, y), "where", tolerance=EXACT),
+    Row("Where", CHOICE, references.where, "where", tolerance=EXACT),
     Row("Clip", _ports("input min max", "output", optional=True), references.clip, "extreme",
         draw=samples.bounds, rule="scalars"),
 )

@@ -32,7 +32,7 @@ TUNABLES = (
         "Parts that each sum is cut into. At 0 the variant chooses.",
     ),
     kc.Tunable(
-        "DOUBLE_BUFFER", True, (False, True), doc="Keep two tiles in workgroup memory where they fit."
+        "STAGES", 0, (0, 1, 2), doc="Tiles that workgroup memory holds at once. At 0 the variant chooses."
     ),
 )
 

@@ -29,15 +29,15 @@ class Tile:
 
 TILES = (
     Tile(128, 128, 128, 8, 1.0),
-    Tile(128, 128, 256, 16, 0.95),
-    Tile(128, 64, 256, 16, 0.8),
-    Tile(32, 128, 128, 16, 0.8),
-    Tile(128, 32, 128, 16, 0.78),
-    Tile(64, 64, 256, 16, 0.76),
-    Tile(32, 64, 128, 16, 0.58),
-    Tile(16, 128, 128, 16, 0.57),
-    Tile(32, 32, 64, 16, 0.55),
-    Tile(128, 16, 128, 32, 0.48),
+    Tile(128, 128, 256, 16, 0.86),
+    Tile(128, 64, 256, 16, 0.73),
+    Tile(32, 128, 128, 16, 0.73),
+    Tile(128, 32, 128, 16, 0.71),
+    Tile(64, 64, 256, 16, 0.69),
+    Tile(32, 64, 128, 16, 0.53),
+    Tile(16, 128, 128, 16, 0.52),
+    Tile(32, 32, 64, 16, 0.5),
+    Tile(128, 16, 128, 32, 0.44),
 )
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512)
 
@@ -46,11 +46,13 @@ def _cost(product: Product, tile: Tile, splits: int) -> float:
     """Microseconds on an H200, for ranking only: arithmetic, the wait for each load, and the second pass."""
     tiles = product.batches * kc.ceil_div(product.m, tile.rows) * kc.ceil_div(product.n, tile.columns)
     each = kc.ceil_div(tiles * splits, PROCESSORS)
+    if tile.rows * tile.columns // tile.workgroup_size == max(FRAGMENTS):
+        each += each % 2  # Their registers leave room for two at a time, and one alone is no quicker.
     trips = kc.ceil_div(product.k, splits * tile.depth)
-    rate = 160e3 * tile.efficiency * math.sqrt(min(each * tile.workgroup_size / 256, 1))
+    rate = 175e3 * tile.efficiency * math.sqrt(min(each * tile.workgroup_size / 256, 1))
     arithmetic = each * tile.rows * tile.columns * (trips * tile.depth + 12) / rate
     adding = 3 + product.batches * product.m * product.n * splits / 6e5 if splits > 1 else 0
-    return math.hypot(arithmetic, 0.6 * trips) + adding
+    return math.cbrt(arithmetic**3 + (0.6 * trips) ** 3) + adding
 
 
 def _tiles(tunables: Mapping[str, Any]) -> list[Tile]:
@@ -69,14 +71,20 @@ def _tiles(tunables: Mapping[str, Any]) -> list[Tile]:
 def tiled(problem: kc.Problem[Any]) -> kc.Answer:
     """Tiles of a and b in workgroup memory and of y in registers, for matrices with many rows and columns."""
     product = product_of(problem)
-    counts = [count for count in SPLITS if count == 1 or count * CHUNK_STEP <= product.k]
+    most = min(
+        product.k // CHUNK_STEP,
+        problem.device.limits["maxStorageBufferBindingSize"] // (8 * problem["y"].size),
+    )
+    counts = [count for count in SPLITS if count <= max(most, 1)]
     options = [(tile, count) for tile in _tiles(problem.tunables) for count in counts]
     if not options:
         return kc.Wrong("TILE_M * TILE_N / WORKGROUP_SIZE must come to between 16 and 128 sums an invocation")
     tile, splits = min(options, key=lambda option: _cost(product, *option))
     terms = problem.device.limits["maxComputeWorkgroupStorageSize"] // ((tile.rows + tile.columns) * 4)
     depth = problem.tunables["TILE_K"] or max(d for d in (8, 16, 32) if d == 8 or d <= min(tile.depth, terms))
-    stages = 2 if problem.tunables["DOUBLE_BUFFER"] and 2 * depth <= terms else 1
+    # A second stage saves a barrier. Small workgroups gain more from the room for further workgroups.
+    large = tile.workgroup_size >= 256 or min(tile.rows, tile.columns) >= 128
+    stages = problem.tunables["STAGES"] or (2 if large and 2 * depth <= terms else 1)
     rows, columns = FRAGMENTS[tile.rows * tile.columns // tile.workgroup_size]
     along_k = {name: product.along_k(name) for name in "ab"}
     kernel = Kernel(
