@@ -7,14 +7,15 @@ import kconsole as kc
 FEW_WORKGROUPS = 96
 """Fewer leave much of a large GPU idle."""
 
+WORKGROUP_SIZE = kc.Tunable(
+    "WORKGROUP_SIZE",
+    0,
+    (0, 32, 64, 128, 256, 512, 1024),
+    (0, 64, 128, 256, 512),
+    "Invocations in a workgroup. 0 lets the selector choose.",
+)
 LAYOUT_TUNABLES = (
-    kc.Tunable(
-        "WORKGROUP_SIZE",
-        0,
-        (0, 32, 64, 128, 256, 512, 1024),
-        (0, 64, 128, 256, 512),
-        "Invocations in a workgroup. 0 lets the selector choose.",
-    ),
+    WORKGROUP_SIZE,
     kc.Tunable(
         "LOADS",
         0,

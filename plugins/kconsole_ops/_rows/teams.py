@@ -35,10 +35,10 @@ TUNABLES = (
     ),
     kc.Tunable(
         "SPLIT_TARGET_ELEMENTS",
-        4096,
-        range(1, 2**31),
-        (2048, 4096, 8192, 16384),
-        "Elements that each workgroup of a split row aims for.",
+        0,
+        range(2**31),
+        (0, 2048, 4096, 8192, 16384),
+        "Elements that each workgroup of a split row aims for. 0 follows the size of the problem.",
     ),
 )
 
@@ -91,12 +91,14 @@ def streaming(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
 
 def splitting(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     """Teams that loop over a chunk of a row."""
-    size = problem.tunables["WORKGROUP_SIZE"] or min(256, _largest_workgroup(problem, layout))
+    # A small problem waits on the latency of its loads, so it is spread over more invocations.
+    small = job.x.size < 8 * BUSY_INVOCATIONS and not layout.strided
+    wanted = 512 if small and layout.width == 1 else 256
+    size = problem.tunables["WORKGROUP_SIZE"] or min(wanted, _largest_workgroup(problem, layout))
+    target = problem.tunables["SPLIT_TARGET_ELEMENTS"] or (2048 if small else 4096)
     tile = _tile(layout, size)
     elements = layout.values * layout.width * tile
-    chunks = min(
-        kc.ceil_div(elements, problem.tunables["SPLIT_TARGET_ELEMENTS"]), problem.tunables["MAX_SPLITS"]
-    )
+    chunks = min(kc.ceil_div(elements, target), problem.tunables["MAX_SPLITS"])
     if layout.strided:
         # The result for a chunk takes as much room as two of its values, and every team reads them all.
         chunks = min(chunks, math.isqrt(layout.values // 8))

@@ -71,7 +71,7 @@ class Team:
     def starves(self, words: int) -> bool:
         """Whether so few invocations work so long, on accumulators of `words`, that a split costs less."""
         work = self.rounds * self.loads * self.width * min(words, 2)
-        return self.rounds > MOST_ROUNDS or (self.rounds > 1 and work > 96 and self.invocations < BUSY // 2)
+        return self.rounds > MOST_ROUNDS or (self.rounds > 1 and work > 64 and self.invocations < BUSY // 2)
 
 
 def _steps(span: Span, width: int, count: int) -> int:
@@ -97,7 +97,9 @@ def team_for(
     width = _width(span, widest)
     steps = max(_steps(span, width, span.length), 1)
     across = span.inner // width if span.inner > 1 else 1
-    loads = tunables["LOADS"] or (steps if steps < 8 else 4 if width >= 4 else 8)
+    # Fewer loads put more neighbours on a short row, so that together they fill a cache line.
+    vectors = 2 if span.inner == 1 and steps <= 32 else 4
+    loads = tunables["LOADS"] or (steps if steps < 8 else vectors if width >= 4 else 8)
     useful = power_of_two_above(kc.ceil_div(steps, loads))
     needed = power_of_two_above(kc.ceil_div(BUSY, span.outer * across))
     if span.inner == 1:

@@ -6,6 +6,7 @@ import math
 
 import kconsole as kc
 from kconsole_cases import CASES
+from kconsole_ops._workgroups import WORKGROUP_SIZE
 from kconsole_ops.transpose import definition
 from kconsole_ops.transpose.variants import blocks, gather, rows, tiled
 
@@ -23,5 +24,6 @@ def kconsole_family() -> kc.Family:
         draw=definition.draw,
         examples=definition.examples,
         variants=(rows, blocks, tiled, gather),
+        tunables=(WORKGROUP_SIZE,),
     )
     return kc.Family(ops=(transpose,), cases=(CASES / "transpose",))

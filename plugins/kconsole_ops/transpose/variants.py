@@ -58,8 +58,8 @@ def _layout(problem: kc.Problem[Attrs]) -> Layout:
     return Layout(extents, views["x"], views["y"]) if extents else Layout((1,), View(x, (1,)), View(y, (1,)))
 
 
-def _size(problem: kc.Problem[Attrs]) -> int:
-    return int(problem.tunables["WORKGROUP_SIZE"])
+def _size(problem: kc.Problem[Attrs], default: int = 256) -> int:
+    return int(problem.tunables["WORKGROUP_SIZE"]) or default
 
 
 def _pass(
@@ -167,7 +167,7 @@ def _sides(layout: Layout, line: int) -> tuple[list[int], list[int]]:
 
 def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
     """Turns tiles in workgroup memory, for odd extents and short axes."""
-    layout, size = _layout(problem), _size(problem)
+    layout = _layout(problem)
     run = layout.run
     if len(layout.extents) == 1 or run >= LINE:
         return kc.Wrong(f"runs of {LINE} elements or more stay together, and need no tile")
@@ -176,6 +176,9 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
         layout, LINE if room(problem, layout.x.tensor) == layout.x.tensor.size else 1
     )
     columns, lines = (math.prod(layout.extents[axis] for axis in side) for side in (column_axes, row_axes))
+    # Smaller tiles win where they hold runs or halves, or where a side would leave a large tile part empty.
+    ragged = len(column_axes) == len(row_axes) == 1 and LINE < min(columns, lines) < 2 * LINE
+    size = _size(problem, 128 if run > 1 or ragged or layout.x.tensor.dtype == "float16" else 256)
     cells = min(size * 8, TILE) // power_of_two_above(run)
     side = power_of_two_above(math.isqrt(cells))
     down = min(lines, max(side, cells // power_of_two_above(columns)))
