@@ -69,6 +69,7 @@ def test_a_bad_case_stops_no_good_one_and_never_exits_0(tmp_path, capsys):
         (["-k", "nothing"], 2, "no case"),
         (["--timeout", "nan"], 2, "not a number"),
         (["--json", PLUGIN / "r.json"], 2, "is a file"),
+        (["--tuning", "lost.toml", "--check-only"], 0, "lost.toml does not exist"),
         (["--adapter", "abacus"], 3, "These were found"),
     ],
 )

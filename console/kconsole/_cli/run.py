@@ -10,6 +10,7 @@ import click
 
 from kconsole._cli import options as shared
 from kconsole._cli.main import COMMANDS
+from kconsole._model.notices import Notice
 
 if TYPE_CHECKING:
     from kconsole._app.work.context import Launch
@@ -79,7 +80,12 @@ def _headless(flags: shared.Flags) -> int:
             )
         cases = session.cases()
         options = shared.run_options(flags, session, cases)
-        outcome = Report(cases, session.notices).follow(session.run(cases, options) if cases else ())
+        notices = list(session.notices)
+        if flags["tuning"] and options.tuning and not options.tuning.exists():
+            notices.append(
+                Notice("warning", f"--tuning: {options.tuning} does not exist, so nothing is tuned.")
+            )
+        outcome = Report(cases, notices).follow(session.run(cases, options) if cases else ())
         write_reports(flags, session, options, outcome)
     return outcome.status
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -44,6 +45,12 @@ class Check:
     """The elements with the largest shares, worst first; also where all pass."""
     error_map: tuple[tuple[float, ...], ...] = ()
     """The tensor as rows of its last axis (a vector is wrapped), in bins: the wrong fraction of each."""
+
+
+def noise(samples: Sequence[float]) -> float:
+    """The median absolute deviation, scaled to a normal standard deviation, over the median."""
+    median = statistics.median(samples)
+    return 1.4826 * statistics.median(abs(sample - median) for sample in samples) / median
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ from kconsole._report.printing import console, notice_text
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
 _FIGURES = (("time", 15), ("rate", 14), ("of copy", 7))
-_VARIANT_WIDTH = 14
+_VARIANT_WIDTH = 17
 _BAR_WIDTH = 10
 
 
@@ -58,7 +58,8 @@ class Report:
         if self._out.is_terminal:
             room = self._out.width - 6 - sum(width + 1 for _, width in _FIGURES)
             for spare in ("bar", "shape", "variant"):
-                if sum(width + 1 for width in widths.values()) - max(widths["case"] - 40, 0) > room:
+                least = 16 if spare == "variant" else 44  # Of an id, to keep rather than this column.
+                if sum(width + 1 for width in widths.values()) - max(widths["case"] - least, 0) > room:
                     widths[spare] = 0
             others = sum(width + 1 for name, width in widths.items() if width and name != "case")
             widths["case"] = max(min(widths["case"], room - others - 1), 12)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from kconsole._api.tensor import ceil_div
 from kconsole._device.interface import Program, Span
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
-from kconsole._model.results import Timing
+from kconsole._model.results import Timing, noise
 from kconsole._worker.clock import Clock
 
 # Bytes to rotate through, and the most sets of buffers. A software adapter's come out of the host's memory.
@@ -25,12 +25,6 @@ _STABLE = 0.002
 """The standard error at which sampling ends, as a fraction of the median."""
 _FEW_SAMPLES = 5
 _BAD_STAMPS = 3
-
-
-def noise(samples: Sequence[float]) -> float:
-    """The median absolute deviation, scaled to a normal standard deviation, over the median."""
-    median = statistics.median(samples)
-    return 1.4826 * statistics.median(abs(sample - median) for sample in samples) / median
 
 
 class Timer:

@@ -11,7 +11,7 @@ from typing import Literal
 from kconsole._model.case import Case
 from kconsole._model.events import Planned, Sampled
 from kconsole._model.plan import Plan
-from kconsole._model.results import Result, Status, Timing
+from kconsole._model.results import Result, Status, Timing, noise
 from kconsole._report.figures import signature
 from kconsole._tune.events import Ranking, Tuned
 
@@ -82,8 +82,6 @@ class Row:
         """The figures to show: those of the samples so far, else the result's."""
         if not self.stream:
             return self.result
-        from kconsole._worker.timer import noise  # It brings NumPy, which the first paint does without.
-
         last, case = self.stream[-1], self.case
         samples = tuple(sample.time_us for sample in self.stream)
         timing = Timing(
