@@ -1,5 +1,6 @@
 """The share of the bundled test cases that reaches every template and variant, where a page would run it."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,14 @@ def cover(engine):
             if uses := {(case.file.parent.parent, choice.variant, file) for file in files} - seen:
                 seen |= uses
                 picked.append((case, choice.variant))
-    return picked, {Path(file) for _, _, file in seen}
+    templates = {Path(file) for _, _, file in seen}
+    return picked, templates.union(*map(imported_by, templates))
+
+
+def imported_by(template):
+    """A macro that writes part of a line is the origin of none."""
+    names = re.findall(r'{% (?:from|import) "(.+?)"', template.read_text())
+    return {(template.parent / name).resolve() for name in names}
 
 
 def faults(engine, picked):
