@@ -20,12 +20,12 @@ from kconsole._report.commands import command_line
 
 
 class Session:
-    def __init__(self, selection: Selection, target: Target) -> None:
+    def __init__(self, selection: Selection, target: Target, *, yielding: bool = False) -> None:
         """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection."""
         self.selection = selection
         self.registry = load_registry(selection.plugins)
         self.catalog = load_catalog(selection, self.registry)
-        self.engine = Engine(self.registry, target)
+        self.engine = Engine(self.registry, target, yielding=yielding)
         self._probes: Catalog | None = None
 
     def __enter__(self) -> Self:
@@ -82,7 +82,7 @@ class Session:
     def retarget(self, target: Target) -> None:
         """Change the adapter or the profile."""
         self.engine.close()
-        self.engine = Engine(self.registry, target)
+        self.engine = Engine(self.registry, target, yielding=self.engine.yielding)
         self._probes = None
 
     def close(self) -> None:

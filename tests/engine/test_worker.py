@@ -8,6 +8,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from kconsole._engine.engine import Engine
 from kconsole._model.events import Finished, Planned, RunEnded, RunStarted, Sampled
 from kconsole._model.options import RunOptions
 from support.doubling import CHECK, case, line_of, samples, survivors
@@ -90,3 +91,11 @@ def test_a_hot_cache_uses_one_set_of_buffers_and_a_wrong_result_gets_no_speed(un
     right, wrong = unruly.results([case(unruly, "right"), case(unruly, "wrong", "wrong")], options)
     assert (right.timing.copies, right.copy.copies) == (1, 1)
     assert (wrong.status, wrong.timing, wrong.gbps) == ("fail", None, None)
+
+
+def test_a_yielding_worker_has_a_lower_priority_and_is_still_stopped(unruly):
+    with Engine(unruly.registry, yielding=True) as engine:
+        assert engine.results([case(engine, "a")], CHECK)[0].status == "pass"
+        worker = psutil.Process(engine.worker_pid)
+        assert worker.nice() == min(psutil.Process().nice() + 10, 19)
+    assert not survivors([worker])

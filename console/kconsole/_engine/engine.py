@@ -26,10 +26,11 @@ from kconsole._tune.store import Tuning, Tunings
 class Engine:
     """Keeps one worker alive between cases, and replaces it after a crash or a hang."""
 
-    def __init__(self, registry: Registry, target: Target = Target()) -> None:  # noqa: B008 - frozen
+    def __init__(self, registry: Registry, target: Target | None = None, *, yielding: bool = False) -> None:
         self.registry = registry
         """Assign another, and the worker loads its plugins again too."""
-        self.target = target
+        self.target = target or Target()
+        self.yielding = yielding
         self.stops = 0
         """How often `stop` was called. Work that spans several runs ends when this changes."""
         self._starting = threading.Lock()
@@ -74,7 +75,7 @@ class Engine:
             if self._worker:
                 self._worker.close()
             self._worker_stops = self.stops
-            self._worker, self._worker_registry = (worker := Worker()), None
+            self._worker, self._worker_registry = (worker := Worker(yielding=self.yielding)), None
             try:
                 self._adapter = worker.ask(Open(self.target))
             except KconsoleError as error:

@@ -27,7 +27,8 @@ _TELLING = re.compile(r"panicked at.*\n.*|Fatal Python error.*|^\w+Error: .*", r
 class Worker:
     """One process. Once it has raised `WorkerLost` it is dead."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, yielding: bool = False) -> None:
+        """`yielding` lowers its priority, so that a software adapter leaves the CPU to a user's keys."""
         self._folder = tempfile.TemporaryDirectory(prefix="kconsole-", ignore_cleanup_errors=True)
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         self._messages: queue.SimpleQueue[Sample | Reply | None] = queue.SimpleQueue()
@@ -37,8 +38,13 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=self._stderr,
             env={**os.environ, "TMPDIR": self._folder.name},  # What a killed worker leaves goes with it.
-            start_new_session=True,  # Ctrl-C is the engine's to handle.
+            # Either way Ctrl-C is the engine's to handle. Linux weighs priorities only within a session.
+            start_new_session=not yielding,
+            process_group=0 if yielding else None,
         )
+        if yielding and sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, self.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
 
     @property

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
+
 from rich.text import Text
 
 from kconsole._app.paint.text import fit, line, link, paragraph
@@ -26,7 +29,8 @@ def _gravity(notice: Notice) -> int:
 
 def _message(notice: Notice, width: int) -> list[Text]:
     label, style, _ = _KINDS[notice.kind]
-    return paragraph(notice.message, width, style, lead=line((f" {label} ", f"{style}.chip"), " "))
+    message = notice.message.replace(f" {Path.cwd()}{os.sep}", " ")  # A long path would crowd out the cause.
+    return paragraph(message, width, style, lead=line((f" {label} ", f"{style}.chip"), " "))
 
 
 def _remedy(notice: Notice, width: int) -> list[Text]:

@@ -28,7 +28,9 @@ async def start(context: Context) -> None:
         gc.disable()  # A collection stops every thread, and none of what is loaded now is garbage.
         try:
             everything = replace(selection, presets=selection.presets or (ALL,))
-            context.opened = session = await in_thread(lambda: Session(everything, launch.target))
+            context.opened = session = await in_thread(
+                lambda: Session(everything, launch.target, yielding=True)
+            )
             if not session.catalog.probe_ops:
                 await take(context, session.catalog.cases)
         finally:
