@@ -79,9 +79,10 @@ def _table(run: Run) -> tuple[list[tuple[str, ...]], list[str]]:
     notes: list[str] = []
 
     def figure(peer: Measured) -> str:
-        if peer.note and peer.note not in notes:
-            notes.append(peer.note)
-        return microseconds(peer.time_us) + (f" ({notes.index(peer.note) + 1})" if peer.note else "")
+        note = "it raised an error" if peer.note.startswith("failed:") else peer.note
+        if note and note not in notes:
+            notes.append(note)
+        return microseconds(peer.time_us) + (f" ({notes.index(note) + 1})" if note else "")
 
     rows = []
     for record in _ordered(run):
@@ -122,7 +123,7 @@ def _summary(run: Run) -> list[str]:
         most = max(copies, key=lambda record: record.bytes or 0)
         lines.append(
             f"Moving {(most.bytes or 0) / 2**20:,.0f} MiB, the copy takes {microseconds(most.copy_us)} us"
-            f" and PyTorch's `copy_` {microseconds(most.torch_copy.time_us)} us."
+            f" and PyTorch's `copy_`, in a CUDA graph, {microseconds(most.torch_copy.time_us)} us."
         )
     lines.append(f"{run.stamp_us:.1f} us was taken off each dispatch that ONNX Runtime's profiler timed.")
     return lines
@@ -146,7 +147,16 @@ def markdown(run: Run) -> str:
     rows, notes = _table(run)
     rule = ("---", *["--:"] * 5, "---", "---")
     table = "\n".join(f"| {' | '.join(row)} |" for row in (HEADINGS, rule, *rows))
-    parts = [f"Microseconds a run. {_setting(run)}.", table, "; ".join(notes), "\n".join(_summary(run))]
+    parts = [
+        f"Microseconds a run. {_setting(run)}.",
+        table,
+        "; ".join(notes),
+        "\n".join(f"- {line}" for line in _summary(run)),
+    ]
+    parts[:0] = (
+        "# Every measured case",
+        "`benchmarks/peers.py` writes this page. [Speed](speed.md) gives the method.",
+    )
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
