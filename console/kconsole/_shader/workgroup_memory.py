@@ -7,6 +7,8 @@ import operator
 import re
 from collections.abc import Callable
 
+from kconsole._api.tensor import ceil_div
+
 _VARIABLE = re.compile(r"var\s*<\s*workgroup\s*>\s*\w+\s*:\s*([^;]+);")
 _NAMED = re.compile(r"\b(?:const|alias|override)\s+(\w+)\s*(?::\s*\w+\s*)?=\s*([^;]+);")
 _STRUCT = re.compile(r"\bstruct\s+(\w+)\s*\{([^}]*)\}")
@@ -24,7 +26,7 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
 
 
 def _round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
+    return ceil_div(size, alignment) * alignment
 
 
 class _Module:

@@ -9,6 +9,7 @@ from typing import Any
 import kconsole as kc
 from kconsole_ops._rows.job import Job
 from kconsole_ops._rows.layout import Layout
+from kconsole_ops._views import power_of_two_above
 from kconsole_ops._workgroups import largest_workgroup
 
 TUNABLES = (
@@ -78,7 +79,7 @@ def holding(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     # A GPU starts only so many workgroups a microsecond, so those with little to do must be larger.
     thin = job.x.nbytes <= 16 * team * layout.rows
     size = problem.tunables["WORKGROUP_SIZE"] or min(max(team * tile, 256 if thin else 128), largest)
-    tile = min(_power_above(layout.stride), size // team)
+    tile = min(power_of_two_above(layout.stride), size // team)
     return Teams(size, team, tile, kc.ceil_div(layout.values, team), layout.values)
 
 
@@ -105,7 +106,7 @@ def splitting(problem: kc.Problem[Any], job: Job, layout: Layout) -> Teams:
     chunk_values = kc.ceil_div(layout.values, max(chunks, 1))
     if chunk_values > size:
         chunk_values = kc.ceil_div(chunk_values, size // tile) * (size // tile)
-    team = min(size // tile, _power_above(chunk_values))
+    team = min(size // tile, power_of_two_above(chunk_values))
     most = max(1, (problem.tunables["INVOCATION_ELEMENTS"] or min(16, 8 * layout.width)) // layout.width)
     slots = min(kc.ceil_div(chunk_values, team), most)
     return Teams(size, team, tile, slots, chunk_values, kc.ceil_div(layout.values, chunk_values))
@@ -125,20 +126,20 @@ def _largest_workgroup(problem: kc.Problem[Any], layout: Layout) -> int:
 
 def _tile(layout: Layout, workgroup_size: int) -> int:
     """Neighbouring strided rows that fill a cache line."""
-    return min(_power_above(layout.stride), 32 // layout.width, workgroup_size)
+    return min(power_of_two_above(layout.stride), 32 // layout.width, workgroup_size)
 
 
 def _slots(problem: kc.Problem[Any], job: Job, layout: Layout) -> int:
     """The values that an invocation should load at a time: fewer where that makes for more invocations."""
     most = HELD_ELEMENTS if job.x.dtype == "float16" or layout.strided else 16
-    spread = _power_above(job.x.size // BUSY_INVOCATIONS)
+    spread = power_of_two_above(job.x.size // BUSY_INVOCATIONS)
     elements = problem.tunables["INVOCATION_ELEMENTS"] or min(most, max(8, spread))
     return max(1, int(elements) // layout.width)
 
 
 def _team(problem: kc.Problem[Any], job: Job, layout: Layout, tile: int) -> int:
     """The invocations that should hold a row."""
-    team = _power_above(kc.ceil_div(layout.values, _slots(problem, job, layout)))
+    team = power_of_two_above(kc.ceil_div(layout.values, _slots(problem, job, layout)))
     if problem.tunables["INVOCATION_ELEMENTS"]:
         return team
     if team > 1 and team * layout.rows >= BUSY_INVOCATIONS:
@@ -146,14 +147,10 @@ def _team(problem: kc.Problem[Any], job: Job, layout: Layout, tile: int) -> int:
         if (slots, doubled) == (2, 3):
             team //= 2  # Or a quarter of the slots, and more, would be empty.
     if job.length * job.x.nbytes <= SECTOR_BYTES * job.x.size and layout.width == tile == 1:
-        return _power_above(kc.ceil_div(layout.values, 4))
+        return power_of_two_above(kc.ceil_div(layout.values, 4))
     # Neighbours should fill a cache line together, unless that leaves each with too little to load.
     neighbours = max(min(layout.values, 8 // tile), min(layout.values // 4, 32 // layout.width // tile))
     return max(team, _power_below(neighbours))
-
-
-def _power_above(count: int) -> int:
-    return 1 << max(count - 1, 0).bit_length()
 
 
 def _power_below(count: int) -> int:
