@@ -20,12 +20,12 @@ import click
 import numpy as np
 
 import kconsole as kc
-from kconsole._device.adapters import open_backend
-from kconsole._device.interface import Backend
-from kconsole._engine.selector import choose, winner
-from kconsole._model.notices import NoAdapter
+from kconsole._base.errors import NoAdapter
+from kconsole._base.files import write_atomic
 from kconsole._model.options import Target
-from kconsole._settings.files import write_atomic
+from kconsole._plan.selector import choose, winner
+from kconsole._worker.device.adapters import open_backend
+from kconsole._worker.device.interface import Backend
 from kconsole_ops.unary import kconsole_family
 
 FIGURES = Path(__file__).with_name("accuracy.json")

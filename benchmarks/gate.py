@@ -21,8 +21,8 @@ from pathlib import Path
 
 import click
 
-from kconsole._compare.comparison import Comparison, compare
-from kconsole._compare.runs import Run, read_run
+from kconsole._features.compare.comparison import Comparison, compare
+from kconsole._features.compare.runs import Run, read_run
 
 PLUGIN = Path(__file__).resolve().parent / "gate_plugin"
 OP = "gate.Slowable"

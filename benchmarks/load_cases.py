@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from kconsole._cases.catalog import load_catalog
+from kconsole._load.cases.catalog import load_catalog
+from kconsole._load.plugins.registry import load_registry
 from kconsole._model.options import Selection
-from kconsole._plugins.registry import load_registry
 
 CASES_A_FILE = 100
 

@@ -25,16 +25,16 @@ import click
 import peers_report
 from peers_record import Measured, Record, Run, Unavailable, Work, load, save
 
-from kconsole._cases.calls import call_of
-from kconsole._cases.catalog import matches
-from kconsole._cases.data import make_inputs
-from kconsole._cases.parse import parse_case
-from kconsole._engine.engine import Engine
+from kconsole._base.errors import KconsoleError
+from kconsole._features.session import Session
+from kconsole._load.cases.calls import call_of
+from kconsole._load.cases.catalog import matches
+from kconsole._load.cases.data import make_inputs
+from kconsole._load.cases.parse import parse_case
 from kconsole._model.case import Case
-from kconsole._model.notices import KconsoleError
 from kconsole._model.options import RunOptions, Sampling, Selection, Target
 from kconsole._model.results import Result
-from kconsole._session import Session
+from kconsole._run.engine import Engine
 
 TIMED = RunOptions(sampling=Sampling(seconds=0.1))
 CHECKED = RunOptions(sampling=None)

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 import kconsole as kc
-from kconsole._model.notices import InputError
-from kconsole._settings.files import write_atomic
+from kconsole._base.errors import InputError
+from kconsole._base.files import write_atomic
 
 
 class Unavailable(Exception):

@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from kconsole._engine.engine import Engine
-from kconsole._plugins.registry import load_registry
+from kconsole._load.plugins.registry import load_registry
+from kconsole._run.engine import Engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from kconsole._model.notices import InputError, NoAdapter
+from kconsole._base.errors import InputError, NoAdapter
 from kconsole._model.results import Result
 
 
@@ -46,8 +46,8 @@ def run(
     `tunables` is `--set`. Raises `KconsoleError` at a bad argument, or where there is no adapter.
     """
     from kconsole._cli.options import run_options, selection_of, target_of
-    from kconsole._report.outcome import Outcome
-    from kconsole._session import Session
+    from kconsole._features.session import Session
+    from kconsole._run.outcome import Outcome
 
     for name, value, legal in (("cache", cache, ("cold", "hot")), ("profile", profile, (None, "baseline"))):
         if value not in legal:

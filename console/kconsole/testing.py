@@ -10,13 +10,14 @@ from typing import Literal
 
 import pytest
 
+from kconsole._base.errors import InputError, KconsoleError, Notice
+from kconsole._base.text import suggest
+from kconsole._features.session import Session
+from kconsole._load.plugins.registry import load_registry
+from kconsole._load.plugins.sources import canonical, find_sources
 from kconsole._model.case import Case
-from kconsole._model.notices import InputError, KconsoleError, Notice, suggest
 from kconsole._model.options import RunOptions, Selection, Target
-from kconsole._plugins.registry import load_registry
-from kconsole._plugins.sources import canonical, find_sources
-from kconsole._report.outcome import Outcome
-from kconsole._session import Session
+from kconsole._run.outcome import Outcome
 
 __all__ = ["case_tests"]
 

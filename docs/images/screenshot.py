@@ -34,7 +34,7 @@ async def photograph(args):
 
         await settle(app)
         await press("r")
-        rows = app.board.listing.rows
+        rows = app.store.listing.rows
         place = next((n for n, row in enumerate(rows) if row.case.op == FEATURED), 0)
         await press(*["down"] * place, "v")
         await press("t", "right", "enter")

@@ -18,7 +18,7 @@ async def test_moves_filters_and_sorts(console):
             assert user.selected == name
         for key, tab in (("]", "edge"), ("right", "stress"), ("l", "all"), ("h", "stress"), ("left", "edge")):
             await user.press(key)
-            assert user.board.listing.tab == tab
+            assert user.store.listing.tab == tab
         await user.press("[", "r", "f")
         assert user.listed == ["corner", "typo"]
         await user.press("f", "/", *"F16 twice")
@@ -105,7 +105,7 @@ async def test_help_palette_and_themes(console):
         await user.press("?")
         assert [command.title for command in COMMANDS if command.title not in user.screen] == []
         await user.press("r", "q")
-        assert (user.board.recorded, "Keys" in user.screen) == (0, False)
+        assert (user.store.recorded, "Keys" in user.screen) == (0, False)
 
         await user.press("ctrl+p")
         titles = {pick.title for pick in user.app.main.dialog.picks}

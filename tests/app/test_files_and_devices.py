@@ -13,7 +13,7 @@ async def test_saves_results_and_compares_with_them(console, project):
         assert (project / "results.json").read_text() == "precious"
         await user.press("escape", "b", "enter")
         await user.until("results.json:")
-        assert user.board.baseline is None
+        assert user.store.baseline is None
 
         await user.press("e", "enter", "enter")
         await user.until("Saved 5 results")
@@ -44,12 +44,12 @@ async def test_without_an_adapter_it_says_so_and_can_choose_one(console):
         assert "These were found" in user.lines[3]
         await user.press("r")
         await user.until("There is no adapter to run on")
-        assert {row.phase for row in user.board.rows.values()} == {"idle"}
+        assert {row.phase for row in user.store.rows.values()} == {"idle"}
 
         await user.press("a")
         await user.until("Chromium")
         await user.press("enter")
-        await user.until(lambda: user.board.adapter)
+        await user.until(lambda: user.store.adapter)
         await user.press("enter")
         assert "abacus" not in user.screen
         assert user.row("small").status == "pass"
@@ -58,8 +58,8 @@ async def test_without_an_adapter_it_says_so_and_can_choose_one(console):
         await user.until("Chromium")
         await user.click("default limits")
         await user.until("· baseline")
-        assert not user.board.adapter.device.features & {"shader-f16", "subgroups"}
-        assert user.board.results() == []
+        assert not user.store.adapter.device.features & {"shader-f16", "subgroups"}
+        assert user.store.results() == []
         assert "✓ 0 pass" in user.lines[1]
         assert len(user.row("small").attempts) == 1
 

@@ -17,8 +17,8 @@ def timing(median_us):
 
 def stage(user):
     """Fixed figures on a made-up device, as no real run repeats to the digit."""
-    board = user.board
-    board.adapter = replace(board.adapter, name="Example GPU", backend="Vulkan", type="CPU")
+    store = user.store
+    store.adapter = replace(store.adapter, name="Example GPU", backend="Vulkan", type="CPU")
     check = Check(
         port="y",
         dtype="float32",
@@ -44,7 +44,7 @@ def stage(user):
     ):
         case = user.row(name).case
         result = Result(id=case.id, op=case.op, name=name, preset=case.preset, **fields)
-        board.record(user.row(name), result, None, joins=False)
+        store.record(user.row(name), result, None, joins=False)
     user.app.changed()
 
 

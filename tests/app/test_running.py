@@ -14,7 +14,7 @@ def runs(user):
 
 async def test_runs_the_listed_cases_the_selected_one_and_the_failures(console):
     async with console(size=(200, 50)) as user:
-        adapter = user.board.adapter
+        adapter = user.store.adapter
         assert adapter.name in user.lines[0]
         assert adapter.backend in user.lines[0]
         assert ("software" in user.lines[0]) == adapter.software
@@ -55,7 +55,7 @@ async def test_measures_continuously_as_one_run_until_stopped(console):
         row = user.row("small")
         await user.press("5")
         await user.pilot.press("m")
-        await user.until(lambda: user.board.recorded >= 2)
+        await user.until(lambda: user.store.recorded >= 2)
         await user.until("MEASURING")
         assert "GB/s" in user.line_of("f32[256]")
         assert any("\u2801" <= character <= "\u28ff" for character in user.screen)
@@ -93,7 +93,7 @@ async def test_a_selected_case_goes_ahead_of_a_run_and_a_lost_worker_costs_one_c
         await asyncio.sleep(0.5)
         os.kill(user.app.controller.context.session.engine.worker_pid, signal.SIGKILL)
         await user.settle()
-        order = sorted(user.board.rows.values(), key=lambda row: row.attempts[0].at)
+        order = sorted(user.store.rows.values(), key=lambda row: row.attempts[0].at)
         assert [row.case.name for row in order[:3]] == ["hang", "small", "one"]
         assert [row.status for row in order[:3]] == ["error", "pass", "pass"]
         assert "done 7/7" in user.lines[1]
@@ -137,7 +137,7 @@ async def test_the_probe_gets_a_tab_and_runs_every_variant(console):
     async with console("--preset", "probe", "-k", "float32-*-n1") as user:
         assert " probe " in user.lines[2]
         await user.press("enter")
-        results = user.board.results()
+        results = user.store.results()
         assert [(result.variant, result.status) for result in results] == [
             ("single", "pass"),
             ("paired", "pass"),
@@ -156,10 +156,10 @@ async def test_watch_reruns_on_save_and_shows_the_change_in_verdict(console, pro
         assert row.status == "fail"
 
         plugin.write_text(source + "\nnot python")
-        await user.until(lambda: any("twice.py" in str(notice) for notice in user.board.notices))
+        await user.until(lambda: any("twice.py" in str(notice) for notice in user.store.notices))
         plugin.write_text(source)
         shader.write_text(right)
-        await user.until(lambda: row.status == "pass" and not user.board.notices)
+        await user.until(lambda: row.status == "pass" and not user.store.notices)
         assert user.row("small") is row
 
         await user.press("w")

@@ -73,4 +73,4 @@ async def test_overrides_are_marked_copied_and_saved(console, project):
         await user.press("right", "enter", "S")
         await user.until("kconsole.toml:")
         assert (project / "kconsole.toml").read_text() == "[broken"
-        assert user.board.edits.cases == {"test.Twice/test/small": {"WORKGROUP_SIZE": 64}}
+        assert user.store.edits.cases == {"test.Twice/test/small": {"WORKGROUP_SIZE": 64}}

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from kconsole._cases.catalog import load_catalog
+from kconsole._features.watch import affected
+from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import RunOptions, Selection
-from kconsole._watch import affected
 from kconsole_wgsl import SHADERS
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kconsole._cli.main import invoke
-from kconsole._plugins.registry import load_registry
+from kconsole._load.plugins.registry import load_registry
 from support.plugin_files import edit, new_project, shell
 
 

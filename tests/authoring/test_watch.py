@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
+from kconsole._features.session import Session
+from kconsole._features.watch import Watcher
 from kconsole._model.events import Finished
 from kconsole._model.options import RunOptions, Selection, Target
-from kconsole._session import Session
-from kconsole._watch import Watcher
 from support.plugin_files import edit, new_project
 
 PATIENCE = 120

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import kconsole as kc
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
 from kconsole_ops._views import broadcast_shape
 from support.rows import case_of, narrowed, passing_variants, tensor
 

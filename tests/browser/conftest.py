@@ -1,8 +1,8 @@
 import pytest
 
-from kconsole._engine.engine import Engine
+from kconsole._load.plugins.registry import load_registry
 from kconsole._model.options import Target
-from kconsole._plugins.registry import load_registry
+from kconsole._run.engine import Engine
 from support.doubling import PLUGIN
 
 

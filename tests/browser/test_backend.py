@@ -6,9 +6,9 @@ import psutil
 import pytest
 
 from kconsole._cli.main import invoke
-from kconsole._device.page_server import PageServer
-from kconsole._engine.engine import Engine
 from kconsole._model.options import RunOptions
+from kconsole._run.engine import Engine
+from kconsole._worker.device.page_server import PageServer
 from support.doubling import CHECK, case, line_of, samples, survivors
 
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from kconsole._cli.main import invoke
-from kconsole._device.browser import launch
+from kconsole._worker.device.browser import launch
 from support.doubling import PLUGIN, raw, write_cases
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from kconsole._cases.catalog import load_catalog
-from kconsole._engine.engine import Engine
+from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import Selection, Target
+from kconsole._run.engine import Engine
 from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 from support.doubling import CHECK

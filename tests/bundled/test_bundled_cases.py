@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from kconsole._cases.catalog import load_catalog
+from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import Selection
 from kconsole_cases import CASES
 from support.doubling import CHECK

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from kconsole._cases.catalog import find_case, load_catalog
-from kconsole._cases.data import make_inputs
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
+from kconsole._load.cases.catalog import find_case, load_catalog
+from kconsole._load.cases.data import make_inputs
 from kconsole._model.options import RunOptions, Selection
 from support.case_files import COPY, NEGATE, make_op, raw_case, registry_of, values, write_cases
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._cases import elements
-from kconsole._cases.data import drawn_inputs, make_inputs, pinned, round_to
-from kconsole._cases.parse import parse_case
-from kconsole._model.notices import InputError, PluginError
+from kconsole._base.errors import InputError, PluginError
+from kconsole._load.cases import elements
+from kconsole._load.cases.data import drawn_inputs, make_inputs, pinned, round_to
+from kconsole._load.cases.parse import parse_case
 from support.case_files import COPY, case_of, make_op, raw_case, values
 
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jinja2.sandbox import SandboxedEnvironment
 
-from kconsole._cases.metrics import work
+from kconsole._base.errors import InputError
+from kconsole._load.cases.metrics import work
 from kconsole._model.case import Work
-from kconsole._model.notices import InputError
 from support.case_files import case_of
 
 

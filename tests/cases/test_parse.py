@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._cases.calls import call_of
-from kconsole._cases.data import make_inputs, pinned
-from kconsole._cases.metrics import work
-from kconsole._cases.parse import parse_case
-from kconsole._model.notices import InputError, PluginError
+from kconsole._base.errors import InputError, PluginError
+from kconsole._load.cases.calls import call_of
+from kconsole._load.cases.data import make_inputs, pinned
+from kconsole._load.cases.metrics import work
+from kconsole._load.cases.parse import parse_case
 from support.case_files import COPY, case_of, make_op, raw_case, values
 
 

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from kconsole._base.errors import Notice
 from kconsole._cli.main import invoke
-from kconsole._model.notices import Notice
 from kconsole._model.results import Result
-from kconsole._report.outcome import exit_status
+from kconsole._run.outcome import exit_status
 from support.doubling import PLUGIN, raw, start, survivors, write_cases
 
 ODD_NAME = "[bold]<&> it's"
@@ -137,7 +137,7 @@ def test_a_terminal_gets_a_progress_bar_and_textual_is_never_imported(tmp_path):
     os.close(theirs)
     assert "0/1" in screen
     assert "\x1b[" in screen
-    assert "kconsole._engine" in done.stderr
+    assert "kconsole._run" in done.stderr
     assert "textual" not in done.stderr
     assert "wgpu" not in done.stderr
 

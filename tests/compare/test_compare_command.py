@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from kconsole._compare.runs import read_run, run_of
+from kconsole._features.compare.runs import read_run, run_of
 from kconsole._model.options import RunOptions, Sampling, Target
 from kconsole._report.result_file import write_results
 
@@ -168,7 +168,7 @@ def test_a_stored_file_of_format_1_opens(run_compare, tmp_path, encoding):
 
 
 def test_live_results_equal_their_file(engine, registry, tmp_path):
-    from kconsole._cases.parse import parse_case
+    from kconsole._load.cases.parse import parse_case
 
     tensor = {"dtype": "float32", "shape": [64]}
     case = parse_case(

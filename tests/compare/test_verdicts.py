@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kconsole._compare.comparison import compare
-from kconsole._compare.runs import Entry, Run, read_run
+from kconsole._features.compare.comparison import compare
+from kconsole._features.compare.runs import Entry, Run, read_run
 
 SUITE = {f"c{i}": 10.0 + i for i in range(20)}
 

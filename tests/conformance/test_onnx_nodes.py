@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kconsole._cases.parse import parse_case
+from kconsole._load.cases.parse import parse_case
 from kconsole._model.options import RunOptions
 from support.onnx_cases import left_out, raw_case
 from support.onnx_nodes import OPS, node_tests, op_of

@@ -1,7 +1,7 @@
 import pytest
 
-from kconsole._engine.engine import Engine
-from kconsole._plugins.registry import load_registry
+from kconsole._load.plugins.registry import load_registry
+from kconsole._run.engine import Engine
 from support.doubling import PLUGIN
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 import kconsole as kc
-from kconsole._cases.parse import parse_case
-from kconsole._engine.engine import Engine
+from kconsole._load.cases.parse import parse_case
+from kconsole._load.plugins.registry import load_registry
 from kconsole._model.options import Target
-from kconsole._plugins.registry import load_registry
+from kconsole._run.engine import Engine
 from support.doubling import CHECK, PLUGIN
 
 

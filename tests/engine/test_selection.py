@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._cases.calls import call_of
-from kconsole._engine.planner import fold
-from kconsole._engine.selector import choose, winner
+from kconsole._load.cases.calls import call_of
+from kconsole._plan.planner import fold
+from kconsole._plan.selector import choose, winner
 from support.doubling import CHECK, TEMPLATE, case
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kconsole._shader.templates import TemplateError, render
-from kconsole._shader.workgroup_memory import workgroup_bytes
+from kconsole._plan.shader.templates import TemplateError, render
+from kconsole._plan.shader.workgroup_memory import workgroup_bytes
 
 
 def test_each_line_knows_its_template_and_line(tmp_path):

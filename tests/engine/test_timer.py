@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from kconsole._device.adapters import open_backend
 from kconsole._model.options import Target
 from kconsole._model.results import noise
-from kconsole._worker.clock import Clock
-from kconsole._worker.timer import Timer
+from kconsole._worker.device.adapters import open_backend
+from kconsole._worker.timing.clock import Clock
+from kconsole._worker.timing.timer import Timer
 from support.doubling import CHECK, case, samples
 
 

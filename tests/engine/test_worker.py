@@ -8,9 +8,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from kconsole._engine.engine import Engine
 from kconsole._model.events import Finished, Planned, RunEnded, RunStarted, Sampled
 from kconsole._model.options import RunOptions
+from kconsole._run.engine import Engine
 from support.doubling import CHECK, case, line_of, samples, survivors
 
 

@@ -6,9 +6,9 @@ from fnmatch import fnmatch
 
 import pytest
 
-from kconsole._cases.catalog import load_catalog
+from kconsole._features.probe.generate import probe_cases
+from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import RunOptions, Selection
-from kconsole._probe.generate import probe_cases
 from support.planted_bugs import BUGS, NEVER, PAST
 from support.planting import only, plant
 

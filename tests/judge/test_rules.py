@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from kconsole._judge.layout import span
-from kconsole._judge.rule import Rule, measure
+from kconsole._worker.check.layout import span
+from kconsole._worker.check.rule import Rule, measure
 from support.flawed import values
 
 ULP = 2.0**-23

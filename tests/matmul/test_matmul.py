@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
 from kconsole_ops.matmul import definition
 from support.rows import EVERY_VARIANT, case_of, narrowed, passing_variants, tensor, winner
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kconsole._cases.calls import call_of
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
+from kconsole._load.cases.calls import call_of
 from support.rows import DTYPES, EXTENTS, TUNABLES, case_of, narrowed, passing_variants, tensor, winner
 
 SIMPLIFIED, RMS, LAYER = "SimplifiedLayerNormalization", "RMSNormalization", "LayerNormalization"

@@ -1,8 +1,8 @@
 import pytest
 
+from kconsole._features.session import Session
 from kconsole._model.events import Finished
 from kconsole._model.options import RunOptions, Selection, Target
-from kconsole._session import Session
 from support.plugin_files import edit, new_project
 
 

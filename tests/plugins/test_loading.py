@@ -3,9 +3,9 @@ import os
 import numpy as np
 import pytest
 
-from kconsole._model.notices import InputError
-from kconsole._plugins.registry import load_registry
-from kconsole._plugins.variants import variant_name
+from kconsole._base.errors import InputError
+from kconsole._load.plugins.registry import load_registry
+from kconsole._load.plugins.variants import variant_name
 from support.plugin_files import edit, new_project
 
 OP = "my_op.MyOp"

@@ -12,4 +12,4 @@ def flawed_engine(engine):
 @pytest.fixture(autouse=True)
 def unhurried(monkeypatch):
     """How far a failure shrinks must not depend on the machine's load."""
-    monkeypatch.setattr("kconsole._probe.shrink.SECONDS", 600.0)
+    monkeypatch.setattr("kconsole._features.probe.shrink.SECONDS", 600.0)

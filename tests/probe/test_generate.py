@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._cases.data import make_inputs
-from kconsole._model.notices import PluginError
-from kconsole._probe.generate import probe_cases
-from kconsole._probe.selection import select_probes
+from kconsole._base.errors import PluginError
+from kconsole._features.probe.generate import probe_cases
+from kconsole._features.probe.selection import select_probes
+from kconsole._load.cases.data import make_inputs
 
 
 def passes(problem):

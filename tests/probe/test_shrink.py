@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from kconsole._cases.parse import parse_case
 from kconsole._cli.main import invoke
+from kconsole._features.probe.shrink import shrink
+from kconsole._load.cases.parse import parse_case
 from kconsole._model.options import RunOptions
-from kconsole._probe.shrink import shrink
 from support.flawed import PLUGIN, values
 
 

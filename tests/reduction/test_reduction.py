@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._device.profile import BASELINE_LIMITS
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
+from kconsole._worker.device.profile import BASELINE_LIMITS
 from kconsole_ops.reduction.axes import ReduceAttrs, shapes, spans
 from support.rows import case_of, narrowed, passing_variants, tensor, winner
 

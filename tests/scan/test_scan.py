@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._device.profile import BASELINE_LIMITS
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
 from kconsole._model.options import RunOptions
+from kconsole._worker.device.profile import BASELINE_LIMITS
 from kconsole_ops.scan import chained
 from kconsole_ops.scan.definition import Attrs
 from kconsole_wgsl import SHADERS

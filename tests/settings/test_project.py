@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
+from kconsole._base.files import write_atomic
+from kconsole._load.project import load_project, save_overrides
 from kconsole._model.options import Overrides
-from kconsole._settings.files import write_atomic
-from kconsole._settings.project import load_project, save_overrides
 from support.case_files import registry_of
 
 OP, CASE = "test.ops.Copy", 'test.ops.Copy/bench/a "b"/c'

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kconsole._base.errors import InputError
+from kconsole._load.tunables import parse_set, parse_value, resolve
 from kconsole._model.events import Setting
-from kconsole._model.notices import InputError
 from kconsole._model.options import Overrides
-from kconsole._settings.tunables import parse_set, parse_value, resolve
 from support.case_files import COPY, TUNABLES, case_of, make_op
 
 SIZE, UNROLL, MODE, SPLITS = TUNABLES

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
 from support.rows import DTYPES, EXTENTS, TUNABLES, case_of, narrowed, passing_variants, tensor, winner
 
 OPS = ["Softmax", "LogSoftmax"]

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 
 import kconsole as kc
-from kconsole._cases.parse import parse_case
-from kconsole._plugins.registry import Registry
+from kconsole._load.cases.parse import parse_case
+from kconsole._load.plugins.registry import Registry
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ PATIENCE = 90
 
 class User:
     def __init__(self, pilot):
-        self.pilot, self.app, self.board = pilot, pilot.app, pilot.app.board
+        self.pilot, self.app, self.store = pilot, pilot.app, pilot.app.store
 
     @property
     def lines(self):
@@ -24,14 +24,14 @@ class User:
 
     @property
     def listed(self):
-        return [row.case.name for row in self.board.listing.rows]
+        return [row.case.name for row in self.store.listing.rows]
 
     @property
     def selected(self):
-        return self.board.listing.selected.case.name
+        return self.store.listing.selected.case.name
 
     def row(self, name):
-        return next(row for row in self.board.rows.values() if row.case.name == name)
+        return next(row for row in self.store.rows.values() if row.case.name == name)
 
     def line_of(self, text):
         return next(line for line in self.lines if text in line)
@@ -45,7 +45,7 @@ class User:
             await asyncio.sleep(0.03)
 
     async def settle(self):
-        await self.until(lambda: self.board.loaded and self.app.controller.idle)
+        await self.until(lambda: self.store.loaded and self.app.controller.idle)
         self.app.changed(now=True)
         await self.pilot.pause()
 
@@ -71,4 +71,4 @@ async def opened(*args, size=(120, 36)):
         user = User(pilot)
         await user.settle()
         yield user
-        assert not [notice for notice in user.board.notices if "internal error" in notice.message]
+        assert not [notice for notice in user.store.notices if "internal error" in notice.message]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from kconsole._cases.parse import parse_case
+from kconsole._load.cases.parse import parse_case
 from kconsole._model.options import RunOptions, Sampling
 
 PLUGIN = Path(__file__).parent / "unruly" / "plugin.py"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import kconsole as kc
-from kconsole._plugins.variants import variant_name
+from kconsole._load.plugins.variants import variant_name
 from kconsole_wgsl import SHADERS
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kconsole._scaffold.project import write_project
+from kconsole._features.scaffold.project import write_project
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 from hypothesis import strategies as st
 
-from kconsole._cases.parse import parse_case
+from kconsole._load.cases.parse import parse_case
 from kconsole._model.options import RunOptions
 
 EVERY_VARIANT = RunOptions(variant="all", sampling=None)

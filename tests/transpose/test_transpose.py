@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
 from support.rows import case_of, narrowed, passing_variants, tensor, winner
 
 SHAPES = st.lists(st.sampled_from([2, 3, 4, 5, 8, 24, 37]), min_size=2, max_size=5).filter(

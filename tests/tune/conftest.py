@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from kconsole._cases.parse import parse_case
-from kconsole._engine.engine import Engine
-from kconsole._plugins.registry import load_registry
+from kconsole._load.cases.parse import parse_case
+from kconsole._load.plugins.registry import load_registry
+from kconsole._run.engine import Engine
 
 PLUGIN = Path(__file__).parent / "plugin"
 

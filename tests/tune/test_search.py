@@ -3,14 +3,14 @@ import threading
 
 import pytest
 
+from kconsole._base.errors import Notice
+from kconsole._features.tune.contest import Duel
+from kconsole._features.tune.events import Ranking, Tuned
+from kconsole._features.tune.search import tune
+from kconsole._load.tunings import Tuning, Tunings, key_of, record
 from kconsole._model.events import RunEnded
-from kconsole._model.notices import Notice
 from kconsole._model.options import Overrides, RunOptions
 from kconsole._model.results import Timing
-from kconsole._tune.contest import Duel
-from kconsole._tune.events import Ranking, Tuned
-from kconsole._tune.search import tune
-from kconsole._tune.store import Tuning, Tunings, key_of, record
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kconsole._features.tune.space import Frontier, axes_of
+from kconsole._load.tunables import resolve
 from kconsole._model.options import Overrides
-from kconsole._settings.tunables import resolve
-from kconsole._tune.space import Frontier, axes_of
 
 
 @given(st.lists(st.integers(1, 11), max_size=3), st.integers(1, 3), st.integers())

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from kconsole._api.problem import Device
+from kconsole._base.errors import InputError
+from kconsole._load.tunings import Key, Tuning, Tunings, record, source_hash
 from kconsole._model.adapter import Adapter
-from kconsole._model.notices import InputError
 from kconsole._model.plan import Plan, Step
-from kconsole._tune.store import Key, Tuning, Tunings, record, source_hash
 
 STORED = Path(__file__).parent / "stored" / "format-1.toml"
 STORED_ADAPTER = Adapter(
@@ -97,7 +97,7 @@ def test_an_interrupted_write_loses_nothing(tmp_path, monkeypatch):
 def test_two_tuners_keep_each_others_entries(tmp_path):
     script = f"""
 import dataclasses, pathlib, sys
-from kconsole._tune.store import Key, Tuning, record
+from kconsole._load.tunings import Key, Tuning, record
 print(flush=True), input()
 for i in range(15):
     record(pathlib.Path("t.toml"), dataclasses.replace({KEY!r}, problem=f"{{sys.argv[1]}}{{i}}"), {TUNING!r})

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from kconsole._cli.main import invoke
-from kconsole._tune.store import Tunings
+from kconsole._load.tunings import Tunings
 
 
 def test_later_runs_use_a_tuning_until_the_kernel_changes(project, capsys):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from kconsole._device.adapters import open_backend
 from kconsole._model.options import Target
+from kconsole._worker.device.adapters import open_backend
 
 
 @pytest.fixture(scope="session")

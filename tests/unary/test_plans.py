@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._cases.parse import parse_case
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
+from kconsole._load.cases.parse import parse_case
 from kconsole._model.options import RunOptions
 
 

@@ -20,19 +20,6 @@ hookimpl = pluggy.HookimplMarker("kconsole")
 """Marks a plugin's `kconsole_family()` function, which returns its `Family`."""
 
 
-class Invalid(ValueError):
-    """Raised by an op's `shapes`, or by its attributes, at a case that the op does not define."""
-
-    def __init__(self, field: str, message: str) -> None:
-        """`field` is where the fault lies in the case, such as `attrs.axis` or `inputs.scale.shape`."""
-        super().__init__(field, message)
-        self.field = field
-        self.message = message
-
-    def __str__(self) -> str:
-        return f"{self.field}: {self.message}"
-
-
 @dataclass(frozen=True)
 class Port:
     """An input or an output."""

@@ -1,4 +1,4 @@
-"""The Textual app: it draws the board, and hands each key to the controller."""
+"""The Textual app: it draws the store, and hands each key to the controller."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ from kconsole._app.keys import help_lines
 from kconsole._app.paint import themes
 from kconsole._app.paint.text import printable
 from kconsole._app.screen import MainScreen
-from kconsole._app.state.board import Board
+from kconsole._app.state.store import Store
 from kconsole._app.work.context import Launch
 from kconsole._app.work.threads import in_thread
-from kconsole._model.notices import KconsoleError, Notice
+from kconsole._base.errors import KconsoleError, Notice
 
 if TYPE_CHECKING:
     from kconsole._app.work.controller import Controller
@@ -54,8 +54,8 @@ class ConsoleApp(App[BaseException | None]):
         self.theme = wanted if wanted in self.available_themes else themes.DARK.name
         self.animation_level = "none"
         self.launch = launch
-        self.board = Board(launch.target)
-        self.main = MainScreen(self.board, self)
+        self.store = Store(launch.target)
+        self.main = MainScreen(self.store, self)
         self._frame: asyncio.TimerHandle | None = None
         self._drawn = 0.0
 
@@ -64,7 +64,7 @@ class ConsoleApp(App[BaseException | None]):
         """Its module brings in the whole engine, so it waits for the first paint."""
         from kconsole._app.work.controller import Controller
 
-        return Controller(self.launch, self.board, self)
+        return Controller(self.launch, self.store, self)
 
     def get_default_screen(self) -> MainScreen:
         return self.main
@@ -97,7 +97,7 @@ class ConsoleApp(App[BaseException | None]):
             self._frame.cancel()
         self._frame, self._drawn = None, time.monotonic()
         if self.is_running and self.main.is_attached:
-            if self.board.loaded:
+            if self.store.loaded:
                 self.controller.keep_up()
             self.main.redraw()
 
@@ -113,16 +113,16 @@ class ConsoleApp(App[BaseException | None]):
             except KconsoleError as error:
                 self.say(str(error), bad=True)
             except Exception as error:  # A day's results are worth more than a traceback.
-                self.board.note(Notice("warning", f"internal error: {error!r}", "Please report it."))
+                self.store.note(Notice("warning", f"internal error: {error!r}", "Please report it."))
             self.changed()
 
         self.run_worker(guarded())
 
     def action_run_listed(self) -> None:
-        self.controller.run(self.board.listing.rows)
+        self.controller.run(self.store.listing.rows)
 
     def action_run_failures(self) -> None:
-        self.controller.run(self.board.failures, "No case has failed.")
+        self.controller.run(self.store.failures, "No case has failed.")
 
     def action_run_selected(self) -> None:
         self.controller.run_selected()
@@ -156,7 +156,7 @@ class ConsoleApp(App[BaseException | None]):
         self.controller.reload()
 
     async def action_tunables(self) -> None:
-        if (row := self.board.listing.selected) and self.board.ops[row.case.op].tunables:
+        if (row := self.store.listing.selected) and self.store.ops[row.case.op].tunables:
             await self.main.open(TunablesDialog(self.controller, row))
         elif row:
             self.say(f"{row.case.op} has no tunables.")
@@ -168,7 +168,7 @@ class ConsoleApp(App[BaseException | None]):
         self.controller.save_edits()
 
     def action_copy_command(self) -> None:
-        if row := self.board.listing.selected:
+        if row := self.store.listing.selected:
             self.copy_to_clipboard(self.controller.command_line(row))
             self.say(f"Copied: {self.clipboard}")
 
@@ -176,7 +176,7 @@ class ConsoleApp(App[BaseException | None]):
         def save(text: str) -> None:
             self.controller.save_results(path_of(text))
 
-        if self.board.counts.total() == self.board.counts[None]:
+        if self.store.counts.total() == self.store.counts[None]:
             self.say("There are no results yet. Press r to run the cases.")
             return
         about = "Each case's latest result, as JSON, or as JUnit for a name in .xml."
@@ -188,17 +188,17 @@ class ConsoleApp(App[BaseException | None]):
             self.controller.load_baseline(path_of(text) if text else None)
 
         about = "A result file to compare each case with. An empty name drops the baseline."
-        name = self.board.baseline.label if self.board.baseline else "results.json"
+        name = self.store.baseline.label if self.store.baseline else "results.json"
         await self.main.open(PathDialog("Load a baseline", about, name, load, writes=False))
 
     async def action_adapter(self) -> None:
         await self.main.open(picker := Picker("Adapter"))
         use = self.controller.retarget
-        self.controller.find_adapters(lambda found: picker.offer(adapter_picks(self.board, found, use)))
+        self.controller.find_adapters(lambda found: picker.offer(adapter_picks(self.store, found, use)))
 
     async def action_notices(self) -> None:
-        self.board.notices = dict.fromkeys(self.board.notices, True)
-        await self.main.open(Reader("Notices", partial(notice_lines, self.board)))
+        self.store.notices = dict.fromkeys(self.store.notices, True)
+        await self.main.open(Reader("Notices", partial(notice_lines, self.store)))
 
     async def action_palette(self) -> None:
         await self.main.open(Picker("Commands", command_picks(self)))

@@ -11,9 +11,9 @@ import sys
 from typing import TYPE_CHECKING
 
 from kconsole._app.work.context import Launch
-from kconsole._model.notices import KconsoleError
-from kconsole._report.outcome import INTERRUPTED, Outcome
+from kconsole._base.errors import KconsoleError
 from kconsole._report.printing import console, print_notice
+from kconsole._run.outcome import INTERRUPTED, Outcome
 
 if TYPE_CHECKING:
     from kconsole._app.app import ConsoleApp
@@ -34,12 +34,12 @@ def run_console(launch: Launch) -> int:
         raise ended
     from kconsole._app.work.files import write_report
 
-    board = app.board
-    grave = [notice for notice in board.notices if notice.kind in _GRAVE]
-    outcome = Outcome(board.adapter, board.results(), grave)
+    store = app.store
+    grave = [notice for notice in store.notices if notice.kind in _GRAVE]
+    outcome = Outcome(store.adapter, store.results(), grave)
     for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
         if path and (outcome.results or grave):
-            write_report(board, path, junit=junit)
+            write_report(store, path, junit=junit)
     for notice in grave:
         print_notice(notice)
     if outcome.results:

@@ -20,7 +20,7 @@ from kconsole._app.header.footer import footer_lines
 from kconsole._app.header.status import status_lines
 from kconsole._app.keys import COMMANDS, TABS
 from kconsole._app.paint.sheet import Sheet
-from kconsole._app.state.board import Board
+from kconsole._app.state.store import Store
 from kconsole._app.work.context import Front
 
 WIDE = 150
@@ -35,15 +35,15 @@ class MainScreen(Screen[None]):
         Binding("shift+tab", "switch_pane(-1)", priority=True),
     ]
 
-    def __init__(self, board: Board, front: Front) -> None:
+    def __init__(self, store: Store, front: Front) -> None:
         super().__init__()
-        self._board, self._front = board, front
-        self._status = Sheet(partial(status_lines, board), id="status")
-        self._banner = Sheet(partial(banner_lines, board), id="banner")
-        self._footer = Sheet(partial(footer_lines, board), id="footer")
-        self.cases = CasesPane(board, front)
-        self.live = DetailPane(board, TABS[:1], id="live")
-        self.detail = DetailPane(board, TABS, id="detail")
+        self._store, self._front = store, front
+        self._status = Sheet(partial(status_lines, store), id="status")
+        self._banner = Sheet(partial(banner_lines, store), id="banner")
+        self._footer = Sheet(partial(footer_lines, store), id="footer")
+        self.cases = CasesPane(store, front)
+        self.live = DetailPane(store, TABS[:1], id="live")
+        self.detail = DetailPane(store, TABS, id="detail")
         self.dialog: Dialog | None = None
         self._focus_before: Widget = self.cases.table
 
@@ -104,14 +104,14 @@ class MainScreen(Screen[None]):
         self.cases.open_filter()
 
     def action_failures(self) -> None:
-        self._board.listing.failures_only ^= True
+        self._store.listing.failures_only ^= True
         self.cases.relist()
 
     def action_sort_next(self) -> None:
         self.cases.table.sort_by_next()
 
     def action_sort_reverse(self) -> None:
-        sort = self._board.listing.sort
+        sort = self._store.listing.sort
         self.cases.table.action_sort(sort.column if sort else "status")
 
     def action_preset(self, place: int) -> None:

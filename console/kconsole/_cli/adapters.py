@@ -11,9 +11,10 @@ from kconsole._cli import options as shared
 @shared.json_flag
 def command(as_json: bool) -> None:
     """List wgpu's adapters, the default first."""
+    from kconsole._base.files import to_json
     from kconsole._cli.listing import print_rows
-    from kconsole._engine.worker_client import list_adapters
-    from kconsole._report.result_file import describe_adapter, to_json
+    from kconsole._report.result_file import describe_adapter
+    from kconsole._run.worker import list_adapters
 
     adapters = list_adapters()
     if as_json:

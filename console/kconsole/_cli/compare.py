@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from kconsole._base.errors import InputError, Notice
 from kconsole._cli import options as shared
-from kconsole._model.notices import InputError, Notice
 
 
 def _fraction(context: click.Context, parameter: click.Parameter, text: str) -> float:
@@ -44,15 +44,15 @@ def command(
 
     Exits 1 when a case newly fails, and 4 when one is clearly slower by more than the threshold.
     """
-    from kconsole._compare import terminal
-    from kconsole._compare.comparison import compare
-    from kconsole._compare.markdown import markdown
-    from kconsole._compare.page import page
-    from kconsole._compare.runs import read_run
-    from kconsole._compare.tables import describe
-    from kconsole._report.outcome import FAILED, SLOWER
+    from kconsole._base.files import write_atomic
+    from kconsole._features.compare.comparison import compare
+    from kconsole._features.compare.runs import read_run
+    from kconsole._report.compare import terminal
+    from kconsole._report.compare.markdown import markdown
+    from kconsole._report.compare.page import page
+    from kconsole._report.compare.tables import describe
     from kconsole._report.printing import console, print_notice
-    from kconsole._settings.files import write_atomic
+    from kconsole._run.outcome import FAILED, SLOWER
 
     old, *news = map(read_run, (old_path, *new_paths))
     for output in filter(None, (markdown_path, html_path)):

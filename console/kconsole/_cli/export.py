@@ -23,11 +23,11 @@ def command(name: str, folder: Path, **flags: Any) -> int:
     CASE is an id, or any part of one that picks a single case. The kernel is the one that a run with the same
     options would choose, saved tunings included.
     """
-    from kconsole._cases.catalog import find_case
+    from kconsole._base.text import printable
     from kconsole._cli.listing import conclude
-    from kconsole._export import export_case
-    from kconsole._report.figures import printable
-    from kconsole._session import Session
+    from kconsole._features.export import export_case
+    from kconsole._features.session import Session
+    from kconsole._load.cases.catalog import find_case
 
     if flags["variant"] == "all":
         raise click.BadParameter("an export holds one variant.", param_hint="--variant")

@@ -31,10 +31,10 @@ def _describe(case: Case) -> dict[str, Any]:
 @shared.json_flag
 def command(**flags: Any) -> int:
     """List the cases that a run with the same options would take."""
+    from kconsole._base.files import to_json
     from kconsole._cli.listing import conclude, print_rows
+    from kconsole._features.session import Session
     from kconsole._report.figures import signature
-    from kconsole._report.result_file import to_json
-    from kconsole._session import Session
 
     with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
         cases = session.cases()

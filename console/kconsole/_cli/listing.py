@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from kconsole._model.notices import Notice
-from kconsole._report.figures import printable
+from kconsole._base.errors import Notice
+from kconsole._base.text import printable
 from kconsole._report.printing import print_notice
 
 

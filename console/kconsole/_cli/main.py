@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import click
 
-from kconsole._model.notices import KconsoleError
+from kconsole._base.errors import KconsoleError
 
 COMMANDS = {
     "list": ("list_cases", "List the cases."),

@@ -15,7 +15,7 @@ def command(folder: Path) -> int:
 
     It has one op, named after the folder, with a reference, two kernels, a tunable, cases and a test.
     """
-    from kconsole._scaffold.project import write_project
+    from kconsole._features.scaffold.project import write_project
 
     op, files = write_project(folder)
     where = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))

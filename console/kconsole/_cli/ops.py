@@ -9,7 +9,7 @@ import click
 
 from kconsole._api.op import Op, Port, Tunable
 from kconsole._cli import options as shared
-from kconsole._plugins.variants import variant_name, variant_summary
+from kconsole._load.plugins.variants import variant_name, variant_summary
 
 
 def _port(port: Port, op: Op) -> dict[str, Any]:
@@ -51,9 +51,9 @@ def _row(op: Op) -> tuple[str, ...]:
 @shared.json_flag
 def command(**flags: Any) -> int:
     """List the ops with their ports and variants. JSON adds dtypes, attributes and tunables."""
+    from kconsole._base.files import to_json
     from kconsole._cli.listing import conclude, print_rows
-    from kconsole._plugins.registry import load_registry
-    from kconsole._report.result_file import to_json
+    from kconsole._load.plugins.registry import load_registry
 
     registry = load_registry(flags["plugins"])
     ops = [registry.op(name) for name in flags["ops"] or sorted(registry.ops)]

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kconsole._model.notices import InputError, suggest
+from kconsole._base.errors import InputError
+from kconsole._base.text import suggest
 from kconsole._model.options import RunOptions, Sampling, Selection, Target
 
 if TYPE_CHECKING:
+    from kconsole._features.session import Session
     from kconsole._model.case import Case
-    from kconsole._session import Session
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flags = Mapping[str, Any]
@@ -112,7 +113,7 @@ def target_of(flags: Flags) -> Target:
 
 def plain_options(flags: Flags) -> RunOptions:
     """All but the overrides, which `run_options` adds once the ops are known."""
-    from kconsole._tune.store import default_path
+    from kconsole._load.tunings import default_path
 
     tuning = flags.get("tuning")
     return RunOptions(
@@ -129,9 +130,9 @@ def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOpt
     """With `kconsole.toml` and `--set`. Raises `InputError` at what none of the cases' ops has."""
     import dataclasses
 
-    from kconsole._plugins.variants import variant_name
-    from kconsole._settings.project import load_project
-    from kconsole._settings.tunables import parse_set
+    from kconsole._load.plugins.variants import variant_name
+    from kconsole._load.project import load_project
+    from kconsole._load.tunables import parse_set
 
     options = plain_options(flags)
     ops = [session.registry.ops[name] for name in dict.fromkeys(case.op for case in cases)]

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kconsole._base.errors import Notice
 from kconsole._cli import options as shared
 from kconsole._cli.main import COMMANDS
-from kconsole._model.notices import Notice
 
 if TYPE_CHECKING:
     from kconsole._app.work.context import Launch
+    from kconsole._features.session import Session
     from kconsole._model.options import RunOptions
-    from kconsole._report.outcome import Outcome
-    from kconsole._session import Session
+    from kconsole._run.outcome import Outcome
 
 _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
     f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items()
@@ -66,12 +66,12 @@ def launch_of(flags: shared.Flags) -> Launch:
 
 
 def _headless(flags: shared.Flags) -> int:
+    from kconsole._features.session import Session
     from kconsole._report.headless import Report
-    from kconsole._session import Session
 
     with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
         if flags["watch"]:
-            from kconsole._watch.loop import run_watching
+            from kconsole._report.watch import run_watching
 
             return run_watching(
                 session,

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 def _print_plan(out: Console, variant: str, plan: Plan) -> None:
     from rich.syntax import Syntax
 
+    from kconsole._base.text import printable
     from kconsole._cli.listing import print_rows
-    from kconsole._report.figures import printable
 
     out.print(f"\nBuffers of {variant}", style="bold")
     print_rows([("", b.name, b.role, b.tensor.dtype, str(list(b.tensor.shape))) for b in plan.buffers])
@@ -42,11 +42,12 @@ def command(name: str, **flags: Any) -> int:
 
     CASE is an id, or any part of one that picks a single case.
     """
-    from kconsole._cases.catalog import find_case
+    from kconsole._base.text import printable
     from kconsole._cli.listing import conclude, print_rows
-    from kconsole._report.figures import printable, signature
+    from kconsole._features.session import Session
+    from kconsole._load.cases.catalog import find_case
+    from kconsole._report.figures import signature
     from kconsole._report.printing import console
-    from kconsole._session import Session
 
     with Session(shared.selection_of(flags, everything=True), shared.target_of(flags)) as session:
         status = conclude(session.notices)

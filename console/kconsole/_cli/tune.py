@@ -27,9 +27,9 @@ def command(**flags: Any) -> int:
     --set and --variant narrow the search. With --tuning none, nothing is saved.
     """
     from kconsole._cli.run import write_reports
-    from kconsole._session import Session
-    from kconsole._tune.headless import follow
-    from kconsole._tune.search import tune
+    from kconsole._features.session import Session
+    from kconsole._features.tune.search import tune
+    from kconsole._report.tune import follow
 
     with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
         cases = session.cases()

@@ -16,7 +16,7 @@ class CaseTensor:
 
     tensor: Tensor
     source: Any = None
-    """How `kconsole._cases.data` makes its elements. None: the op draws them, or its reference decides."""
+    """How its elements are made. None: the op draws them, or its reference decides."""
     tolerance: float | None = None
     rel_tolerance: float | None = None
     allow_nan: bool = False

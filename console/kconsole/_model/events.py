@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from kconsole._base.errors import Notice
 from kconsole._model.adapter import Adapter
-from kconsole._model.notices import Notice
 from kconsole._model.plan import Choice
 from kconsole._model.results import Result
 

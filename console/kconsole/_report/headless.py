@@ -9,13 +9,14 @@ from collections.abc import Iterable, Sequence
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from kconsole._base.errors import Notice
+from kconsole._base.text import printable
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished, Planned, RunStarted
-from kconsole._model.notices import Notice
 from kconsole._model.results import Result
-from kconsole._report.figures import printable, rate, signature, timed
-from kconsole._report.outcome import Outcome
+from kconsole._report.figures import rate, signature, timed
 from kconsole._report.printing import console, notice_text
+from kconsole._run.outcome import Outcome
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
 _FIGURES = (("time", 15), ("rate", 14), ("of copy", 7))

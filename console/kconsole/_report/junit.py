@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from kconsole._base.errors import Notice
+from kconsole._base.files import write_atomic
+from kconsole._base.text import printable
 from kconsole._model.adapter import Adapter
-from kconsole._model.notices import Notice
 from kconsole._model.results import Result
-from kconsole._report.figures import printable, rate, timed
-from kconsole._settings.files import write_atomic
+from kconsole._report.figures import rate, timed
 
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
 

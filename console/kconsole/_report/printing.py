@@ -7,8 +7,8 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from kconsole._model.notices import Notice
-from kconsole._report.figures import printable
+from kconsole._base.errors import Notice
+from kconsole._base.text import printable
 
 _LABELS = {"info": ("note", "cyan"), "warning": ("warning", "yellow")}
 

@@ -1,4 +1,4 @@
-"""Writes the result file. docs/files.md describes it."""
+"""Writes the result file. docs/command-line.md describes it."""
 
 from __future__ import annotations
 
@@ -6,13 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from kconsole._base.errors import Notice
+from kconsole._base.files import to_json, write_atomic
 from kconsole._model.adapter import Adapter
-from kconsole._model.notices import Notice
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.results import Result
-from kconsole._settings.files import write_atomic
 
 FORMAT = 1
 
@@ -52,15 +50,6 @@ def _describe(result: Result) -> dict[str, Any]:
         "warnings": result.warnings,
         "reproduce": result.reproduce,
     }
-
-
-def to_json(document: object) -> str:
-    """Strict JSON: a float that is not finite becomes null."""
-    return msgspec.json.format(msgspec.json.encode(document, enc_hook=_plain), indent=1).decode() + "\n"
-
-
-def _plain(value: Any) -> Any:
-    return value.item()  # A NumPy scalar.
 
 
 def write_results(

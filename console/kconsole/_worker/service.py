@@ -6,17 +6,17 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from kconsole._device import adapters
-from kconsole._device.interface import Backend, CompileError, DeviceError, Program
-from kconsole._judge.examiner import Examiner
+from kconsole._base.errors import KconsoleError, PluginError, WorkerLost
+from kconsole._load.plugins.registry import Registry, load_registry
 from kconsole._model.messages import ListAdapters, LoadPlugins, Open, Race, Reply, Request, TakeCase, Trial
-from kconsole._model.notices import KconsoleError, PluginError, WorkerLost
 from kconsole._model.plan import Plan
 from kconsole._model.results import Timing
-from kconsole._plugins.registry import Registry, load_registry
-from kconsole._worker.ceiling import copy_timer, time_copy
-from kconsole._worker.clock import Clock
-from kconsole._worker.timer import Timer
+from kconsole._worker.check.checker import Checker
+from kconsole._worker.device import adapters
+from kconsole._worker.device.interface import Backend, CompileError, DeviceError, Program
+from kconsole._worker.timing.ceiling import copy_timer, time_copy
+from kconsole._worker.timing.clock import Clock
+from kconsole._worker.timing.timer import Timer
 
 _BESIDE_BYTES = 256 << 20
 """A CPU's speed can halve within a second, so there a copy up to this size takes turns with its kernel."""
@@ -26,7 +26,7 @@ class Service:
     backend: Backend
     clock: Clock
     registry: Registry
-    examiner: Examiner
+    checker: Checker
 
     def __init__(self, on_sample: Callable[[float], None]) -> None:
         self.on_sample = on_sample
@@ -54,7 +54,7 @@ class Service:
             case TakeCase(case):
                 if case.op not in self.registry.ops:
                     raise PluginError(f"the plugin of {case.op} did not load in the worker")
-                self.examiner = Examiner(self.registry.ops[case.op], case)
+                self.checker = Checker(self.registry.ops[case.op], case)
             case Trial():
                 return self._trial(request)
             case Race():
@@ -74,7 +74,7 @@ class Service:
             except CompileError as error:
                 reason = "\n".join(d.describe(plan) for d in error.diagnostics if d.severity == "error")
                 return {"status": "error", "reason": reason, "diagnostics": error.diagnostics}
-            verdict = self.examiner.examine(program, plan)
+            verdict = self.checker.check(program, plan)
             warnings = [*verdict.warnings, *(d.describe(plan) for d in program.warnings)]
             if verdict.reason is None and trial.sampling and plan.steps:
                 timer = Timer(self.clock, program, plan, trial.cache)
@@ -82,7 +82,7 @@ class Service:
                 if trial.sampling.with_copy and self.backend.adapter.software and small:
                     beside = copy_timer(self.clock, trial.nbytes, trial.cache, stack)
                 timing = timer.measure(trial.sampling, self.on_sample, beside)
-                if (batched := self.examiner.confirm(program, plan, timer.last_copy)).reason:
+                if (batched := self.checker.confirm(program, plan, timer.last_copy)).reason:
                     verdict, timing = batched, None
         copy = None
         if timing and beside:
@@ -107,7 +107,7 @@ class Service:
             timers = []
             for plan in race.plans:
                 program = self._load(plan, stack)
-                self.examiner.examine(program, plan)
+                self.checker.check(program, plan)
                 timers.append(Timer(self.clock, program, plan, race.cache))
             for turn in range(race.rounds):
                 for timer in reversed(timers) if turn % 2 else timers:

@@ -3,9 +3,9 @@
 import contextlib
 from pathlib import Path
 
-from kconsole._cases.parse import parse_case
+from kconsole._load.cases.parse import parse_case
+from kconsole._load.plugins.registry import load_registry
 from kconsole._model.options import RunOptions
-from kconsole._plugins.registry import load_registry
 
 PLUGIN = Path(__file__).with_name("plugin.py")
 

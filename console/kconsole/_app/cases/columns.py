@@ -13,14 +13,15 @@ from rich.text import Text
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import fit, line, shorten
 from kconsole._app.paint.verdicts import MARKS, change, gist, percent, ratio, share_style
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import SEVERITY, Row
+from kconsole._app.state.store import Store
+from kconsole._base.text import duration
+from kconsole._load.plugins.variants import variant_name
 from kconsole._model.results import Result
-from kconsole._plugins.variants import variant_name
-from kconsole._report.figures import duration, rate
+from kconsole._report.figures import rate
 
 if TYPE_CHECKING:
-    from kconsole._compare import comparison
+    from kconsole._features.compare import comparison
 
 _VERDICTS = {"slower": ("▲ ", "bad"), "faster": ("▼ ", "good"), "too noisy": ("? ", "warn")}
 _WORDS = {"newly failing": ("broke", "bad.strong"), "fixed": ("fixed", "good"), "added": ("new", "muted")}
@@ -30,14 +31,14 @@ FIGURES = ("time", "rate", "of copy")
 @dataclass(frozen=True)
 class Column:
     title: str
-    draw: Callable[[Board, Row, Result | None, int], Text]
+    draw: Callable[[Store, Row, Result | None, int], Text]
     """From the row, its present figures and the width."""
-    key: Callable[[Board, Row], Any]
+    key: Callable[[Store, Row], Any]
     right: bool = False
     of_results: bool = True
 
 
-def _status(board: Board, row: Row, now: Result | None, width: int) -> Text:
+def _status(store: Store, row: Row, now: Result | None, width: int) -> Text:
     if row.phase == "running":
         glyph, word, style = "▶", "run", "key.strong"
     elif row.phase == "queued":
@@ -49,20 +50,20 @@ def _status(board: Board, row: Row, now: Result | None, width: int) -> Text:
     return line((f"{glyph} {word}" if width > 1 else glyph, style))
 
 
-def _op(board: Board, row: Row, now: Result | None, width: int) -> Text:
+def _op(store: Store, row: Row, now: Result | None, width: int) -> Text:
     domain, dot, name = row.case.op.rpartition(".")
-    return line((domain + dot, "muted"), name) if width >= board.listing.widest_op else line(name)
+    return line((domain + dot, "muted"), name) if width >= store.listing.widest_op else line(name)
 
 
-def _name(board: Board, row: Row, now: Result | None, width: int) -> Text:
-    marks = "*" * board.overridden(row) + "◆" * bool(row.result and row.result.tuned)
+def _name(store: Store, row: Row, now: Result | None, width: int) -> Text:
+    marks = "*" * store.overridden(row) + "◆" * bool(row.result and row.result.tuned)
     return line(
         (shorten(row.case.name, width - len(marks)), "strong" if row.failing else ""),
         (marks, "accent.strong"),
     )
 
 
-def _shape(board: Board, row: Row, now: Result | None, width: int) -> Text:
+def _shape(store: Store, row: Row, now: Result | None, width: int) -> Text:
     """Where room is short, 4096 is 4K and 1048576 is 1M."""
 
     def brief(extent: re.Match[str]) -> str:
@@ -77,7 +78,7 @@ def _shape(board: Board, row: Row, now: Result | None, width: int) -> Text:
     )
 
 
-def _time(board: Board, row: Row, now: Result | None, width: int) -> Text:
+def _time(store: Store, row: Row, now: Result | None, width: int) -> Text:
     if not (now and now.timing):
         return line()
     noise = now.timing.noise
@@ -88,7 +89,7 @@ def _time(board: Board, row: Row, now: Result | None, width: int) -> Text:
     return line(duration(now.timing.median_us), gap, (spread, "warn" if noise > 0.05 else "muted"))
 
 
-def _rate(board: Board, row: Row, now: Result | None, width: int) -> Text:
+def _rate(store: Store, row: Row, now: Result | None, width: int) -> Text:
     number, _, unit = (rate(now) if now else "").partition(" ")
     if width < 14:
         number, unit = number.replace(",", ""), unit.replace("FLOP", "F")
@@ -97,7 +98,7 @@ def _rate(board: Board, row: Row, now: Result | None, width: int) -> Text:
     return line(number, (f" {unit}" if len(number) + len(unit) < width else unit, "muted"))
 
 
-def _of_copy(board: Board, row: Row, now: Result | None, width: int) -> Text:
+def _of_copy(store: Store, row: Row, now: Result | None, width: int) -> Text:
     if not (now and now.of_copy):
         return line()
     return line(
@@ -106,14 +107,14 @@ def _of_copy(board: Board, row: Row, now: Result | None, width: int) -> Text:
     )
 
 
-def _against_baseline(board: Board, row: Row) -> comparison.Row | None:
-    return board.comparison.find(row.case.id, row.result.variant) if board.comparison and row.result else None
+def _against_baseline(store: Store, row: Row) -> comparison.Row | None:
+    return store.comparison.find(row.case.id, row.result.variant) if store.comparison and row.result else None
 
 
-def _change(board: Board, row: Row, now: Result | None, width: int) -> Text:
-    if board.baseline is None:
+def _change(store: Store, row: Row, now: Result | None, width: int) -> Text:
+    if store.baseline is None:
         return change(row.before, row.result)
-    found = _against_baseline(board, row)
+    found = _against_baseline(store, row)
     if found is None or found.change is None:
         return line(_WORDS.get(found.verdict, "") if found else "")
     mark, style = _VERDICTS.get(found.verdict, ("", "muted"))
@@ -121,10 +122,10 @@ def _change(board: Board, row: Row, now: Result | None, width: int) -> Text:
     return line((f"{figure} {found.verdict:9}" if width >= 18 else mark + figure, style))
 
 
-def _change_key(board: Board, row: Row) -> float | None:
-    if board.baseline is None:
+def _change_key(store: Store, row: Row) -> float | None:
+    if store.baseline is None:
         return ratio(row.before, row.result)
-    found = _against_baseline(board, row)
+    found = _against_baseline(store, row)
     return found.change.ratio if found and found.change else None
 
 
@@ -161,9 +162,9 @@ class Needs:
     variant: int = 7
 
 
-def needs_of(board: Board, rows: Sequence[Row]) -> Needs:
+def needs_of(store: Store, rows: Sequence[Row]) -> Needs:
     ops = {row.case.op for row in rows}
-    variants = [variant_name(variant) for op in ops for variant in board.ops[op].variants]
+    variants = [variant_name(variant) for op in ops for variant in store.ops[op].variants]
     longest = max((row.case.name for row in rows), key=len, default="")
     return Needs(
         op=max(map(cell_len, ["op", *ops])),
@@ -213,11 +214,11 @@ def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tupl
     return widths, gap
 
 
-def row_text(board: Board, row: Row, widths: Mapping[str, int], gap: int) -> Text:
+def row_text(store: Store, row: Row, widths: Mapping[str, int], gap: int) -> Text:
     """A row without figures gives their room to its reason."""
     now, result = row.reading, row.result
     cells = {
-        name: fit(COLUMNS[name].draw(board, row, now, width), width, right=COLUMNS[name].right)
+        name: fit(COLUMNS[name].draw(store, row, now, width), width, right=COLUMNS[name].right)
         for name, width in widths.items()
     }
     if result and result.reason and not row.stream:

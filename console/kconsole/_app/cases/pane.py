@@ -11,15 +11,15 @@ from kconsole._app.cases.table import CaseTable
 from kconsole._app.paint.sheet import Sheet
 from kconsole._app.paint.tabs import tab, tab_rule
 from kconsole._app.paint.text import Part, line, link, shorten
-from kconsole._app.state.board import Board
+from kconsole._app.state.store import Store
 from kconsole._app.work.context import Front
 
 
 class CasesPane(Vertical):
-    def __init__(self, board: Board, front: Front) -> None:
+    def __init__(self, store: Store, front: Front) -> None:
         super().__init__(id="cases")
-        self._listing, self._front = board.listing, front
-        self.table = CaseTable(board, front)
+        self._listing, self._front = store.listing, front
+        self.table = CaseTable(store, front)
         self._tabs = Sheet(self._draw_tabs, classes="rule")
         self._filter = Input(
             placeholder="words of an op, name, dtype, shape, variant or status", compact=True

@@ -16,9 +16,9 @@ from textual.strip import Strip
 from kconsole._app.cases.columns import COLUMNS, Needs, needs_of, row_text, share_out
 from kconsole._app.paint.sheet import Painted
 from kconsole._app.paint.text import fit, line, link
-from kconsole._app.state.board import Board
 from kconsole._app.state.listing import Sort
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Store
 from kconsole._app.work.context import Front
 
 _ROOM_FOR_CHANGE = 115
@@ -37,9 +37,9 @@ class CaseTable(Painted, can_focus=True):
         Binding("right,l", "screen.preset_step(1)", priority=True),
     ]
 
-    def __init__(self, board: Board, front: Front) -> None:
+    def __init__(self, store: Store, front: Front) -> None:
         super().__init__()
-        self._board, self._listing, self._front = board, board.listing, front
+        self._store, self._listing, self._front = store, store.listing, front
         self._needs: LRUCache[Hashable, Needs] = LRUCache(16)
         self._strips: LRUCache[Hashable, Strip] = LRUCache(512)
         self._widths: dict[str, int] = {}
@@ -54,18 +54,18 @@ class CaseTable(Painted, can_focus=True):
         self.redraw()
 
     def redraw(self) -> None:
-        board, listing = self._board, self._listing
+        store, listing = self._store, self._listing
         if not self.size.width:
             return
         width = self.size.width - 2
-        tab = (listing.tab, id(listing.tabs), board.epoch)
+        tab = (listing.tab, id(listing.tabs), store.epoch)
         if tab not in self._needs:
-            self._needs[tab] = needs_of(board, listing.tabs.get(listing.tab, []))
-        change = bool(board.baseline) or board.watching or width >= _ROOM_FOR_CHANGE
+            self._needs[tab] = needs_of(store, listing.tabs.get(listing.tab, []))
+        change = bool(store.baseline) or store.watching or width >= _ROOM_FOR_CHANGE
         self._widths, self._gap = share_out(
-            self._needs[tab], width, change=change, verdicts=bool(board.baseline)
+            self._needs[tab], width, change=change, verdicts=bool(store.baseline)
         )
-        compared = (id(board.baseline), id(board.comparison), board.recorded) if board.baseline else None
+        compared = (id(store.baseline), id(store.comparison), store.recorded) if store.baseline else None
         self._look = (tab, *self._widths.items(), compared, self.app.theme)
         self.extend_to(0, len(listing.rows) + 1)
         if self._followed != (place := (listing.cursor, listing.selected, len(listing.rows))):
@@ -100,7 +100,7 @@ class CaseTable(Painted, can_focus=True):
             if row:
                 chosen = row is self._listing.selected
                 text = line(
-                    ("▌" if chosen else " ", "key"), row_text(self._board, row, self._widths, self._gap)
+                    ("▌" if chosen else " ", "key"), row_text(self._store, row, self._widths, self._gap)
                 )
                 if chosen:
                     base += self.inks.get_style("cursor" if self.has_focus else "cursor.idle")
@@ -117,7 +117,7 @@ class CaseTable(Painted, can_focus=True):
     def _titles(self) -> Text:
         sort, cells = self._listing.sort, []
         for name, width in self._widths.items():
-            title = "vs base" if name == "change" and self._board.baseline else name
+            title = "vs base" if name == "change" and self._store.baseline else name
             arrow = "↑↓"[sort.descending] if sort and sort.column == name else ""
             text = line((title + arrow if width > 1 else arrow, "key.strong" if arrow else "muted"))
             cells.append(link(f"sort('{name}')", fit(text, width, right=COLUMNS[name].right)))
@@ -127,7 +127,7 @@ class CaseTable(Painted, can_focus=True):
         listing = self._listing
         if listing.rows:
             return ""
-        if not self._board.loaded:
+        if not self._store.loaded:
             return "Loading…"
         if listing.text:
             return "No case matches. Press esc to clear the filter."
@@ -158,7 +158,7 @@ class CaseTable(Painted, can_focus=True):
         descending = bool(old and old.column == name and not old.descending)
         self._listing.sort = None
         if name:
-            key = partial(COLUMNS[name].key, self._board)
+            key = partial(COLUMNS[name].key, self._store)
             self._listing.sort = Sort(name, key, COLUMNS[name].of_results, descending)
         self._listing.update()
         self._select(0)

@@ -11,11 +11,11 @@ from rich.text import Text
 
 from kconsole._app.paint.text import facts
 from kconsole._app.paint.verdicts import value_text
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Store
 
 
-def case_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+def case_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     case = row.case
     pairs = [("Id", case.id), ("File", str(case.file or "none: the probe made this case"))]
     pairs.append(("Preset", case.preset + (", a headline case" if case.primary else "")))
@@ -27,7 +27,7 @@ def case_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
             described.append(f"{name}: {tensor.dtype}{list(tensor.shape)}, {decimal(tensor.nbytes)}  {keys}")
         pairs.append((side.capitalize(), "\n".join(described)))
     pairs.append(("Attributes", _pairs(case.attrs) or "none"))
-    settings = board.settings(row).items()
+    settings = store.settings(row).items()
     pairs.append(("Tunables", "\n".join(f"{n}={value_text(s.value)} ({s.source})" for n, s in settings)))
     pairs.append(
         ("Tolerance", _pairs({k: case.raw[k] for k in ("tolerance", "relTolerance") if k in case.raw}))

@@ -10,12 +10,12 @@ from kconsole._api.tensor import FLOATS
 from kconsole._app.paint.charts import bar, heat_map
 from kconsole._app.paint.text import Part, facts, fit, grid, heading, hint, line, paragraph, titles
 from kconsole._app.paint.verdicts import badge
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Store
 from kconsole._model.results import Check, Miss
 
 
-def check_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+def check_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     result = row.result
     if result is None:
         return [hint("enter", "check this case")]

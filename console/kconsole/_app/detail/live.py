@@ -7,17 +7,18 @@ from rich.text import Text
 from kconsole._app.paint.charts import plot
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import MARKS, badge, change, settings_text, share_style, status_word
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Store
+from kconsole._base.text import duration
 from kconsole._model.results import Result
-from kconsole._report.figures import duration, rate, timed
+from kconsole._report.figures import rate, timed
 
 _TALLEST_PLOT = 16
 
 
-def live_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     now, history = row.reading, _history(row, width)
-    lines = [fit(text, width) for text in (_headline(board, row, now), *_why(board, row, now))]
+    lines = [fit(text, width) for text in (_headline(store, row, now), *_why(store, row, now))]
     if now and now.timing:
         room = height - len(lines) - min(len(history), max(height // 3, 3))
         lines += plot(now.timing.samples_us, width, max(min(room, _TALLEST_PLOT), 3), duration)
@@ -30,9 +31,9 @@ def live_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
     return lines + history
 
 
-def _headline(board: Board, row: Row, now: Result | None) -> Text:
+def _headline(store: Store, row: Row, now: Result | None) -> Text:
     if row.phase == "running":
-        state = line((f" ▶ {board.progress.activity.upper()} ", "key.chip"))
+        state = line((f" ▶ {store.progress.activity.upper()} ", "key.chip"))
     else:
         state = (
             badge(row.status)
@@ -49,12 +50,12 @@ def _headline(board: Board, row: Row, now: Result | None) -> Text:
     ]
     if now.of_copy:
         parts += ["  ", (f"{now.of_copy:.0%}", f"{share_style(now.of_copy)}.strong"), (" of copy", "muted")]
-    return line(*parts, ("  software" if board.adapter and board.adapter.software else "", "warn"))
+    return line(*parts, ("  software" if store.adapter and store.adapter.software else "", "warn"))
 
 
-def _why(board: Board, row: Row, now: Result | None) -> list[Text]:
+def _why(store: Store, row: Row, now: Result | None) -> list[Text]:
     """The kernel, and the selector's reason for it."""
-    planned = board.planned(row)
+    planned = store.planned(row)
     if planned and planned.skip and not now:
         return [line((planned.skip, "warn"))]
     variant = now.variant if now else planned.chosen[0] if planned and planned.chosen else None

@@ -20,10 +20,10 @@ from kconsole._app.keys import TABS
 from kconsole._app.paint.sheet import Page, Sheet
 from kconsole._app.paint.tabs import tab, tab_rule
 from kconsole._app.paint.text import line, shorten
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Store
 
-_VIEWS: Mapping[str, Callable[[Board, Row, int, int], Sequence[Text]]] = dict(
+_VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = dict(
     zip(TABS, (live_lines, check_lines, variant_lines, shader_view, case_lines, tuning_lines), strict=True)
 )
 
@@ -38,11 +38,11 @@ class DetailPage(Page):
 
 
 class DetailPane(Vertical):
-    def __init__(self, board: Board, tabs: Sequence[str], *, id: str) -> None:
+    def __init__(self, store: Store, tabs: Sequence[str], *, id: str) -> None:
         super().__init__(id=id)
         self.tabs, self.tab = tabs, tabs[0]
         self.page = DetailPage(self._draw)
-        self._board = board
+        self._store = store
         self._rule = Sheet(self._draw_tabs, classes="rule")
         self._subject: object = None
 
@@ -54,7 +54,7 @@ class DetailPane(Vertical):
         self._rule.redraw()
         self.page.redraw()
         shader = self.page.lines if self.tab == "Shader" else ()
-        if self._subject != (subject := (self.tab, self._board.listing.selected, shader)):
+        if self._subject != (subject := (self.tab, self._store.listing.selected, shader)):
             self._subject = subject
             marked = (y for y, text in enumerate(shader) if text.spans and text.spans[0].style == MARKED)
             top = max(next(marked, 0) - self.page.size.height // 3, 0)
@@ -63,11 +63,11 @@ class DetailPane(Vertical):
                 self.call_after_refresh(self.page.scroll_to, y=top, animate=False)
 
     def _draw(self, width: int, height: int) -> Sequence[Text]:
-        row = self._board.listing.selected
-        return _VIEWS[self.tab](self._board, row, width, height) if row else ()
+        row = self._store.listing.selected
+        return _VIEWS[self.tab](self._store, row, width, height) if row else ()
 
     def _draw_tabs(self, width: int, height: int) -> list[Text]:
-        row, focused = self._board.listing.selected, self.page.has_focus
+        row, focused = self._store.listing.selected, self.page.has_focus
         tabs = [
             tab(
                 f"screen.detail('{name}')",

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from kconsole._app.detail.variants import unplanned
 from kconsole._app.paint.text import Part, grid, line, paragraph, printable, titles
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Attempt, Row
+from kconsole._app.state.store import Store
 from kconsole._model.events import Planned
 from kconsole._model.plan import Diagnostic, Plan, Step
 
@@ -28,8 +28,8 @@ _TOKENS = {
 _PROSE_WIDTH = 68
 
 
-def shader_view(board: Board, row: Row, width: int, height: int) -> Sequence[Text]:
-    return board.inspection.shader if board.inspection and board.planned(row) else unplanned(board)
+def shader_view(store: Store, row: Row, width: int, height: int) -> Sequence[Text]:
+    return store.inspection.shader if store.inspection and store.planned(row) else unplanned(store)
 
 
 def shader_lines(planned: Planned, attempt: Attempt | None) -> list[Text]:

@@ -6,17 +6,17 @@ from rich.text import Text
 
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import Part, fit, grid, hint, line, paragraph
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
-from kconsole._report.figures import duration
-from kconsole._tune.events import Standing, Tuned
+from kconsole._app.state.store import Store
+from kconsole._base.text import duration
+from kconsole._features.tune.events import Standing, Tuned
 
 _OUTCOMES = {"saved": "good", "faster": "good", "default": "info", "failed": "bad"}
 _MOST_LISTED = 60
 """Of the candidates that are right. All that are not are listed."""
 
 
-def tuning_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
+def tuning_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     search = row.search
     if search is None:
         about = "Each is checked first. A winner is saved only if it beats the default beyond the noise."
@@ -26,7 +26,7 @@ def tuning_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
         chip = (f" {search.outcome.upper()} ", f"{_OUTCOMES.get(search.outcome, 'warn')}.chip")
         lines = paragraph(search.message, width, lead=line(chip, " "))
     else:
-        going = row.phase == "running" and board.progress.activity == "tuning"
+        going = row.phase == "running" and store.progress.activity == "tuning"
         chip = (f" ▶ {search.stage.upper()} ", "key.chip") if going else (" STOPPED ", "warn.chip")
         lines = [line(chip, (f" {len(standings)} tried", "muted"))]
     timed = [(standing, standing.time_us) for standing in standings if standing.time_us]

@@ -9,8 +9,8 @@ from rich.text import Text
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import gist, status_word, value_text
-from kconsole._app.state.board import Board
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Store
 from kconsole._model.events import Planned
 from kconsole._model.results import Result
 from kconsole._report.figures import timed
@@ -23,15 +23,15 @@ _VERDICTS = {
 }
 
 
-def unplanned(board: Board) -> list[Text]:
+def unplanned(store: Store) -> list[Text]:
     """What stands in for anything that needs a plan."""
-    return [line(("Asking the selector…" if board.adapter else "This needs a device.", "muted"))]
+    return [line(("Asking the selector…" if store.adapter else "This needs a device.", "muted"))]
 
 
-def variant_lines(board: Board, row: Row, width: int, height: int) -> list[Text]:
-    planned = board.planned(row)
+def variant_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
+    planned = store.planned(row)
     if planned is None:
-        return unplanned(board)
+        return unplanned(store)
     lines = paragraph(planned.skip, width, "warn") if planned.skip and not planned.choices else []
     raced = row.race.results if row.race else {}
     if not row.race and row.result and len(row.attempts[-1].results) > 1:

@@ -11,7 +11,7 @@ from textual.app import App
 
 from kconsole._app.dialogs.picker import Pick
 from kconsole._app.keys import COMMANDS
-from kconsole._app.state.board import Board
+from kconsole._app.state.store import Store
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
 
@@ -32,8 +32,8 @@ def theme_picks(app: App[Any]) -> list[Pick]:
     ]
 
 
-def adapter_picks(board: Board, adapters: Sequence[Adapter], use: Callable[[Target], None]) -> list[Pick]:
-    target, present = board.target, board.adapter.label if board.adapter else None
+def adapter_picks(store: Store, adapters: Sequence[Adapter], use: Callable[[Target], None]) -> list[Pick]:
+    target, present = store.target, store.adapter.label if store.adapter else None
     picks = [
         Pick(label, partial(use, replace(target, adapter=label)), _IN_USE * (label == present))
         for label in (adapter.label for adapter in adapters)

@@ -16,9 +16,9 @@ from kconsole._app.paint.text import Part, fit, grid, heading, line, link, parag
 from kconsole._app.paint.verdicts import change, gist, settings_text, status_word, value_text
 from kconsole._app.state.edits import Scope
 from kconsole._app.state.rows import Row
-from kconsole._model.notices import InputError
+from kconsole._base.errors import InputError
+from kconsole._load.tunables import describe_legal, parse_value
 from kconsole._report.figures import timed
-from kconsole._settings.tunables import describe_legal, parse_value
 
 if TYPE_CHECKING:
     from kconsole._app.work.controller import Controller
@@ -57,8 +57,8 @@ class TunablesDialog(Dialog, can_focus=True):
 
     def __init__(self, controller: Controller, row: Row) -> None:
         super().__init__(f"Tunables of {row.case.id}", _KEYS)
-        self._controller, self._board, self._row = controller, controller.board, row
-        self._tunables = list(controller.board.ops[row.case.op].tunables)
+        self._controller, self._store, self._row = controller, controller.store, row
+        self._tunables = list(controller.store.ops[row.case.op].tunables)
         self._place = 0
         self._drafts: dict[str, str] = {}
         self._typing = False
@@ -69,11 +69,11 @@ class TunablesDialog(Dialog, can_focus=True):
         yield from (self._values, Sheet(self._draw_outcome))
 
     def _shown(self, tunable: Tunable) -> str:
-        setting = self._board.settings(self._row).get(tunable.name)
+        setting = self._store.settings(self._row).get(tunable.name)
         return self._drafts.get(tunable.name, value_text(setting.value if setting else tunable.default))
 
     def _draw_values(self, width: int, height: int) -> list[Text]:
-        settings = self._board.settings(self._row)
+        settings = self._store.settings(self._row)
         table: list[list[Part]] = [titles("  tunable", "value  ", "from", "legal")]
         for place, tunable in enumerate(self._tunables):
             here, drafted = place == self._place, tunable.name in self._drafts

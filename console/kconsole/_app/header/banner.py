@@ -8,8 +8,8 @@ from pathlib import Path
 from rich.text import Text
 
 from kconsole._app.paint.text import fit, line, link, paragraph
-from kconsole._app.state.board import Board
-from kconsole._model.notices import Kind, Notice
+from kconsole._app.state.store import Store
+from kconsole._base.errors import Kind, Notice
 
 _KINDS: dict[Kind, tuple[str, str, str]] = {
     "adapter": ("no adapter", "bad", "Press a to choose another."),
@@ -38,8 +38,8 @@ def _remedy(notice: Notice, width: int) -> list[Text]:
     return paragraph(remedy, width, lead=(" → ", "muted")) if remedy else []
 
 
-def banner_lines(board: Board, width: int, height: int) -> list[Text]:
-    unread = [notice for notice, seen in board.notices.items() if not seen or notice.kind == "adapter"]
+def banner_lines(store: Store, width: int, height: int) -> list[Text]:
+    unread = [notice for notice, seen in store.notices.items() if not seen or notice.kind == "adapter"]
     if not unread:
         return []
     notice = min(unread, key=_gravity)
@@ -57,10 +57,10 @@ def _first(lines: list[Text], count: int, width: int) -> list[Text]:
     return [*lines[: count - 1], fit(line(lines[count - 1], ("…", "muted")), width)]
 
 
-def notice_lines(board: Board, width: int, height: int) -> list[Text]:
+def notice_lines(store: Store, width: int, height: int) -> list[Text]:
     lines: list[Text] = []
-    for notice in sorted(board.notices, key=_gravity)[:_MOST_LISTED]:
+    for notice in sorted(store.notices, key=_gravity)[:_MOST_LISTED]:
         lines += [*_message(notice, width), *_remedy(notice, width), line()]
-    if (left := len(board.notices) - _MOST_LISTED) > 0:
+    if (left := len(store.notices) - _MOST_LISTED) > 0:
         return [*lines, line((f"And {left:,} more. `kconsole --headless` prints them all.", "muted"))]
     return lines[:-1] or [line(("Nothing to report.", "muted"))]

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from kconsole._app.keys import COMMANDS, Command
 from kconsole._app.paint.text import line, link, spread
-from kconsole._app.state.board import Board
+from kconsole._app.state.store import Store
 
 
 def key_hint(key: str, label: str, action: str) -> Text:
@@ -26,9 +26,9 @@ def key_row(hints: Iterable[Text], width: int) -> Text:
     return row
 
 
-def footer_lines(board: Board, width: int, height: int) -> list[Text]:
+def footer_lines(store: Store, width: int, height: int) -> list[Text]:
     def hint(command: Command) -> Text:
-        on = {"w": board.watching, "f": board.listing.failures_only}.get(command.key)
+        on = {"w": store.watching, "f": store.listing.failures_only}.get(command.key)
         text = key_hint(command.shown, command.brief, command.action)
         if on:
             text.stylize("accent.strong", len(command.shown))
@@ -37,5 +37,5 @@ def footer_lines(board: Board, width: int, height: int) -> list[Text]:
 
     hints = {command.key: hint(command) for command in COMMANDS if command.brief}
     last = key_row([hints.pop("?"), hints.pop("q")], width)
-    del hints["enter" if board.progress.activity else "s"]
+    del hints["enter" if store.progress.activity else "s"]
     return [spread(key_row(hints.values(), width - last.cell_len - 2), last, width)]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._model.case import Case
 from kconsole._model.events import Planned, Sampled
 from kconsole._model.plan import Plan
 from kconsole._model.results import Result, Status, Timing, noise
 from kconsole._report.figures import signature
-from kconsole._tune.events import Ranking, Tuned
 
 SEVERITY: Mapping[Status | None, int] = {"fail": 0, "error": 1, "skip": 2, "pass": 3, None: 4}
 KEPT_SAMPLES = 400

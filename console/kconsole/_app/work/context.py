@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from kconsole._app.state.board import Board
+from kconsole._app.state.store import Store
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Selection, Target
 
 if TYPE_CHECKING:
-    from kconsole._session import Session
+    from kconsole._features.session import Session
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Front(Protocol):
     """The screen, as the work sees it."""
 
     def changed(self, *, now: bool = False) -> None:
-        """The board has changed: draw it with the next frame, or `now` in answer to a key."""
+        """The store has changed: draw it with the next frame, or `now` in answer to a key."""
 
     def say(self, message: str, *, bad: bool = False) -> None:
         """Show a passing message."""
@@ -46,7 +46,7 @@ class Front(Protocol):
 @dataclass
 class Context:
     launch: Launch
-    board: Board
+    store: Store
     front: Front
     opened: Session | None = None
     wanted: int = 0
@@ -68,10 +68,10 @@ class Context:
         self.wanted += 1
         async with self._turn:
             self.wanted -= 1
-            self.board.progress.activity = activity
+            self.store.progress.activity = activity
             self.front.changed()
             try:
                 yield
             finally:
-                self.board.progress.activity = ""
+                self.store.progress.activity = ""
                 self.front.changed()

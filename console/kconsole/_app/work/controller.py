@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from kconsole._app.state import edits
-from kconsole._app.state.board import Board, Job
 from kconsole._app.state.rows import Row
+from kconsole._app.state.store import Job, Store
 from kconsole._app.work import derived, files, loading
 from kconsole._app.work.context import Context, Front, Launch
 from kconsole._app.work.runs import Runs
 from kconsole._app.work.threads import in_thread
 from kconsole._app.work.watching import Watch
-from kconsole._engine.worker_client import list_adapters
+from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
-from kconsole._model.notices import NoAdapter
 from kconsole._model.options import Target
+from kconsole._run.worker import list_adapters
 
 
 class Controller:
-    def __init__(self, launch: Launch, board: Board, front: Front) -> None:
-        self.board = board
-        self.context = Context(launch, self.board, front)
+    def __init__(self, launch: Launch, store: Store, front: Front) -> None:
+        self.store = store
+        self.context = Context(launch, self.store, front)
         self.runs = Runs(self.context)
         self._front = front
         self._settle_at = 0.0
@@ -37,19 +37,19 @@ class Controller:
     @property
     def idle(self) -> bool:
         """Whether all that was asked for has been done."""
-        working = self.context.busy or self.runs.active or self.board.listing.stale
-        return self.board.loaded and not working and all(value.current for value in self._derived)
+        working = self.context.busy or self.runs.active or self.store.listing.stale
+        return self.store.loaded and not working and all(value.current for value in self._derived)
 
     async def start(self) -> None:
         await loading.start(self.context)
-        if self.context.launch.watch and self.board.adapter:
+        if self.context.launch.watch and self.store.adapter:
             self.toggle_watch()
-            self.run(self.board.listing.rows)
+            self.run(self.store.listing.rows)
 
     def keep_up(self) -> None:
         """Before each frame."""
         if (start := time.monotonic()) > self._settle_at or not self.runs.active:
-            self.board.listing.settle()
+            self.store.listing.settle()
             self._settle_at = start + 20 * (time.monotonic() - start)  # A long list is sorted less often.
         for value in self._derived:
             value.keep_up()
@@ -64,47 +64,47 @@ class Controller:
         if rows:
             self.runs.add(rows)
         else:
-            self._front.say(otherwise if self.board.loaded else "The cases are still loading.")
+            self._front.say(otherwise if self.store.loaded else "The cases are still loading.")
 
     def run_selected(self, kind: Job = "running") -> None:
         """Ahead of any that wait."""
-        if row := self.board.listing.selected:
+        if row := self.store.listing.selected:
             self.runs.add([row], kind, first=True)
 
     def toggle_watch(self) -> None:
-        if self.board.watching or (self.board.loaded and self.board.adapter):
+        if self.store.watching or (self.store.loaded and self.store.adapter):
             self._watch.toggle()
         else:
             self._front.say("Watch mode needs the device, which is not open.")
 
     def override(self, row: Row, scope: edits.Scope, values: Mapping[str, Any]) -> None:
         """Set tunables and rerun. The op also takes over what the console had set for this case."""
-        board = self.board
+        store = self.store
         if scope == "op":
-            values = {**board.edits.cases.get(row.case.id, {}), **values}
+            values = {**store.edits.cases.get(row.case.id, {}), **values}
         if values:
-            board.change_edits(edits.edit(board.edits, row.case, scope, values))
+            store.change_edits(edits.edit(store.edits, row.case, scope, values))
         self._rerun(row, whole_op=scope == "op")
 
     def reset(self, row: Row) -> None:
-        board = self.board
-        whole_op = row.case.op in board.edits.ops
-        if whole_op or row.case.id in board.edits.cases:
-            board.change_edits(edits.reset(board.edits, row.case))
+        store = self.store
+        whole_op = row.case.op in store.edits.ops
+        if whole_op or row.case.id in store.edits.cases:
+            store.change_edits(edits.reset(store.edits, row.case))
             self._rerun(row, whole_op=whole_op)
         else:
             self._front.say("The console has set nothing for this case.")
 
     def reset_all(self) -> None:
-        board, old = self.board, self.board.edits
-        board.change_edits(edits.no_edits())
+        store, old = self.store, self.store.edits
+        store.change_edits(edits.no_edits())
         self._front.say("The console's overrides are reset.")
-        if rows := [row for row in board.rows.values() if row.result and edits.reaches(old, row.case, ())]:
+        if rows := [row for row in store.rows.values() if row.result and edits.reaches(old, row.case, ())]:
             self.runs.add(rows, first=True)
 
     def _rerun(self, row: Row, *, whole_op: bool) -> None:
         others = [
-            r for r in self.board.listing.rows if whole_op and r.case.op == row.case.op and r is not row
+            r for r in self.store.listing.rows if whole_op and r.case.op == row.case.op and r is not row
         ]
         self.runs.add([row, *others], first=True)
 
@@ -118,10 +118,10 @@ class Controller:
         self._front.spawn(files.load_baseline(self.context, path))
 
     def command_line(self, row: Row) -> str:
-        return files.command_for(self.context.launch, self.board, row)
+        return files.command_for(self.context.launch, self.store, row)
 
     def reload(self) -> None:
-        if self.board.loaded:
+        if self.store.loaded:
             self._front.spawn(loading.reload(self.context))
 
     def find_adapters(self, found: Callable[[Sequence[Adapter]], None]) -> None:
@@ -134,6 +134,6 @@ class Controller:
         self._front.spawn(find())
 
     def retarget(self, target: Target) -> None:
-        if self.board.loaded:
+        if self.store.loaded:
             self.runs.stop()
             self._front.spawn(loading.retarget(self.context, target))

@@ -1,4 +1,4 @@
-"""Keeps up what follows from the board but is too slow for the UI thread."""
+"""Keeps up what follows from the store but is too slow for the UI thread."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from kconsole._app.detail.shader import shader_lines
-from kconsole._app.state.board import Inspection
+from kconsole._app.state.store import Inspection
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import in_thread
-from kconsole._compare.comparison import compare
-from kconsole._compare.runs import run_of
+from kconsole._base.errors import KconsoleError
+from kconsole._features.compare.comparison import compare
+from kconsole._features.compare.runs import run_of
 from kconsole._model.events import Planned
-from kconsole._model.notices import KconsoleError
 
 _PAUSE = 0.05
 """Seconds. A held arrow key passes cases faster than they can be planned."""
@@ -48,19 +48,19 @@ class Derived:
 
 
 def inspection_key(context: Context) -> object:
-    board = context.board
-    row = board.listing.selected
+    store = context.store
+    row = store.listing.selected
     ran = row and row.result and (row.attempts[-1].number, row.result.variant)
-    return board.adapter and row and (row, board.epoch, ran)
+    return store.adapter and row and (row, store.epoch, ran)
 
 
 async def inspect(context: Context) -> None:
     """Plan the selected case, and highlight its shader."""
-    board = context.board
-    row = board.listing.selected
-    if row is None or board.adapter is None:
+    store = context.store
+    row = store.listing.selected
+    if row is None or store.adapter is None:
         return
-    engine, case, options = context.session.engine, row.case, board.options
+    engine, case, options = context.session.engine, row.case, store.options
     attempt = row.attempts[-1] if row.result else None
 
     def look() -> Inspection:
@@ -70,21 +70,21 @@ async def inspect(context: Context) -> None:
             planned = Planned(case.id, {}, (), (), str(error))
         return Inspection(row, planned, shader_lines(planned, attempt))
 
-    board.inspection = await in_thread(look)
+    store.inspection = await in_thread(look)
 
 
 def comparison_key(context: Context) -> object:
-    board = context.board
-    return board.baseline and (id(board.baseline), board.epoch, board.recorded)
+    store = context.store
+    return store.baseline and (id(store.baseline), store.epoch, store.recorded)
 
 
 async def compare_with_baseline(context: Context) -> None:
-    board = context.board
-    baseline, adapter, cache, profile = board.baseline, board.adapter, board.given.cache, board.target.profile
+    store = context.store
+    baseline, adapter, cache, profile = store.baseline, store.adapter, store.given.cache, store.target.profile
     if baseline and adapter:
-        results = board.results()
+        results = store.results()
         found = await in_thread(
             lambda: compare(baseline, run_of(adapter, results, cache=cache, profile=profile))
         )
-        if board.baseline is baseline and board.adapter is adapter:
-            board.comparison = found
+        if store.baseline is baseline and store.adapter is adapter:
+            store.comparison = found

@@ -10,20 +10,20 @@ from kconsole._app.state.listing import ALL
 from kconsole._app.state.rows import row_of
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import in_thread
+from kconsole._base.errors import NoAdapter
+from kconsole._features.session import Session
 from kconsole._model.case import Case
-from kconsole._model.notices import NoAdapter
 from kconsole._model.options import Target
-from kconsole._session import Session
-from kconsole._shader.templates import forget_templates
+from kconsole._plan.shader.templates import forget_templates
 
 
 async def start(context: Context) -> None:
     """Raises `InputError` at a bad command line. Without `--preset`, every preset is loaded for its tab."""
-    launch, board = context.launch, context.board
+    launch, store = context.launch, context.store
     selection = launch.selection
-    board.listing.tab = selection.presets[0] if len(selection.presets) == 1 else ALL
+    store.listing.tab = selection.presets[0] if len(selection.presets) == 1 else ALL
     if not (selection.presets or selection.paths):
-        board.listing.tab = "smoke"
+        store.listing.tab = "smoke"
     async with context.turn("loading the cases"):
         gc.disable()  # A collection stops every thread, and none of what is loaded now is garbage.
         try:
@@ -36,54 +36,54 @@ async def start(context: Context) -> None:
         finally:
             gc.freeze()
             gc.enable()
-        board.note(*session.notices)
+        store.note(*session.notices)
         try:
             await _open(context, launch.target)
         except NoAdapter as error:
-            board.note(error.notice)
+            store.note(error.notice)
             await take(context, session.catalog.cases)
 
 
 async def take(context: Context, cases: Iterable[Case]) -> None:
-    """Put the session's cases on the board."""
-    session, board = context.session, context.board
+    """Put the session's cases on the store."""
+    session, store = context.session, context.store
     rows = await in_thread(lambda: [row_of(case) for case in cases])
-    board.given = await in_thread(lambda: context.launch.configure(session, [row.case for row in rows]))
-    board.fill(session.registry.ops, rows)
+    store.given = await in_thread(lambda: context.launch.configure(session, [row.case for row in rows]))
+    store.fill(session.registry.ops, rows)
     context.front.changed()
 
 
 async def _open(context: Context, target: Target) -> None:
-    session, board = context.session, context.board
-    board.progress.activity = "starting the device"
+    session, store = context.session, context.store
+    store.progress.activity = "starting the device"
     context.front.changed()
-    board.use(await in_thread(session.engine.adapter), target)
+    store.use(await in_thread(session.engine.adapter), target)
     if session.catalog.probe_ops:
-        board.progress.activity = "making the probe's cases"
+        store.progress.activity = "making the probe's cases"
         context.front.changed()
         await take(context, await in_thread(session.cases))
-        board.note(*session.notices)
+        store.note(*session.notices)
 
 
 async def retarget(context: Context, target: Target) -> None:
     """Move to another device. If it does not open, the present one and its results stay."""
-    session, board = context.session, context.board
+    session, store = context.session, context.store
     async with context.turn("starting the device"):
         await in_thread(lambda: session.retarget(target))
         try:
             await _open(context, target)
         except NoAdapter as error:
-            notice = replace(error.notice, kind="warning") if board.adapter else error.notice
-            board.notices[notice] = False
-            await in_thread(lambda: session.retarget(board.target))
+            notice = replace(error.notice, kind="warning") if store.adapter else error.notice
+            store.notices[notice] = False
+            await in_thread(lambda: session.retarget(store.target))
 
 
 async def reload(context: Context) -> None:
     """Read the plugins, the shaders, the cases and `kconsole.toml` again."""
-    session, board = context.session, context.board
+    session, store = context.session, context.store
     async with context.turn("loading the cases"):
         forget_templates()
         await in_thread(session.reload)
-        await take(context, await in_thread(session.cases) if board.adapter else session.catalog.cases)
-        board.renew_notices(session.notices)
-    context.front.say(f"Loaded {len(board.ops):,} ops and {len(board.rows):,} cases.")
+        await take(context, await in_thread(session.cases) if store.adapter else session.catalog.cases)
+        store.renew_notices(session.notices)
+    context.front.say(f"Loaded {len(store.ops):,} ops and {len(store.rows):,} cases.")

@@ -8,17 +8,17 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from kconsole._app.state.board import Job
 from kconsole._app.state.rows import Race, Row
+from kconsole._app.state.store import Job
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import streamed
+from kconsole._base.errors import KconsoleError, Notice
+from kconsole._features.tune.events import Ranking, Tuned
+from kconsole._features.tune.search import tune
 from kconsole._model.events import Event, Finished, Planned, Sampled
-from kconsole._model.notices import KconsoleError, Notice
 from kconsole._model.options import RunOptions, Sampling
 from kconsole._model.results import Result
-from kconsole._shader.templates import forget_templates
-from kconsole._tune.events import Ranking, Tuned
-from kconsole._tune.search import tune
+from kconsole._plan.shader.templates import forget_templates
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ _LOST = ("the worker crashed", "timed out")
 
 class Runs:
     def __init__(self, context: Context) -> None:
-        self._context, self._board = context, context.board
+        self._context, self._store = context, context.store
         self._queue: deque[tuple[Job, Row]] = deque()
         self._draining = False
         self._halt: threading.Event | None = None
@@ -40,7 +40,7 @@ class Runs:
 
     def add(self, rows: Sequence[Row], kind: Job = "running", *, first: bool = False) -> None:
         """Queue a job for each row. One that is queued already moves."""
-        progress = self._board.progress
+        progress = self._store.progress
         if not self._draining:
             progress.done, progress.total, self._draining = 0, 0, True
             self._context.front.spawn(self._drain())
@@ -59,7 +59,7 @@ class Runs:
         for _, row in self._queue:
             row.phase = "idle" if row.phase == "queued" else row.phase
         self._queue.clear()
-        self._board.progress.stopped |= self._draining
+        self._store.progress.stopped |= self._draining
         if self._halt:
             self._halt.set()
             self._context.session.engine.stop()
@@ -76,26 +76,26 @@ class Runs:
             self._draining = False
 
     async def _do(self, kind: Job, row: Row) -> None:
-        board = self._board
+        store = self._store
         job = {"running": self._run, "measuring": self._measure, "racing": self._race, "tuning": self._tune}
         self._halt = halt = threading.Event()
-        board.progress.activity, row.phase = kind, "running"
+        store.progress.activity, row.phase = kind, "running"
         try:
-            if board.adapter is None:
+            if store.adapter is None:
                 self.stop()
                 self._context.front.say("There is no adapter to run on. Press a to look again.", bad=True)
-            elif row.case.id in board.rows and row.case.op in self._context.session.registry.ops:
+            elif row.case.id in store.rows and row.case.op in self._context.session.registry.ops:
                 await job[kind](row)
         except KconsoleError as error:
             if not halt.is_set():
-                board.note(dataclasses.replace(error.notice, kind="warning"))
+                store.note(dataclasses.replace(error.notice, kind="warning"))
         finally:
             self._halt = None
             row.phase = "queued" if any(other is row for _, other in self._queue) else "idle"
-            board.progress.done += not halt.is_set()
+            store.progress.done += not halt.is_set()
 
     async def _follow(self, produce: Callable[[], Iterable[T]]) -> AsyncIterator[T]:
-        """What the engine says, on a thread, up to a stop. Notices go to the board on the way."""
+        """What the engine says, on a thread, up to a stop. Notices go to the store on the way."""
         halt = self._halt
         assert halt
 
@@ -107,7 +107,7 @@ class Runs:
 
         async for event in streamed(until_stopped):
             if isinstance(event, Notice):
-                self._board.note(event)
+                self._store.note(event)
                 if event.kind == "adapter":
                     self.stop()
             elif isinstance(event, Finished):
@@ -122,7 +122,7 @@ class Runs:
     def _note_loss(self, result: Result) -> None:
         if result.status == "error" and (result.reason or "").startswith(_LOST):
             remedy = f"A new worker takes the next case. To see it again: {result.reproduce}"
-            self._board.note(Notice("warning", f"{result.id}: {result.reason}", remedy))
+            self._store.note(Notice("warning", f"{result.id}: {result.reason}", remedy))
 
     async def _record(self, row: Row, options: RunOptions, *, joins: bool = False) -> None:
         planned = None
@@ -132,20 +132,20 @@ class Runs:
             elif isinstance(event, Sampled):
                 row.sample(event)
             elif isinstance(event, Finished):
-                self._board.record(row, event.result, planned, joins=joins)
+                self._store.record(row, event.result, planned, joins=joins)
                 joins = True
 
     async def _run(self, row: Row) -> None:
         row.stream = ()
         try:
-            await self._record(row, self._board.options)
+            await self._record(row, self._store.options)
         finally:
             row.stream = ()
             row.version += 1
 
     async def _measure(self, row: Row) -> None:
         """Round after round, each checked again, until a stop or other work. It is one run in the history."""
-        options = self._board.options
+        options = self._store.options
         sampling = Sampling(seconds=min(1.5, options.timeout / 8), min_samples=100, max_samples=100)
         variant = options.variant if options.variant != "all" else None
         options, row.stream, joins = (
@@ -164,7 +164,7 @@ class Runs:
     async def _race(self, row: Row) -> None:
         """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
         row.race = race = Race()
-        options = dataclasses.replace(self._board.options, variant="all", sampling=Sampling(with_copy=False))
+        options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling(with_copy=False))
         engine, plans = self._context.session.engine, {}
         async for event in self._events(row, options):
             if isinstance(event, Planned):
@@ -180,11 +180,11 @@ class Runs:
                 race.interleaved = True
 
     async def _tune(self, row: Row) -> None:
-        engine, options = self._context.session.engine, self._board.options
+        engine, options = self._context.session.engine, self._store.options
         row.search = Ranking(row.case.id, (), "searching")
         async for event in self._follow(lambda: tune(engine, [row.case], options)):
             if isinstance(event, Ranking | Tuned):
                 row.search = event
-        self._board.epoch += 1
+        self._store.epoch += 1
         if isinstance(row.search, Tuned) and row.search.outcome == "saved":
             await self._run(row)

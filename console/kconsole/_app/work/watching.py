@@ -10,8 +10,8 @@ from kconsole._app.work import loading
 from kconsole._app.work.context import Context
 from kconsole._app.work.runs import Runs
 from kconsole._app.work.threads import in_thread, streamed
+from kconsole._base.errors import KconsoleError, Notice
 from kconsole._model.case import Case
-from kconsole._model.notices import KconsoleError, Notice
 
 
 class Watch:
@@ -22,10 +22,10 @@ class Watch:
         self._ended.set()
 
     def toggle(self) -> None:
-        board = self._context.board
-        board.watching = not board.watching
+        store = self._context.store
+        store.watching = not store.watching
         self._stop.set()
-        if board.watching:
+        if store.watching:
             self._stop = threading.Event()
             self._context.front.spawn(self._follow(self._stop))
         self._context.front.changed()
@@ -36,41 +36,41 @@ class Watch:
         self._ended.wait(0.5)
 
     async def _follow(self, stop: threading.Event) -> None:
-        from kconsole._watch import Watcher
+        from kconsole._features.watch import Watcher
 
-        context, board = self._context, self._context.board
+        context, store = self._context, self._context.store
         self._ended = ended = threading.Event()
 
         def saves() -> Iterator[tuple[Sequence[Case], Sequence[Path], Sequence[Notice]]]:
             try:
                 for cases in watcher.changes(stop):
                     yield cases, watcher.saved, watcher.notices
-                    watcher.overrides = board.options.overrides
+                    watcher.overrides = store.options.overrides
             finally:
                 ended.set()
 
         try:
             watcher = await in_thread(lambda: Watcher(context.session))
-            watcher.overrides = board.options.overrides
+            watcher.overrides = store.options.overrides
             context.front.say("Watching shaders, plugins and case files.")
             async for cases, files, notices in streamed(saves):
-                board.renew_notices(notices)
+                store.renew_notices(notices)
                 await self._rerun(cases, files)
         finally:
-            board.watching &= stop is not self._stop
+            store.watching &= stop is not self._stop
             context.front.changed()
 
     async def _rerun(self, cases: Sequence[Case], files: Sequence[Path]) -> None:
         """The affected cases that are listed, the selected one first, and those with a verdict to renew."""
-        context, board = self._context, self._context.board
-        judged = [row for row in board.rows.values() if row.result]
+        context, store = self._context, self._context.store
+        judged = [row for row in store.rows.values() if row.result]
         try:
             await loading.take(context, await in_thread(context.session.cases))
         except KconsoleError as error:
-            board.note(error.notice)
+            store.note(error.notice)
             context.front.changed()
             return
-        affected, listing = {case.id for case in cases}, board.listing
+        affected, listing = {case.id for case in cases}, store.listing
         order = (listing.selected, *listing.rows, *judged)
         rows = [row for row in dict.fromkeys(order) if row and row.case.id in affected]
         names = files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")

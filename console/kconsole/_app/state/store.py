@@ -1,0 +1,144 @@
+"""The whole state of the console."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from rich.text import Text
+
+from kconsole._api.op import Op
+from kconsole._app.state import edits
+from kconsole._app.state.listing import Listing
+from kconsole._app.state.rows import Row
+from kconsole._base.errors import Notice
+from kconsole._load.tunables import resolve
+from kconsole._model.adapter import Adapter
+from kconsole._model.events import Planned, Setting
+from kconsole._model.options import Overrides, RunOptions, Target
+from kconsole._model.results import Result, Status
+
+if TYPE_CHECKING:
+    from kconsole._features.compare.comparison import Comparison
+    from kconsole._features.compare.runs import Run
+
+Job: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What the selector says of a case now, whether or not it has run."""
+
+    row: Row
+    planned: Planned
+    shader: Sequence[Text] = ()
+
+
+@dataclass
+class Progress:
+    activity: str = ""
+    """A `Job`, or words such as `starting the device`. Empty while nothing goes on."""
+    done: int = 0
+    total: int = 0
+    stopped: bool = False
+
+
+@dataclass
+class Store:
+    target: Target
+    loaded: bool = False
+    adapter: Adapter | None = None
+    ops: Mapping[str, Op] = field(default_factory=dict)
+    given: RunOptions = field(default_factory=RunOptions)
+    """From the command line and `kconsole.toml`."""
+    edits: Overrides = field(default_factory=edits.no_edits)
+    rows: dict[str, Row] = field(default_factory=dict)
+    listing: Listing = field(default_factory=Listing)
+    inspection: Inspection | None = None
+    progress: Progress = field(default_factory=lambda: Progress("loading the cases"))
+    counts: Counter[Status | None] = field(default_factory=Counter)
+    recorded: int = 0
+    """How many results have arrived."""
+    ceiling: Result | None = None
+    """The latest result beside the largest copy."""
+    notices: dict[Notice, bool] = field(default_factory=dict)
+    """Each, and whether the user has seen it."""
+    watching: bool = False
+    baseline: Run | None = None
+    comparison: Comparison | None = None
+    epoch: int = 0
+    """Rises with each change that may alter any case's plan."""
+    _known: dict[str, Row] = field(default_factory=dict)
+    """Also the rows that are gone for now, as while their plugin has a syntax error."""
+
+    @property
+    def options(self) -> RunOptions:
+        return replace(self.given, overrides=(*self.given.overrides, self.edits))
+
+    @property
+    def failures(self) -> list[Row]:
+        return [row for row in self.rows.values() if row.result and row.failing]
+
+    def results(self) -> list[Result]:
+        """The latest of each case that has run on this device."""
+        return [result for row in self.rows.values() if row.result for result in row.attempts[-1].results]
+
+    def planned(self, row: Row) -> Planned | None:
+        return self.inspection.planned if self.inspection and self.inspection.row is row else None
+
+    def settings(self, row: Row) -> dict[str, Setting]:
+        """The tunables that the next run of `row` will have."""
+        planned = self.planned(row)
+        tuned = {n: s.value for n, s in planned.tunables.items() if s.source == "tuning"} if planned else {}
+        return resolve(self.ops[row.case.op], row.case, self.options.overrides, tuned)
+
+    def overridden(self, row: Row) -> bool:
+        names = [tunable.name for tunable in self.ops[row.case.op].tunables]
+        return any(edits.reaches(layer, row.case, names) for layer in (*self.given.overrides, self.edits))
+
+    def fill(self, ops: Mapping[str, Op], rows: Iterable[Row]) -> None:
+        """Take newly read cases. One that was here before keeps its history."""
+        self.rows = {}
+        for row in rows:
+            kept = self.rows[row.case.id] = self._known.setdefault(row.case.id, row)
+            if kept.result and repr(kept.case.raw) != repr(row.case.raw):  # Its verdict was on another case.
+                kept.result, kept.stream, kept.race, kept.search = None, (), None, None
+            kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
+        self.counts = Counter(row.status for row in self.rows.values() if row.result)
+        self.ops, self.loaded = ops, True
+        self.listing.fill(self.rows.values())
+        self.epoch += 1
+
+    def record(self, row: Row, result: Result, planned: Planned | None, *, joins: bool) -> None:
+        self.counts[row.status] -= 1
+        row.finish(result, planned, self.adapter.label if self.adapter else "", joins=joins)
+        self.counts[row.status] += 1
+        self.recorded += 1
+        self.listing.stale = True
+        if result.copy and (result.bytes or 0) >= ((self.ceiling and self.ceiling.bytes) or 0):
+            self.ceiling = result
+
+    def use(self, adapter: Adapter, target: Target) -> None:
+        """Start on a device. Verdicts from another one remain only in the cases' histories."""
+        for row in self._known.values():
+            row.result, row.stream, row.race, row.search = None, (), None, None
+        self.adapter, self.target, self.ceiling, self.comparison = adapter, target, None, None
+        self.notices = {notice: seen for notice, seen in self.notices.items() if notice.kind != "adapter"}
+        self.counts.clear()
+        self.listing.stale = True
+        self.epoch += 1
+
+    def change_edits(self, layer: Overrides) -> None:
+        self.edits = layer
+        self.epoch += 1
+
+    def renew_notices(self, notices: Iterable[Notice]) -> None:
+        """After the files were read again, only what is still wrong is left."""
+        kept = [notice for notice in self.notices if notice.kind == "adapter"]
+        self.notices = {notice: self.notices.get(notice, False) for notice in (*kept, *notices)}
+
+    def note(self, *notices: Notice) -> None:
+        for notice in notices:
+            self.notices.setdefault(notice, False)

@@ -1,0 +1,68 @@
+"""Messages for the user, and the errors that carry them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["info", "warning", "plugin", "input", "adapter"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Plain text about anything but a verdict. `plugin`, `input` and `adapter` decide the exit status."""
+
+    kind: Kind
+    message: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.remedy}" if self.remedy else self.message
+
+
+class KconsoleError(Exception):
+    """Something that the user can put right. It is shown as a message, never as a traceback."""
+
+    kind: Kind = "input"
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(message, remedy)
+        self.notice = Notice(self.kind, message, remedy)
+
+    def __str__(self) -> str:
+        return str(self.notice)
+
+
+class InputError(KconsoleError):
+    """Bad usage, or a bad file."""
+
+
+class Invalid(ValueError):
+    """Raised by an op's `shapes`, or by its attributes, at a case that the op does not define."""
+
+    def __init__(self, field: str, message: str) -> None:
+        """`field` is where the fault lies in the case, such as `attrs.axis` or `inputs.scale.shape`."""
+        super().__init__(field, message)
+        self.field = field
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}"
+
+
+class PluginError(KconsoleError):
+    """A plugin raised, or broke its contract."""
+
+    kind = "plugin"
+
+
+class NoAdapter(KconsoleError):
+    """No usable adapter."""
+
+    kind = "adapter"
+
+
+class WorkerLost(KconsoleError):
+    """The worker crashed, hung, lost its device or was stopped. The next request starts another."""
+
+    kind = "warning"

@@ -1,1 +1,0 @@
-"""Selects variants, plans them, and drives the worker. It knows no front end."""

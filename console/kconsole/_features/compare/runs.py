@@ -1,0 +1,130 @@
+"""A run as a comparison sees it: read from a result file, or made from live results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from kconsole._base.errors import InputError
+from kconsole._base.files import read_json
+from kconsole._model.adapter import Adapter
+from kconsole._model.results import Result, Status
+
+FORMAT = 1
+REMEDY = "`kconsole --headless --json FILE` writes a result file."
+
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+Microseconds = Annotated[float, msgspec.Meta(ge=1e-9, le=1e15)]
+
+
+class Machine(msgspec.Struct, frozen=True, kw_only=True):
+    name: str = "an unknown device"
+    backend: str | None = None
+    type: str | None = None
+    driver: str | None = None
+
+    @property
+    def software(self) -> bool:
+        return self.type == "CPU"
+
+    @property
+    def label(self) -> str:
+        backend = f" via {self.backend}" if self.backend else ""
+        return self.name + backend + (" (software)" if self.software else "")
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """One result. Keys that a comparison does not use are ignored."""
+
+    id: str
+    status: Status
+    op: str | None = None
+    reason: str | None = None
+    variant: str | None = None
+    time_us: Microseconds | None = None
+    samples_us: tuple[Microseconds, ...] | None = None
+    copy_us: Microseconds | None = None
+    copy_samples_us: tuple[Microseconds, ...] | None = None
+    bytes: Amount | None = None
+    clock: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("fail", "error")
+
+    @property
+    def time(self) -> float | None:
+        """Microseconds a run. A wrong result has no speed, whatever its file says."""
+        return self.time_us if self.status == "pass" else None
+
+    @property
+    def of_copy(self) -> float | None:
+        return self.copy_us / self.time if self.copy_us and self.time else None
+
+    @property
+    def gbps(self) -> float | None:
+        return self.bytes / self.time / 1e3 if self.bytes and self.time else None
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    results: tuple[Entry, ...]
+    device: Machine | None = None
+    cache: str | None = None
+    profile: str | None = None
+    interrupted: bool = False
+    label: str = ""
+    """What reports call it."""
+
+    @property
+    def machine(self) -> Machine:
+        return self.device or Machine()
+
+
+def read_run(path: Path) -> Run:
+    """Raises `InputError` at anything but a result file of a known format."""
+    document = read_json(path)
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is int and version > FORMAT:
+        raise InputError(
+            f"{path}: these results have format {version}, and this kconsole reads format {FORMAT}.",
+            "Upgrade kconsole.",
+        )
+    if type(version) is not int or version != FORMAT:
+        raise InputError(f'{path}: not a result file: it lacks "format": {FORMAT}.', REMEDY)
+    try:
+        run = msgspec.convert({**document, "label": str(path)}, Run)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: damaged result file: {error}.", REMEDY) from None
+    seen = set()
+    for entry in run.results:
+        if (entry.id, entry.variant) in seen:
+            raise InputError(f"{path}: damaged result file: it has one result of {entry.id} twice.", REMEDY)
+        seen.add((entry.id, entry.variant))
+    return run
+
+
+def run_of(
+    adapter: Adapter, results: Iterable[Result], *, cache: str = "cold", profile: str | None = None
+) -> Run:
+    """What `read_run` would give if these results were written to a file."""
+    entries = (
+        Entry(
+            id=result.id,
+            status=result.status,
+            op=result.op,
+            reason=result.reason,
+            variant=result.variant,
+            time_us=result.time_us,
+            samples_us=result.timing.samples_us if result.timing else None,
+            copy_us=result.copy.median_us if result.copy else None,
+            copy_samples_us=result.copy.samples_us if result.copy else None,
+            bytes=result.bytes,
+            clock=result.timing.clock if result.timing else None,
+        )
+        for result in results
+    )
+    machine = Machine(name=adapter.name, backend=adapter.backend, type=adapter.type, driver=adapter.driver)
+    return Run(results=tuple(entries), device=machine, cache=cache, profile=profile, label="this run")

@@ -1,0 +1,171 @@
+"""Writes a case as a folder that needs no kconsole: shaders, plan, tensors, and a page that runs them."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from kconsole._api.op import Op
+from kconsole._api.tensor import Array, Tensor
+from kconsole._base.errors import InputError, PluginError
+from kconsole._base.files import to_json
+from kconsole._load.cases.metrics import work
+from kconsole._model.adapter import Adapter
+from kconsole._model.case import Case
+from kconsole._model.events import Planned
+from kconsole._model.options import Overrides, RunOptions
+from kconsole._model.plan import Plan
+from kconsole._plan.planning import plan_case, values
+from kconsole._plan.shader.source import without_comments
+from kconsole._plan.shader.workgroup_memory import workgroup_bytes
+from kconsole._worker.check import layout
+from kconsole._worker.check.checker import Checker
+from kconsole._worker.check.dataset import Dataset
+from kconsole._worker.device.profile import granted
+from kconsole._worker.web import PAGES
+from kconsole._worker.web.plan_json import describe_plan
+
+FORMAT = 1
+EMBEDDED_BYTES = 32 << 20
+"""Up to here the page holds a copy of the other files, and so runs without a server."""
+
+
+class _Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.names: list[str] = []
+
+    def write(self, name: str, parts: Iterable[bytes]) -> str:
+        name = re.sub(r"[^\w./-]", "_", name, flags=re.ASCII)
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self.path / name).open("wb") as file:
+            file.writelines(parts)
+            file.write(bytes(-file.tell() % 4 if name.endswith(".bin") else 0))
+        self.names.append(name)
+        return name
+
+    def write_tensor(self, name: str, tensor: Tensor, array: Array) -> str:
+        chunks = (layout.stored(array, tensor.dtype, *chunk).tobytes() for chunk in layout.chunks(tensor))
+        return self.write(name, chunks)
+
+
+def _needs(plan: Plan) -> dict[str, Any]:
+    """What a browser's device must be asked for."""
+    steps = plan.steps
+    enabled = {"shader-f16": "enable f16;", "subgroups": "enable subgroups;"}
+    limits = {
+        "maxBufferSize": [buffer.nbytes for buffer in plan.buffers],
+        "maxStorageBufferBindingSize": [slot.nbytes for step in steps for slot in step.slots],
+        "maxStorageBuffersPerShaderStage": [len(step.slots) for step in steps],
+        "maxComputeWorkgroupStorageSize": [workgroup_bytes(without_comments(step.wgsl)) for step in steps],
+        "maxComputeInvocationsPerWorkgroup": [step.workgroup_size for step in steps],
+        "maxComputeWorkgroupSizeX": [step.workgroup_size for step in steps],
+        "maxComputeWorkgroupsPerDimension": [max(step.grid) for step in steps],
+    }
+    return {
+        "features": [name for name, line in enabled.items() if any(line in step.wgsl for step in steps)],
+        "limits": {name: max(needed, default=0) for name, needed in limits.items()},
+    }
+
+
+def _plan_of(planned: Planned) -> Plan | None:
+    return next((choice.plan for choice in planned.choices if choice.variant in planned.chosen), None)
+
+
+def _plannings(op: Op, case: Case, adapter: Adapter, planned: Planned, options: RunOptions) -> list[Planned]:
+    """The adapter's plan in Tint's dialect and, where that asks for more, one for the baseline."""
+    tint = dataclasses.replace(adapter, dialect="tint")
+    same = Overrides(source="export", everywhere=values(planned.tunables))
+    own = plan_case(op, case, tint, RunOptions(variant=planned.chosen[0], overrides=(same,)), None)
+    if (plan := _plan_of(own)) is None:
+        raise PluginError(f"{case.id}: {next(c.reason for c in own.choices if c.variant in own.chosen)}")
+    device = granted("", (), adapter.device.limits, "baseline")
+    needs = _needs(plan)
+    if not needs["features"] and all(needed <= device.limits[n] for n, needed in needs["limits"].items()):
+        return [own]
+    fallback = plan_case(op, case, dataclasses.replace(tint, device=device), options, None)
+    return [own, fallback] if _plan_of(fallback) else [own]
+
+
+def _write_plan(folder: _Folder, planned: Planned, prefix: str) -> dict[str, Any]:
+    plan = _plan_of(planned)
+    assert plan
+    described = describe_plan(plan)
+    shaders: dict[str, str] = {}
+    for step in described["passes"]:
+        if (wgsl := step.pop("wgsl")) not in shaders:
+            shaders[wgsl] = folder.write(f"{prefix}shader-{len(shaders) + 1}.wgsl", [wgsl.encode()])
+        step["shader"] = shaders[wgsl]
+    return {"variant": planned.chosen[0], "tunables": values(planned.tunables), **_needs(plan), **described}
+
+
+def _write_check(folder: _Folder, case: Case, dataset: Dataset) -> dict[str, Any]:
+    prefix = "" if dataset.label == "case" else f"{dataset.label}/"
+    inputs = {
+        name: folder.write_tensor(f"{prefix}inputs/{name}.bin", case.inputs[name].tensor, array)
+        for name, array in dataset.inputs.items()
+    }
+    outputs = {}
+    for name, expected in dataset.outputs.items():
+        rule, allowances = expected.rule, None
+        if rule.each is not None:
+            allowances = folder.write(
+                f"{prefix}allowances/{name}.bin", [np.asarray(rule.each, "<f8").tobytes()]
+            )
+        outputs[name] = {
+            "file": folder.write_tensor(f"{prefix}expected/{name}.bin", expected.tensor, expected.want),
+            "rule": {
+                **{key: getattr(rule, key) for key in ("absolute", "relative", "ulps", "flush", "nan")},
+                "atLeastOneUlp": rule.one_ulp_floor,
+                "sameBits": rule.same_bits,
+            },
+            "allowances": allowances,
+        }
+    return {"inputs": inputs, "outputs": outputs}
+
+
+def _write_page(folder: _Folder, case: Case) -> None:
+    paths = {name: folder.path / name for name in folder.names}
+    embedded = None
+    if sum(path.stat().st_size for path in paths.values()) <= EMBEDDED_BYTES:
+        embedded = {name: base64.b64encode(path.read_bytes()).decode() for name, path in paths.items()}
+    template = jinja2.Template((PAGES / "export.html.jinja").read_text("utf-8"), autoescape=True)
+    scripts = [(PAGES / name).read_text("utf-8") for name in ("runner.js", "verdict.js", "export.js")]
+    folder.write("index.html", [template.render(id=case.id, embedded=embedded, scripts=scripts).encode()])
+
+
+def export_case(
+    op: Op, case: Case, adapter: Adapter, planned: Planned, options: RunOptions, path: Path
+) -> None:
+    """`planned` is what the engine would run on `adapter`. The folder must be new or empty."""
+    if not planned.chosen:
+        raise InputError(f"{case.id} cannot be exported: {planned.skip}")
+    plannings = _plannings(op, case, adapter, planned, options)
+    datasets = Checker(op, case).datasets()
+    moved = work(case, values(planned.tunables))
+    folder = _Folder(path)
+    try:
+        if path.exists() and any(path.iterdir()):
+            raise InputError(f"{path} is not empty.", "Name a new folder: an export overwrites nothing.")
+        document = {
+            "format": FORMAT,
+            "id": case.id,
+            "bytes": moved.bytes,
+            "flops": moved.flops,
+            "plans": [
+                _write_plan(folder, p, prefix)
+                for p, prefix in zip(plannings, ("", "baseline/"), strict=False)
+            ],
+            "checks": [_write_check(folder, case, dataset) for dataset in datasets],
+        }
+        folder.write("plan.json", [to_json(document).encode()])
+        _write_page(folder, case)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: cannot be written: {error.strerror}.") from error

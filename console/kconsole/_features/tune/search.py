@@ -1,0 +1,137 @@
+"""Tunes cases within one budget, and saves the winners."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Generator, Iterator, Sequence
+
+from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.text import duration
+from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
+from kconsole._features.tune.contest import Contest, Duel, Stopped
+from kconsole._features.tune.events import Outcome, Tuned, TuneEvent
+from kconsole._features.tune.space import Frontier, axes_of
+from kconsole._load.tunings import Tuning, Tunings, key_of, record, source_hash
+from kconsole._model.case import Case
+from kconsole._model.events import Planned, RunEnded, RunStarted
+from kconsole._model.options import RunOptions
+from kconsole._plan.planning import is_current, values
+from kconsole._run.engine import Engine
+
+
+def tune(
+    engine: Engine, cases: Sequence[Case], options: RunOptions, budget_s: float | None = None
+) -> Iterator[TuneEvent]:
+    """One `Tuned` for each case, then `RunEnded`. Each winner goes to `options.tuning` at once.
+
+    `options.variant` and the overrides narrow the search. `engine.stop()` ends it.
+    """
+    stops = engine.stops
+    said: set[Notice] = set()
+    try:
+        _saved(options)  # A file that cannot take the winners is refused before any time is spent.
+        yield RunStarted(engine.adapter(), len(cases))
+        run_ends = time.monotonic() + (SECONDS_A_CASE * len(cases) if budget_s is None else budget_s)
+        for index, case in enumerate(cases):
+            if engine.stops != stops:
+                break
+            contest = Contest(engine, case, options, Budget.for_next(run_ends, len(cases) - index), stops)
+            for event in _tune_case(contest):
+                if not isinstance(event, Notice):
+                    yield event
+                elif event not in said:
+                    said.add(event)
+                    yield event
+    except Stopped:
+        pass
+    except KconsoleError as error:
+        if engine.stops == stops:
+            yield error.notice
+    yield RunEnded(stopped=engine.stops != stops)
+
+
+def _saved(options: RunOptions) -> Tunings:
+    return Tunings.load(options.tuning) if options.tuning else Tunings({})
+
+
+def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
+    engine, case, options = contest.engine, contest.case, contest.options
+    if contest.budget.left <= 0:
+        yield Tuned(case.id, "out of time", "The budget was spent before its turn.")
+        return
+    # The default is what a run gets without flags, so only the project's overrides count for it.
+    lasting = tuple(layer for layer in options.overrides if layer.source == "kconsole.toml")
+    default = engine.plan(case, RunOptions(overrides=lasting))
+    asked = engine.plan(case, dataclasses.replace(options, tuning=None))
+    variants = [c.variant for c in asked.choices if options.variant in (None, "all", c.variant)]
+    if why := _why_not(case, default) or (None if variants else asked.skip):
+        yield Tuned(case.id, "skipped", why)
+        return
+
+    op, adapter = engine.registry.ops[case.op], engine.adapter()
+    axes, notices = axes_of(op, case, asked.tunables)
+    yield from notices
+    contest.enter(default.chosen[0], values(default.tunables))
+    yield contest.ranking()
+    if (old := _saved(options).lookup(adapter, op, case)) and is_current(old, op, case, adapter):
+        contest.enter(old.variant, {**values(default.tunables), **old.tunables})
+        yield contest.ranking()
+    frontier = Frontier(variants, axes, values(asked.tunables))
+    yield from contest.explore(frontier)
+    outcome, message, speedup = yield from _decide(contest, frontier.exhausted)
+    yield Tuned(case.id, outcome, message, contest.ranking().standings, frontier.exhausted, speedup)
+
+
+def _why_not(case: Case, default: Planned) -> str | None:
+    if not default.chosen:
+        return default.skip
+    if case.preset == "probe":
+        return "probe cases are not timed"
+    plan = next(choice.plan for choice in default.choices if choice.variant == default.chosen[0])
+    return "it runs no kernel" if plan and not plan.steps else None
+
+
+def _decide(
+    contest: Contest, complete: bool
+) -> Generator[TuneEvent, None, tuple[Outcome, str, float | None]]:
+    default = contest.standings[contest.default]
+    if default.time_us is None:
+        if default.reason.startswith("timed out") and contest.budget.left <= 0:
+            return "out of time", "The budget was spent before the default had run.", None
+        return "failed", f"The default, {default.label}, does not pass, and a tuning would hide that.", None
+    if not complete and len(contest.standings) == 1 and contest.budget.left < contest.budget.share / 2:
+        return "out of time", "The budget was spent before any rival had run.", None
+
+    yield from contest.heats()
+    final = yield from contest.finals()
+    path = contest.options.tuning
+    key = key_of(contest.engine.adapter(), contest.engine.registry.ops[contest.case.op], contest.case)
+    if final is None or not final[1].won:
+        message = f"The default, {default.label}, stays: "
+        if final is None:
+            message += "nothing tried is faster."
+        else:
+            message += f"{_against(contest.standings[final[0]].label, final[1])}, is no clear win."
+        if path and record(path, key, None):
+            message += " Its earlier tuning was removed."
+        return "default", message, None
+
+    winner, duel = contest.standings[final[0]], final[1]
+    message = _against(winner.label, duel) + "."
+    if path is None:
+        return "faster", f"{message} Not saved, as there is no tuning file.", duel.speedup
+    tuning = Tuning(
+        variant=winner.variant,
+        tunables=dict(winner.tunables),
+        source=source_hash(contest.plans[final[0]]),
+        time_us=round(duel.winner.median_us, 3),
+        default_us=round(duel.default.median_us, 3),
+    )
+    record(path, key, tuning)
+    return "saved", message, duel.speedup
+
+
+def _against(label: str, duel: Duel) -> str:
+    times = f"{duration(duel.winner.median_us)} against {duration(duel.default.median_us)}"
+    return f"{label}, at {duel.speedup:.2f} times the default's speed ({times}, noise {duel.noise:.1%})"

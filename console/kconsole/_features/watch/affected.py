@@ -1,0 +1,112 @@
+"""Which cases a saved file affects. In doubt a case is affected: a needless run costs only time."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from kconsole._api.op import Op
+from kconsole._api.passes import Slow, Wrong
+from kconsole._api.problem import Device, Problem
+from kconsole._load.cases.calls import call_of
+from kconsole._load.plugins.registry import Plugin, Registry
+from kconsole._load.tunables import resolve
+from kconsole._model.case import Case
+from kconsole._model.options import Overrides
+
+
+def by_case_files(saved: Collection[Path], before: Sequence[Case], cases: Sequence[Case]) -> set[str]:
+    """The ids of new and changed cases. A file that was saved with neither has all of its cases rerun."""
+    old = {case.id: case for case in before}
+    ids = {case.id for case in cases if case.id not in old}
+    for file in saved:
+        own = [case for case in cases if case.file and case.file.absolute() == file]
+        changed = [case for case in own if case.id not in old or repr(old[case.id].raw) != repr(case.raw)]
+        ids.update(case.id for case in changed or own)
+    return ids
+
+
+def by_python(saved: Collection[Path], registries: Sequence[Registry], cases: Sequence[Case]) -> set[str]:
+    """The cases of the plugin whose module holds a file, else of all that share the file's package."""
+    plugins = [plugin for registry in registries for plugin in registry.plugins]
+    ops: set[str] = set()
+    for file in saved:
+        owners = [p for p in plugins if _holds(p, file)] or [p for p in plugins if _shares(p, file)]
+        ops.update(name for plugin in owners for name in plugin.op_names)
+    return {case.id for case in cases if case.op in ops}
+
+
+def by_shaders(
+    saved: Collection[Path],
+    shaders: Collection[Path],
+    cases: Sequence[Case],
+    registry: Registry,
+    device: Device,
+    layers: Sequence[Overrides],
+) -> set[str]:
+    """The cases for which some variant has a pass that reaches a saved template.
+
+    Rendering every variant of every case would take seconds, so this goes by names: a template reaches
+    each of `shaders` that it mentions, and a pass each that one of its constants names.
+    """
+
+    @functools.cache
+    def reaches(template: Path) -> bool:
+        seen, queue = {template}, [template]
+        while queue and not seen.intersection(saved):
+            found = mentioned(queue.pop()) - seen
+            seen |= found
+            queue += found
+        return bool(seen.intersection(saved))
+
+    @functools.cache
+    def mentioned(template: Path) -> set[Path]:
+        try:
+            text = template.read_text("utf-8", "replace")
+        except OSError:
+            return set()
+        return {shader for shader in shaders if shader.name in text}
+
+    @functools.cache
+    def named(constant: str) -> bool:
+        name = constant.rpartition("/")[2]
+        return any(reaches(s) for s in shaders if name in (s.name, s.name.partition(".")[0]))
+
+    def affected(case: Case) -> bool:
+        try:
+            starts = list(_templates(registry.ops[case.op], case, device, layers))
+        except (Exception, SystemExit):
+            return True  # The run will say what is wrong with the plugin.
+        return any(reaches(start) if isinstance(start, Path) else named(start) for start in starts)
+
+    return {case.id for case in cases if not case.skip and affected(case)}
+
+
+def _templates(op: Op, case: Case, device: Device, layers: Sequence[Overrides]) -> Iterator[Path | str]:
+    """The template of each pass of each variant, and those of its constants that are text."""
+    call = call_of(case, op)
+    tunables = {name: setting.value for name, setting in resolve(op, case, layers).items()}
+    if any(tensor.size for tensor in call.outputs.values()):
+        for variant in op.variants:
+            answer = variant(Problem(call.inputs, call.outputs, call.attrs, device, tunables))
+            for step in (
+                () if isinstance(answer, Wrong) else answer.passes if isinstance(answer, Slow) else answer
+            ):
+                yield Path(os.path.normpath(Path(step.template).absolute()))
+                yield from (str(value) for value in step.constants.values() if isinstance(value, str | Path))
+
+
+def _holds(plugin: Plugin, file: Path) -> bool:
+    source = plugin.source
+    if source.home is None:
+        return False
+    module = source.home.joinpath(*source.module.split(".")[1:])
+    return file.is_relative_to(module) or file == module.with_suffix(".py")
+
+
+def _shares(plugin: Plugin, file: Path) -> bool:
+    source = plugin.source
+    inside = source.home is not None and file.is_relative_to(source.home)
+    return inside or file.parent in source.search or str(file) == source.declared

@@ -1,0 +1,1 @@
+"""Reads plugins, case files, settings and saved tunings, and refuses bad ones."""

@@ -1,0 +1,71 @@
+"""The arrays of a case: its inputs, and the outputs that it pins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from kconsole._api.op import Op
+from kconsole._api.tensor import Array
+from kconsole._load.cases.calls import broken, call_of
+from kconsole._load.cases.elements import generate, round_to
+from kconsole._load.cases.sources import default_source, read_seed
+from kconsole._model.case import Case
+
+__all__ = ["drawn_inputs", "make_inputs", "pinned", "round_to"]
+
+
+def make_inputs(case: Case, op: Op) -> dict[str, Array]:
+    """Each input as the case gives it, else as the op draws it."""
+    return _inputs(case, op, [name for name, port in case.inputs.items() if port.source is None])
+
+
+def drawn_inputs(case: Case, op: Op) -> dict[str, Array]:
+    """The inputs that the op draws for this call, whatever the case gives. Host ports keep their values."""
+    return _inputs(case, op, [name for name, port in case.inputs.items() if port.tensor.values is None])
+
+
+def pinned(case: Case, port: str) -> Array | None:
+    """The values that the case expects of an output, if it says."""
+    output = case.outputs[port]
+    return None if output.source is None else generate(output.source, output.tensor)
+
+
+def _inputs(case: Case, op: Op, to_draw: Sequence[str]) -> dict[str, Array]:
+    seeds = {name: read_seed(case.raw["inputs"][name], name, f"inputs.{name}") for name in to_draw}
+    arrays = _draw(case, op, seeds) if seeds else {}
+    for name, port in case.inputs.items():
+        if name not in arrays:
+            source = default_source(port.tensor, seeds[name]) if name in seeds else port.source
+            arrays[name] = generate(source, port.tensor)
+    return {name: arrays[name] for name in case.inputs}
+
+
+def _draw(case: Case, op: Op, seeds: Mapping[str, int]) -> dict[str, Array]:
+    """Those of the ports in `seeds` that the op's `draw` supplies."""
+    if op.draw is None:
+        return {}
+    call = call_of(case, op)
+    try:
+        drawn = op.draw(call, np.random.Generator(np.random.PCG64(list(seeds.values()))))
+        if not isinstance(drawn, Mapping):
+            raise TypeError(f"it returned {type(drawn).__name__}, not a dict of input name to array")
+        if strangers := set(drawn) - {port.name for port in op.inputs}:
+            raise TypeError(f"it returned {strangers.pop()!r}, which is not an input")
+        arrays = {}
+        for name in seeds.keys() & drawn.keys():
+            tensor, array = call.inputs[name], np.asarray(drawn[name])
+            if array.dtype.kind not in "biuf":
+                raise TypeError(f"it returned {type(drawn[name]).__name__} for {name!r}, not numbers")
+            extents = zip_longest(reversed(array.shape), reversed(tensor.shape))
+            if any(m is None or n not in (None, 1, m) for n, m in extents):
+                raise TypeError(
+                    f"it returned shape {list(array.shape)} for {name!r}, not {list(tensor.shape)}"
+                )
+            array = round_to(array, tensor.dtype)
+            arrays[name] = array if array.shape == tensor.shape else np.broadcast_to(array, tensor.shape)
+    except (Exception, SystemExit) as error:
+        raise broken(op, "draw", op.draw, error) from error
+    return arrays

@@ -1,0 +1,182 @@
+"""What a comparison says, as plain text in tables. The terminal, Markdown and HTML all show this."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from kconsole._base.text import duration, printable
+from kconsole._features.compare.comparison import Comparison, Row, Verdict
+from kconsole._features.compare.runs import Entry, Run
+
+STYLES: Mapping[str, str] = dict.fromkeys(get_args(Verdict), "dim") | {
+    "newly failing": "bold red",
+    "slower": "bold red",
+    "still failing": "red",
+    "faster": "green",
+    "fixed": "green",
+    "too noisy": "yellow",
+    "missing": "yellow",
+    "skipped": "yellow",
+}
+"""The Rich style of each verdict."""
+ORDER = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
+REASON_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    kind: Literal["name", "figure", "verdict", "text"]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: tuple[Column, ...]
+    rows: tuple[tuple[str, ...], ...]
+    routine: bool = False
+    """Nothing in it calls for action, so a reader may be spared it."""
+
+
+@dataclass(frozen=True)
+class Report:
+    runs: tuple[str, ...]
+    tables: tuple[Table, ...]
+    warnings: tuple[str, ...]
+    summary: tuple[str, ...]
+
+
+def percent(ratio: float) -> str:
+    return f"{ratio - 1:+z.1%}"
+
+
+def plain(text: str) -> str:
+    """One printable line, whatever a file held."""
+    return printable(" ".join(text.split()))
+
+
+def runs_of(comparisons: Sequence[Comparison]) -> dict[str, Run]:
+    """Every run, by the short name that columns and plots give it."""
+    names = ["new"] if len(comparisons) == 1 else [f"new {i + 1}" for i in range(len(comparisons))]
+    return {"old": comparisons[0].old} | {name: c.new for name, c in zip(names, comparisons, strict=True)}
+
+
+def describe(comparisons: Sequence[Comparison]) -> Report:
+    """The report on one old run against each new one."""
+    runs = runs_of(comparisons)
+    several = len(comparisons) > 1
+    tables, summary = [], []
+    if several or comparisons[0].old.machine.label != comparisons[0].new.machine.label:
+        tables.append(_side_by_side(runs))
+    for name, comparison in zip(list(runs)[1:], comparisons, strict=True):
+        prefix = f"{name}: " if several else ""
+        tables += _tables(comparison, prefix)
+        summary += [prefix + line for line in _summary(comparison)]
+    return Report(
+        runs=tuple(plain(f"{name}: {run.label}, {_conditions(run)}") for name, run in runs.items()),
+        tables=tuple(table for table in tables if table.rows),
+        warnings=tuple(plain(warning) for comparison in comparisons for warning in comparison.warnings),
+        summary=tuple(summary),
+    )
+
+
+def _conditions(run: Run) -> str:
+    parts = [
+        run.machine.label,
+        run.machine.driver and f"driver {run.machine.driver}",
+        run.cache and f"{run.cache} cache",
+        run.profile and f"{run.profile} profile",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _tables(comparison: Comparison, prefix: str) -> list[Table]:
+    rows = sorted(comparison.rows, key=lambda r: (ORDER[r.verdict], -r.change.ratio if r.change else 0))
+    timed = (
+        Column("case", "name"),
+        *(Column(header, "figure") for header in ("old", "new", "change", "interval")),
+        Column("verdict", "verdict"),
+        Column("note", "text"),
+    )
+    untimed = (timed[0], timed[1], timed[2], timed[-2], timed[-1])
+
+    def speeds(title: str, *verdicts: Verdict, routine: bool = False) -> Table:
+        cells = tuple(_cells(row) for row in rows if row.verdict in verdicts)
+        return Table(prefix + title, timed, cells, routine)
+
+    def statuses(title: str, *verdicts: Verdict, routine: bool = False) -> Table:
+        cells = tuple(_cells(row) for row in rows if row.verdict in verdicts)
+        return Table(prefix + title, untimed, cells, routine)
+
+    return [
+        statuses("Failures", "newly failing", "still failing"),
+        speeds("Changes", "slower", "faster"),
+        statuses("Cases that came or went", "fixed", "missing", "added", "skipped"),
+        speeds("No change shown", "too noisy", "same", routine=True),
+        statuses("Cases without two times", "not timed", routine=True),
+    ]
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    change = row.change
+    figures = (percent(change.ratio), f"{percent(change.low)} to {percent(change.high)}") if change else ()
+    return plain(row.title), _time(row.old), _time(row.new), *figures, row.verdict, plain(_note(row))
+
+
+def _time(entry: Entry | None) -> str:
+    if entry is None:
+        return "-"
+    return duration(entry.time) if entry.time else entry.status
+
+
+def _note(row: Row) -> str:
+    old, new = row.old, row.new
+    if new and new.status != "pass":
+        reason = new.reason or ""
+        return reason if len(reason) <= REASON_CHARACTERS else reason[:REASON_CHARACTERS] + "..."
+    if old and new and old.variant and new.variant and old.variant != new.variant:
+        return f"variant {new.variant}, was {old.variant}"
+    return ""
+
+
+def _side_by_side(runs: Mapping[str, Run]) -> Table:
+    columns = [Column("case", "name")]
+    for name, run in runs.items():
+        columns += [Column(plain(f"{name}: {run.machine.label}"), "figure"), Column("of copy", "figure")]
+    rows = []
+    for title, entries in by_case(list(runs.values())).items():
+        cells = [title]
+        for entry in entries:
+            cells += [_time(entry), f"{entry.of_copy:.2f}" if entry and entry.of_copy else "-"]
+        rows.append(tuple(cells))
+    return Table("Side by side", tuple(columns), tuple(rows), routine=True)
+
+
+def by_case(runs: Sequence[Run]) -> dict[str, list[Entry | None]]:
+    """Each case's title, with its result in each run."""
+    repeated = {id for run in runs for id, count in Counter(e.id for e in run.results).items() if count > 1}
+    found: dict[str, list[Entry | None]] = {}
+    for index, run in enumerate(runs):
+        for entry in run.results:
+            title = f"{entry.id} [{entry.variant}]" if entry.id in repeated else entry.id
+            found.setdefault(plain(title), [None] * len(runs))[index] = entry
+    return found
+
+
+def _summary(comparison: Comparison) -> Iterator[str]:
+    counts = Counter(row.verdict for row in comparison.rows)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in sorted(counts, key=ORDER.__getitem__))
+    yield f"{tally}, at a threshold of {comparison.threshold * 100:g}%."
+    if comparison.mean is not None:
+        line = f"Geometric mean of the change in time: {percent(comparison.mean)}."
+        if comparison.machine is not None:
+            line += f" The copy's time changed by {percent(comparison.machine)}, which is cancelled."
+        yield line
+    if counts["too noisy"]:
+        yield (
+            "Too noisy: the interval reaches across the threshold."
+            f" Drift between these runs is put at {comparison.drift:.1%}."
+        )

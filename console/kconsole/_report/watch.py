@@ -1,0 +1,95 @@
+"""The headless `--watch`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from rich.text import Text
+
+from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.text import duration, printable
+from kconsole._features.compare.comparison import compare
+from kconsole._features.compare.runs import run_of
+from kconsole._features.session import Session
+from kconsole._features.watch.watcher import Watcher
+from kconsole._model.adapter import Adapter
+from kconsole._model.case import Case
+from kconsole._model.options import RunOptions
+from kconsole._model.results import Result
+from kconsole._report.compare.tables import STYLES, percent
+from kconsole._report.headless import Report
+from kconsole._report.printing import console, print_notice
+from kconsole._run.outcome import INTERRUPTED, Outcome
+
+
+def run_watching(
+    session: Session,
+    options: Callable[[], RunOptions],
+    report: Callable[[Outcome, RunOptions], None],
+    stop: threading.Event | None = None,
+) -> int:
+    """Run all cases, then those that each save affects, until Ctrl-C. Returns the exit status.
+
+    `options` is asked before each run, as a save can change an op's tunables and variants. `report` gets
+    the latest result of every case after each run.
+    """
+    watcher, out = Watcher(session), console()
+    latest: dict[str, list[Result]] = {}
+
+    def run(cases: Sequence[Case], notices: Sequence[Notice]) -> Outcome:
+        now = options()
+        watcher.overrides = now.overrides
+        outcome = Report(cases, notices).follow(session.run(cases, now) if cases else ())
+        before = [r for id in dict.fromkeys(r.id for r in outcome.results) for r in latest.pop(id, ())]
+        if before and outcome.adapter:
+            for line in describe_changes(outcome.adapter, before, outcome.results):
+                out.print(line)
+        for result in outcome.results:
+            latest.setdefault(result.id, []).append(result)
+        results = [result for case in session.cases() for result in latest.get(case.id, ())]
+        report(Outcome(outcome.adapter, results, outcome.notices, outcome.interrupted), now)
+        return outcome
+
+    first = run(session.cases(), session.notices)
+    if first.interrupted or any(notice.kind == "adapter" for notice in first.notices):
+        return first.status
+    with contextlib.suppress(KeyboardInterrupt):
+        out.print("\nWatching shaders, plugins and case files. Ctrl-C ends it.", style="dim")
+        for cases in watcher.changes(stop or threading.Event()):
+            names = ", ".join(printable(os.path.relpath(file)) for file in watcher.saved[:3])
+            more = f" and {len(watcher.saved) - 3} more" if len(watcher.saved) > 3 else ""
+            out.print(
+                f"\nSaved {names}{more}: {len(cases)} {'case' if len(cases) == 1 else 'cases'} to rerun",
+                style="bold",
+            )
+            try:
+                if not cases:
+                    for notice in watcher.notices:
+                        print_notice(notice)
+                elif run(cases, watcher.notices).interrupted:
+                    break
+            except KconsoleError as error:
+                print_notice(error.notice)
+    return INTERRUPTED
+
+
+def describe_changes(adapter: Adapter, before: Sequence[Result], after: Sequence[Result]) -> Iterator[Text]:
+    """A line for each result that had an earlier one: its verdict then and now, or else its time."""
+    for row in compare(run_of(adapter, before), run_of(adapter, after)).rows:
+        old, new = row.old, row.new
+        if not (old and new):
+            continue
+        if row.change and old.time_us and new.time_us:
+            change = (
+                f"{duration(old.time_us)} -> {duration(new.time_us)} ({percent(new.time_us / old.time_us)})"
+            )
+        elif old.status != new.status or new.failed:
+            change = f"{old.status} -> {new.status}"
+        else:
+            continue
+        variant = new.variant if old.variant == new.variant else f"{old.variant} -> {new.variant}"
+        title = printable(row.id + (f" [{variant}]" if variant else ""))
+        yield Text.assemble((f"{row.verdict:14}", STYLES[row.verdict]), f"{title}  {change}")

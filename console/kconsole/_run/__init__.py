@@ -1,0 +1,1 @@
+"""Drives the worker processes, and streams what happens. It runs no code of a plugin itself."""

@@ -1,1 +1,0 @@
-"""Tunables, `kconsole.toml`, and the reading and writing of files."""

@@ -1,5 +1,0 @@
-"""`--watch`: noticing saved files, and rerunning the cases that they affect."""
-
-from kconsole._watch.watcher import Watcher
-
-__all__ = ["Watcher"]

@@ -1,0 +1,108 @@
+"""One program's buffers, set up for a dataset and inspected after a run."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kconsole._model.plan import Buffer, Plan
+from kconsole._model.results import Check
+from kconsole._worker.check import findings, layout, poison
+from kconsole._worker.check.comparison import Comparison, compare, repeats
+from kconsole._worker.check.dataset import Dataset, Expected
+from kconsole._worker.check.findings import Finding
+from kconsole._worker.check.regions import regions
+from kconsole._worker.device.interface import Program
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """It is a pass where nothing was found."""
+
+    checks: tuple[Check, ...]
+    found: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Harness:
+    program: Program
+    plan: Plan
+    dataset: Dataset
+    passed: dict[Expected, Comparison]
+    """The latest passing comparison of each output: the same bits need no second one."""
+
+    def buffers(self, role: str) -> list[Buffer]:
+        return [buffer for buffer in self.plan.buffers if buffer.role == role]
+
+    def reset(self) -> None:
+        """Upload the inputs, and poison everything else."""
+        self.upload((poison.PADDING,))
+        self.poison_outputs()
+        for buffer in self.buffers("scratch"):
+            self.program.fill(buffer.name, poison.SCRATCH)
+
+    def upload(self, padding: tuple[int, ...]) -> None:
+        for buffer in self.buffers("input"):
+            poison.upload(self.program, buffer, self.dataset.inputs[buffer.name], padding)
+
+    def poison_outputs(self) -> None:
+        for expected in self.dataset.outputs.values():
+            poison.poison_output(self.program, expected.tensor, expected.want, expected.ambiguous)
+
+    def run(self) -> Inspection:
+        self.program.run()
+        return self.inspect()
+
+    def inspect(self, copy: int = 0) -> Inspection:
+        """Check every output, every guard, and each input that a pass could write."""
+        checks: list[Check] = []
+        found: list[Finding] = []
+        for expected in self.dataset.outputs.values():
+            comparison = self._compare(expected, copy)
+            checks.append(comparison.check)
+            if comparison.wrong is not None:
+                found += findings.wrong_elements(comparison, comparison.wrong, expected.rule)
+                found += regions(comparison.wrong, expected.tensor, self.plan)
+        writable = {slot.buffer for step in self.plan.steps for slot in step.slots if slot.writable}
+        for buffer in self.plan.buffers:
+            if buffer.name in writable:
+                found += self._stray_writes(buffer, copy)
+        return Inspection(tuple(checks), tuple(found))
+
+    def fingerprint(self) -> list[int]:
+        """Equal for runs that left the same outputs."""
+        return [
+            zlib.crc32(layout.read(self.program, buffer.tensor, start, stop).data)
+            for buffer in self.buffers("output")
+            for start, stop in layout.chunks(buffer.tensor)
+        ]
+
+    def _compare(self, expected: Expected, copy: int) -> Comparison:
+        earlier = self.passed.pop(expected, None)
+        if earlier and repeats(self.program, expected, earlier, copy):
+            comparison = earlier
+        else:
+            del earlier
+            comparison = compare(self.program, expected, self.dataset.label, copy)
+        if comparison.wrong is None:
+            self.passed[expected] = comparison
+        return comparison
+
+    def _stray_writes(self, buffer: Buffer, copy: int) -> Iterator[Finding]:
+        strays = poison.strays(self.program, buffer, copy)
+        if strays.size:
+            yield findings.stray_writes(buffer, strays)
+        if buffer.role != "input":
+            return
+        tensor, count, first = buffer.tensor, 0, buffer.tensor.size
+        for start, stop in layout.chunks(tensor):
+            before = layout.stored(self.dataset.inputs[tensor.name], tensor.dtype, start, stop)
+            changed = layout.bits(layout.read(self.program, tensor, start, stop, copy)) != layout.bits(before)
+            if changed.any():
+                count += int(np.count_nonzero(changed))
+                first = min(first, start + int(changed.argmax()))
+        if count:
+            yield findings.changed_input(buffer, count, first)

@@ -1,0 +1,69 @@
+"""What buffers hold before a run, so that a missing write, a stray write or a stray read shows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kconsole._api.tensor import Array, Tensor, itemsize
+from kconsole._model.plan import Buffer
+from kconsole._worker.check import layout
+from kconsole._worker.device.interface import Program
+
+# Each is a NaN as one float32 and as two float16. They differ, so that copying one over another shows.
+OUTPUT = 0x7FDA7FDA
+SCRATCH = 0x7FCB7FCB
+PADDING = 0x7FE97FE9
+WORDS = {"input": PADDING, "output": OUTPUT, "scratch": SCRATCH}
+
+FINITE = 0x5EAD5EAD
+"""Replaces OUTPUT under each element for which OUTPUT would be a right answer."""
+EXTREMES = (0x7BFF7BFF, 0xFBFFFBFF)
+"""Huge values of both signs, for the reads that ignore a NaN, as `max` and comparisons do."""
+
+
+def element(word: int, dtype: str) -> Array:
+    """The bits of one element of a buffer that is filled with `word`."""
+    return np.array([word], np.uint32).view(f"u{itemsize(dtype)}")[:1]
+
+
+def would_pass(want: Array) -> Array:
+    """Where OUTPUT could be taken for the expected element. `want` is in the device's dtype."""
+    return np.isnan(want) if want.dtype.kind == "f" else np.equal(want, OUTPUT)
+
+
+def under(want: Array, dtype: str) -> Array:
+    """The bits that lie under each expected element until the kernel writes it."""
+    return np.where(would_pass(want), element(FINITE, dtype), element(OUTPUT, dtype))
+
+
+def poison_output(program: Program, tensor: Tensor, want: Array, ambiguous: bool) -> None:
+    """Poison an output and its guard. `ambiguous`: `would_pass` holds somewhere."""
+    program.fill(tensor.name, OUTPUT)
+    if ambiguous:
+        for start, stop in layout.chunks(tensor):
+            words = under(layout.stored(want, tensor.dtype, start, stop), tensor.dtype)
+            layout.write(program, tensor, start, words, OUTPUT)
+
+
+def upload(program: Program, buffer: Buffer, array: Array, padding: tuple[int, ...] = (PADDING,)) -> None:
+    """Write an input, and repeat the words of `padding` behind it."""
+    tensor = buffer.tensor
+    for start, stop in layout.chunks(tensor):
+        layout.write(program, tensor, start, layout.stored(array, tensor.dtype, start, stop), padding[0])
+    repeat(program, buffer, layout.whole_words(tensor.nbytes), buffer.nbytes, padding)
+
+
+def repeat(program: Program, buffer: Buffer, start: int, stop: int, words: tuple[int, ...]) -> None:
+    """Fill a range of bytes with `words`, over and over."""
+    if stop > start:
+        count = (stop - start) // 4
+        data = np.tile(np.array(words, np.uint32), count // len(words) + 1)[:count]
+        program.write(buffer.name, start, data.view(np.uint8).data)
+
+
+def strays(program: Program, buffer: Buffer, copy: int) -> Array:
+    """The flat indices, all past the end of the tensor, of the guard's elements that were written."""
+    start = layout.whole_words(buffer.tensor.nbytes)
+    size = itemsize(buffer.tensor.dtype)
+    guard = np.frombuffer(program.read(buffer.name, start, buffer.nbytes - start, copy), f"u{size}")
+    return np.flatnonzero(guard != element(WORDS[buffer.role], buffer.tensor.dtype)) + start // size

@@ -1,0 +1,1 @@
+"""Times a program, and the ceilings that it is measured against."""

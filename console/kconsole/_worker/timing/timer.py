@@ -1,0 +1,111 @@
+"""Times a program: batches of runs on rotated buffers, until the median is stable."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections.abc import Callable
+
+from kconsole._api.tensor import ceil_div
+from kconsole._model.options import Cache, Sampling
+from kconsole._model.plan import Plan
+from kconsole._model.results import Timing, noise
+from kconsole._worker.device.interface import Program, Span
+from kconsole._worker.timing.clock import Clock
+
+# Bytes to rotate through, and the most sets of buffers. A software adapter's come out of the host's memory.
+_GPU_ROTATION = (400_000_000, 128)
+_SOFTWARE_ROTATION = (64_000_000, 16)
+_WALL_SPAN_US = 20_000.0
+"""Long enough to hide the cost of a submission."""
+_SHORTEST_RUN_US = 4.0
+"""Caps a batch: quicker runs than this make do with a shorter span."""
+_STABLE = 0.002
+"""The standard error at which sampling ends, as a fraction of the median."""
+_FEW_SAMPLES = 5
+_BAD_STAMPS = 3
+
+
+class Timer:
+    """Making one replicates the buffers, warms up, and sizes the batch."""
+
+    def __init__(self, clock: Clock, program: Program, plan: Plan, cache: Cache) -> None:
+        backend = clock.backend
+        rotate, most = _SOFTWARE_ROTATION if backend.adapter.software else _GPU_ROTATION
+        one_set = sum(buffer.nbytes for buffer in plan.buffers)
+        self._copies = min(ceil_div(rotate, one_set), most) if cache == "cold" else 1
+        self._program, self._clock = program, clock
+        self._span_us = backend.min_span_us
+        self._runs = 0
+        self._wall = False
+        self._samples: list[float] = []
+        program.replicate(self._copies)
+        clock.lift()
+        self._batch = self._size_batch()
+
+    @property
+    def last_copy(self) -> int:
+        """The set of buffers that the last run wrote."""
+        return (self._runs - 1) % self._copies
+
+    def _time(self, runs: int) -> Span:
+        self._runs += runs
+        return self._program.time(runs)
+
+    def _size_batch(self) -> int:
+        target = max(self._span_us, _WALL_SPAN_US) if self._wall else self._span_us
+        most = math.ceil(target / _SHORTEST_RUN_US)
+        batch = 1
+        while True:
+            span = self._time(batch)
+            took = span.wall_us if self._wall else span.stamped_us
+            if took is None:  # A coarse clock reads a short span as 0, and a broken one any span.
+                took = span.wall_us if span.wall_us > 4 * target else min(span.wall_us, target / 4)
+            if took >= target * 0.8 or batch == most:
+                return batch
+            batch = min(math.ceil(batch * target / took), most)
+
+    def sample(self) -> float:
+        """Time one more batch. Bad timestamps are dropped; a few in a row start it all again by the wall."""
+        self._clock.lift()
+        for _ in range(0 if self._wall else _BAD_STAMPS):
+            if took := self._time(self._batch).stamped_us:
+                break
+        else:
+            if not self._wall:
+                self._wall, self._samples = True, []
+                self._batch = self._size_batch()
+            took = self._time(self._batch).wall_us
+        self._samples.append(took / self._batch)
+        return self._samples[-1]
+
+    def measure(
+        self,
+        sampling: Sampling,
+        on_sample: Callable[[float], None] = lambda _: None,
+        beside: Timer | None = None,
+    ) -> Timing:
+        """`beside` takes a sample after each of these, so that both meet the machine in the same state."""
+        start = time.monotonic()
+        while True:
+            on_sample(self.sample())
+            if beside:
+                paused = time.monotonic()
+                beside.sample()
+                start += time.monotonic() - paused
+            count, spent = len(self._samples), time.monotonic() - start
+            stable = count >= sampling.min_samples and noise(self._samples) < _STABLE * math.sqrt(count)
+            enough = count >= min(_FEW_SAMPLES, sampling.min_samples) or spent > max(20 * sampling.seconds, 5)
+            if stable or count >= sampling.max_samples or (enough and spent > sampling.seconds):
+                return self.timing()
+
+    def timing(self) -> Timing:
+        return Timing(
+            median_us=statistics.median(self._samples),
+            noise=noise(self._samples),
+            samples_us=tuple(self._samples),
+            batch=self._batch,
+            copies=self._copies,
+            clock="wall" if self._wall else "timestamp",
+        )
