@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,38 @@ from typing import Any
 from kconsole._base import fields
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.files import read_json, read_toml
-from kconsole._base.text import masked
+from kconsole._base.text import masked, show
 from kconsole._load.cases.parse import DEFAULT_PRESET, Shared, read_space
 from kconsole._load.cases.sources import Fixtures
+from kconsole._load.cases.sweeps import Budget, Point, expand
 
 FILE_KEYS = ("cases", "op", "fixtureArrays", "tunableSpace", "usageCase", "$schema")
+
+
+@dataclass(frozen=True, eq=False)
+class RawCase:
+    """A case that is not yet validated: an item of a file's `cases`, or one point of an item's sweep."""
+
+    position: int
+    """The index of the item in the file."""
+    raw: Any
+    point: Point | None = None
+    fault: InputError | None = None
+    """Why the item's sweep could not be expanded."""
+
+    @property
+    def name(self) -> str | None:
+        """None if it has no usable name."""
+        name = self.raw.get("name") if isinstance(self.raw, Mapping) else None
+        return name if isinstance(name, str) and not self.fault else None
+
+    @property
+    def preset(self) -> str | None:
+        """None if it has no usable preset."""
+        if not isinstance(self.raw, Mapping):
+            return None
+        preset = DEFAULT_PRESET if self.raw.get("preset") is None else self.raw["preset"]
+        return preset if isinstance(preset, str) and not (self.fault and "$" in preset) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +49,7 @@ class CaseFile:
     path: Path
     op: str | None
     """Its `op` key, as written."""
-    cases: Sequence[Any]
+    cases: Sequence[RawCase]
     shared: Shared
     warnings: tuple[str, ...]
 
@@ -46,20 +73,21 @@ def read_case_file(path: Path) -> CaseFile:
         op = None if raw.get("op") is None else fields.label(raw["op"], "op")
         fixtures = Fixtures(fields.table(raw.get("fixtureArrays"), "fixtureArrays"))
         shared = Shared(fixtures, read_space(raw.get("tunableSpace")))
-        return CaseFile(path, op, fields.items(raw["cases"], "cases"), shared, tuple(warnings))
+        cases = tuple(_raw_cases(path, fields.items(raw["cases"], "cases")))
+        return CaseFile(path, op, cases, shared, tuple(warnings))
     except Invalid as fault:
         raise InputError(f"{path}: {fault}") from None
 
 
-def name_of(raw: Any) -> str | None:
-    """The name of a case that is not yet validated, or None if it has no usable one."""
-    name = raw.get("name") if isinstance(raw, Mapping) else None
-    return name if isinstance(name, str) else None
-
-
-def preset_of(raw: Any) -> str | None:
-    """Likewise its preset."""
-    if not isinstance(raw, Mapping):
-        return None
-    preset = raw.get("preset")
-    return DEFAULT_PRESET if preset is None else preset if isinstance(preset, str) else None
+def _raw_cases(path: Path, items: Sequence[Any]) -> Iterator[RawCase]:
+    budget = Budget()
+    for position, raw in enumerate(items):
+        if not isinstance(raw, Mapping) or raw.get("sweep") is None:
+            yield RawCase(position, raw)
+            continue
+        try:
+            yield from (RawCase(position, case, point) for point, case in expand(raw, budget))
+        except Invalid as fault:
+            # Several sweeps of a file can have one name, such as `$name`, so the position is given too.
+            name = f", {show(raw['name'])}" if isinstance(raw.get("name"), str) else ""
+            yield RawCase(position, raw, fault=InputError(f"{path}: cases[{position}]{name}: {fault}"))

@@ -9,12 +9,12 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kconsole._api.op import Op
 from kconsole._base.errors import InputError, KconsoleError, Kind, Notice
 from kconsole._base.text import hint, masked, show, suggest
-from kconsole._load.cases.case_file import CaseFile, name_of, preset_of, read_case_file
+from kconsole._load.cases.case_file import CaseFile, RawCase, read_case_file
 from kconsole._load.cases.discovery import case_files, folder_op
 from kconsole._load.cases.parse import DEFAULT_PRESET, describe_place, parse_case
 from kconsole._model.case import Case
@@ -42,13 +42,9 @@ class _Entry:
     file: CaseFile
     op: Op | InputError
     """The op of its file, or why that has none."""
-    position: int
+    case: RawCase
     name: str | None
     preset: str | None
-
-    @property
-    def raw(self) -> Any:
-        return self.file.cases[self.position]
 
     @property
     def id(self) -> str:
@@ -183,7 +179,7 @@ def _entries(
             continue
         op = find(file.op or folder, path, "op" if file.op else "op, from its folder")
         if op is not None:
-            yield from (_Entry(file, op, i, name_of(raw), preset_of(raw)) for i, raw in enumerate(file.cases))
+            yield from (_Entry(file, op, case, case.name, case.preset) for case in file.cases)
 
 
 def _validate(entries: Sequence[_Entry], notices: list[Notice]) -> list[Case]:
@@ -197,19 +193,26 @@ def _validate(entries: Sequence[_Entry], notices: list[Notice]) -> list[Case]:
     for entry in entries:
         if isinstance(entry.op, InputError):
             continue
+        if entry.case.fault:
+            notices.append(entry.case.fault.notice)
+            continue
         file, warnings = entry.file, list[str]()
         try:
             case = parse_case(
-                entry.raw,
+                entry.case.raw,
                 entry.op,
                 stem=file.stem,
                 file=file.path,
                 shared=file.shared,
                 warn=lambda field, message, to=warnings: to.append(f"{field}: {message}"),  # type: ignore[misc]
-                position=entry.position,
+                position=entry.case.position,
             )
         except InputError as error:
-            notices.append(error.notice)
+            if entry.case.point is None:
+                notices.append(error.notice)
+            else:  # The other points of its sweep may well have the same fault.
+                place = describe_place(file.path, entry.case.raw, entry.case.position)
+                repeated.setdefault(("input", file, str(error).removeprefix(f"{place}: ")), []).append(entry)
             continue
         except KconsoleError as error:
             repeated.setdefault((error.kind, file, str(error)), []).append(entry)
@@ -223,9 +226,8 @@ def _validate(entries: Sequence[_Entry], notices: list[Notice]) -> list[Case]:
             repeated.setdefault(("warning", file, warning), []).append(entry)
     for (kind, file, message), where in repeated.items():
         more = f" and {len(where) - 1} more" if len(where) > 1 else ""
-        notices.append(
-            Notice(kind, f"{describe_place(file.path, where[0].raw, where[0].position)}{more}: {message}")
-        )
+        place = describe_place(file.path, where[0].case.raw, where[0].case.position)
+        notices.append(Notice(kind, f"{place}{more}: {message}"))
     return list(cases.values())
 
 

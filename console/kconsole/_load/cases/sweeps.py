@@ -1,0 +1,236 @@
+"""Expanding a case that has a `sweep` into one ordinary case for each of its points.
+
+A point gives a value to each variable. An axis lists the values of one variable, and the points of several
+axes are their product.
+"""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from string import Template
+from typing import Any, TypeAlias
+
+from kconsole._base import fields
+from kconsole._base.errors import Invalid
+from kconsole._base.text import hint, show
+
+MAX_CASES = 10_000
+MAX_BYTES = 16 * 2**20
+MAX_VARIABLES = 64
+MAX_EXPONENT = 63
+
+Point: TypeAlias = Mapping[str, Any]
+
+
+@dataclass
+class Budget:
+    """What the sweeps of one file may still expand to."""
+
+    cases: int = MAX_CASES
+    bytes: int = MAX_BYTES
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    count: int
+    points: Iterable[Point]
+    """An iterator for axes, so that no point is made before the limits are checked."""
+    bytes: Mapping[str, int]
+    """For each variable, the size of its values in all the points together."""
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """A string of the case that has a `$` in it."""
+
+    field: str
+    template: Template
+    variables: tuple[str, ...]
+    whole: bool
+    """Whether it is one variable and nothing else, and so takes a value of any type."""
+
+
+_Slots: TypeAlias = "_Slot | dict[Any, _Slots]"
+"""The parts of a case that lead to a slot, by key or index."""
+
+
+def expand(raw: Mapping[str, Any], budget: Budget) -> list[tuple[Point, dict[str, Any]]]:
+    """Each point of the case's sweep with its case, whose `vars` hold the point. Raises `Invalid`."""
+    if "name" not in fields.table(raw, ""):
+        raise fields.missing(raw, "name", "")
+    fields.text(raw["name"], "name")
+    sweep, defaults = _read_sweep(raw["sweep"], budget), _variables(raw.get("vars"), "vars")
+    body = {key: value for key, value in raw.items() if key not in ("sweep", "vars")}
+    size = sweep.count * _size(body)
+    _check_bytes(size, budget)
+    slots = _find_slots(body, "")
+    uses = _count_uses(slots, body, sweep, defaults)
+    size += sum(total * (1 + uses[name]) for name, total in sweep.bytes.items())
+    size += sum(sweep.count * _size({name: value}) * (1 + uses[name]) for name, value in defaults.items())
+    _check_bytes(size, budget)
+    budget.cases -= sweep.count
+    budget.bytes -= size
+
+    cases: dict[str, tuple[Point, dict[str, Any]]] = {}
+    for index, point in enumerate(sweep.points):
+        values = {**defaults, **point}
+        if absent := [name for name in uses if name not in values]:
+            raise Invalid(f"sweep[{index}].{absent[0]}", "is missing. Give it here, or a default in vars.")
+        case = {**_fill(body, slots, values), "vars": values}
+        if (name := case["name"]) in cases:
+            remedy = _naming_remedy(cases[name][0], point)
+            raise Invalid("name", f"two points of the sweep are both named {show(name)}. {remedy}")
+        cases[name] = point, case
+    return list(cases.values())
+
+
+def _read_sweep(raw: Any, budget: Budget) -> _Sweep:
+    if not isinstance(raw, Mapping | list):
+        raise fields.unexpected("sweep", "a table of axes or a list of points", raw)
+    sizes = Counter[str]()
+    points: Iterable[Point]
+    if isinstance(raw, list):
+        count = len(raw)
+        _check_cases(count, budget)
+        points = [_variables(point, f"sweep[{index}]") for index, point in enumerate(raw)]
+        for point in points:
+            sizes.update({name: _size({name: value}) for name, value in point.items()})
+    else:
+        axes = {name: _axis(axis, f"sweep.{name}") for name, axis in _variables(raw, "sweep").items()}
+        count = math.prod(map(len, axes.values()))
+        _check_cases(count, budget)
+        points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+        for name, axis in axes.items():
+            sizes[name] = sum(_size({name: value}) for value in axis) * count // len(axis)
+    if not sizes:
+        raise Invalid("sweep", "is empty. Give it an axis or a point, or leave it out.")
+    if len(sizes) > MAX_VARIABLES:
+        raise Invalid("sweep", f"has {len(sizes)} variables, past the limit of {MAX_VARIABLES}.")
+    return _Sweep(count, points, sizes)
+
+
+def _check_cases(count: int, budget: Budget) -> None:
+    if count > budget.cases:
+        limit = f"the limit of {MAX_CASES:,} cases for the sweeps of a file"
+        earlier = f" Earlier sweeps have {MAX_CASES - budget.cases:,}." * (budget.cases < MAX_CASES)
+        raise Invalid("sweep", f"has {count:,} points, which passes {limit}.{earlier}")
+
+
+def _check_bytes(size: int, budget: Budget) -> None:
+    if size > budget.bytes:
+        limit = f"the limit of {MAX_BYTES >> 20} MiB for the sweeps of a file"
+        earlier = f" Earlier sweeps take {MAX_BYTES - budget.bytes:,} bytes." * (budget.bytes < MAX_BYTES)
+        raise Invalid("sweep", f"expands past {limit}.{earlier}")
+
+
+def _variables(raw: Any, field: str) -> dict[str, Any]:
+    table = {name: value for name, value in fields.table(raw, field).items() if name != "$comment"}
+    if len(table) > MAX_VARIABLES:
+        raise Invalid(field, f"has {len(table)} variables, past the limit of {MAX_VARIABLES}.")
+    for name in table:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+            rule = "up to 64 letters, digits and underscores, with no digit first"
+            raise Invalid(fields.child(field, name), f"cannot name a variable, which takes {rule}.")
+    return table
+
+
+def _axis(raw: Any, field: str) -> Sequence[Any]:
+    if isinstance(raw, str) and (ends := re.fullmatch(r"2\^([0-9]{1,9}) *\.\. *2\^([0-9]{1,9})", raw)):
+        first, last = map(int, ends.groups())
+        if not first <= last <= MAX_EXPONENT:
+            raise fields.unexpected(field, f"a range that rises, to at most 2^{MAX_EXPONENT}", raw)
+        return [2**exponent for exponent in range(first, last + 1)]
+    if not isinstance(raw, list):
+        raise fields.unexpected(field, 'a list of values, or powers of two as in "2^10..2^24"', raw)
+    if not raw:
+        raise Invalid(field, "is empty, so the sweep has no points.")
+    return raw
+
+
+def _size(value: Any) -> int:
+    """The length of a value as JSON."""
+    try:
+        return len(json.dumps(value, default=str))
+    except ValueError:
+        raise Invalid("sweep", "cannot be expanded, as the case holds a huge number.") from None
+
+
+def _find_slots(value: Any, field: str) -> _Slots:
+    if isinstance(value, str):
+        return _slot(value, field) if "$" in value else {}
+    parts: dict[Any, str]
+    if isinstance(value, dict):
+        parts = {key: fields.child(field, key) for key in value if key != "$comment"}
+    elif isinstance(value, list):
+        parts = {i: f"{field}[{i}]" for i, item in enumerate(value) if isinstance(item, str | list | dict)}
+    else:
+        return {}
+    return {key: slots for key, where in parts.items() if (slots := _find_slots(value[key], where))}
+
+
+def _slot(text: str, field: str) -> _Slot:
+    found = [match for match in Template.pattern.finditer(text) if not match["escaped"]]
+    variables = tuple(match["named"] or match["braced"] for match in found)
+    if not all(variables):
+        raise Invalid(
+            field, f"{show(text)} has a $ that starts no variable. Write $N, ${{N}}, or $$ for a $."
+        )
+    return _Slot(field, Template(text), variables, field != "name" and any(m[0] == text for m in found))
+
+
+def _each(slots: _Slots) -> Iterator[_Slot]:
+    if isinstance(slots, _Slot):
+        yield slots
+    else:
+        for inner in slots.values():
+            yield from _each(inner)
+
+
+def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults: Point) -> Counter[str]:
+    """How often the case substitutes each variable. Raises `Invalid` at an unknown or an unused one."""
+    known, uses = {**sweep.bytes, **defaults}, Counter[str]()
+    for slot in _each(slots):
+        for name in slot.variables:
+            if name not in known:
+                start = max((other for other in known if name.startswith(other)), key=len, default="")
+                remedy = f" Write ${{{start}}} where text follows." if start else ""
+                remedy = remedy or hint(name, known, "variables")
+                raise Invalid(slot.field, f"the variable {show(name)} is unknown.{remedy}")
+        uses.update(slot.variables)
+    in_metrics = re.findall(r"args(?:\.|\[\W+)(\w+)", json.dumps(body.get("bench"), default=str))
+    for name in sweep.bytes:
+        if name not in uses and name not in in_metrics:
+            raise Invalid("sweep", f"the variable {show(name)} is not used. Write ${name} where it belongs.")
+    return uses
+
+
+def _fill(value: Any, slots: _Slots, values: Point) -> Any:
+    """The value with its variables substituted. The parts that have none are shared, not copied."""
+    if isinstance(slots, _Slot):
+        if slots.whole:
+            return values[slots.variables[0]]
+        return slots.template.substitute({n: _text(values[n], n, slots.field) for n in slots.variables})
+    filled = copy.copy(value)
+    for key, inner in slots.items():
+        filled[key] = _fill(value[key], inner, values)
+    return filled
+
+
+def _text(value: Any, variable: str, field: str) -> str:
+    """A value as part of a longer string. A list reads like a shape, as in 64x128."""
+    parts = value if isinstance(value, list) else [value]
+    if not all(isinstance(part, str | int | float) for part in parts):
+        raise Invalid(field, f"${variable} is {show(value)}, which cannot be part of a text.")
+    return "x".join(part if isinstance(part, str) else json.dumps(part).removesuffix(".0") for part in parts)
+
+
+def _naming_remedy(first: Point, second: Point) -> str:
+    differing = [name for name in {**first, **second} if first.get(name) != second.get(name)]
+    return f"They differ in {', '.join(differing)}." if differing else "They are the same point."
