@@ -127,9 +127,10 @@ FAULTS = [
     (swept(dict.fromkeys("NOPQRSTU", "2^0..2^9")), "sweep: has 100,000,000 points"),
     (swept({f"v{i}": [1] for i in range(65)}), "sweep: has 65 variables, past the limit of 64."),
     (swept([{f"v{i}": 1} for i in range(65)]), "sweep: has 65 variables, past the limit of 64."),
+    (swept({"N": [1]}, shape=["$N"] * 500), "sweep: its case has more $ signs than the limit of 1,000."),
     (swept({"N": "2^0..2^20"}, provenance={"notes": MEGABYTE}), "sweep: expands past"),
-    (swept({"N": [1], "V": [MEGABYTE]}, provenance={"notes": "$V" * 10_000}), "sweep: expands past"),
-    (swept([{"N": 1}], vars={"V": MEGABYTE}, provenance={"notes": "$V" * 10_000}), "sweep: expands past"),
+    (swept({"N": [1], "V": [MEGABYTE]}, provenance={"notes": "$V" * 900}), "sweep: expands past"),
+    (swept([{"N": 1}], vars={"V": MEGABYTE}, provenance={"notes": "$V" * 900}), "sweep: expands past"),
 ]
 
 

@@ -24,6 +24,7 @@ from kconsole._base.text import hint, show
 MAX_CASES = 10_000
 MAX_BYTES = 16 * 2**20
 MAX_VARIABLES = 64
+MAX_DOLLARS = 1000
 MAX_EXPONENT = 63
 
 Point: TypeAlias = Mapping[str, Any]
@@ -68,12 +69,15 @@ def expand(raw: Mapping[str, Any], budget: Budget) -> list[tuple[Point, dict[str
     fields.text(raw["name"], "name")
     sweep, defaults = _read_sweep(raw["sweep"], budget), _variables(raw.get("vars"), "vars")
     body = {key: value for key, value in raw.items() if key not in ("sweep", "vars")}
-    size = sweep.count * _size(body)
+    text = _json(body)
+    if text.count("$") > MAX_DOLLARS:
+        raise Invalid("sweep", f"its case has more $ signs than the limit of {MAX_DOLLARS:,}.")
+    size = sweep.count * len(text)
     _check_bytes(size, budget)
     slots = _find_slots(body, "")
     uses = _count_uses(slots, body, sweep, defaults)
     size += sum(total * (1 + uses[name]) for name, total in sweep.bytes.items())
-    size += sum(sweep.count * _size({name: value}) * (1 + uses[name]) for name, value in defaults.items())
+    size += sum(sweep.count * _size(name, [value]) * (1 + uses[name]) for name, value in defaults.items())
     _check_bytes(size, budget)
     budget.cases -= sweep.count
     budget.bytes -= size
@@ -101,14 +105,14 @@ def _read_sweep(raw: Any, budget: Budget) -> _Sweep:
         _check_cases(count, budget)
         points = [_variables(point, f"sweep[{index}]") for index, point in enumerate(raw)]
         for point in points:
-            sizes.update({name: _size({name: value}) for name, value in point.items()})
+            sizes.update({name: _size(name, [value]) for name, value in point.items()})
     else:
         axes = {name: _axis(axis, f"sweep.{name}") for name, axis in _variables(raw, "sweep").items()}
         count = math.prod(map(len, axes.values()))
         _check_cases(count, budget)
         points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
         for name, axis in axes.items():
-            sizes[name] = sum(_size({name: value}) for value in axis) * count // len(axis)
+            sizes[name] = _size(name, axis) * count // len(axis)
     if not sizes:
         raise Invalid("sweep", "is empty. Give it an axis or a point, or leave it out.")
     if len(sizes) > MAX_VARIABLES:
@@ -154,10 +158,14 @@ def _axis(raw: Any, field: str) -> Sequence[Any]:
     return raw
 
 
-def _size(value: Any) -> int:
-    """The length of a value as JSON."""
+def _size(variable: str, values: Sequence[Any]) -> int:
+    """The length of the values as JSON, each with the variable as its key."""
+    return len(_json(values)) + len(values) * len(f'"{variable}": ')
+
+
+def _json(value: Any) -> str:
     try:
-        return len(json.dumps(value, default=str))
+        return json.dumps(value, default=str)
     except ValueError:
         raise Invalid("sweep", "cannot be expanded, as the case holds a huge number.") from None
 
@@ -204,7 +212,7 @@ def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults:
                 remedy = remedy or hint(name, known, "variables")
                 raise Invalid(slot.field, f"the variable {show(name)} is unknown.{remedy}")
         uses.update(slot.variables)
-    in_metrics = re.findall(r"args(?:\.|\[\W+)(\w+)", json.dumps(body.get("bench"), default=str))
+    in_metrics = re.findall(r"args(?:\.|\[\W+)(\w+)", _json(body.get("bench")))
     for name in sweep.bytes:
         if name not in uses and name not in in_metrics:
             raise Invalid("sweep", f"the variable {show(name)} is not used. Write ${name} where it belongs.")
