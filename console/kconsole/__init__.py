@@ -6,7 +6,18 @@ This module and `kconsole.testing` are the whole public API.
 from kconsole._api.op import WORKGROUP_SIZE, Example, Family, Op, Port, Tolerance, Tunable, hookimpl
 from kconsole._api.passes import Answer, Binding, Pass, Slow, Variant, Wrong, atomic, read, write
 from kconsole._api.problem import Call, Device, Problem
-from kconsole._api.tensor import DTYPES, FLOATS, INTEGERS, Array, Arrays, Shape, Tensor, ceil_div
+from kconsole._api.tensor import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    Array,
+    Arrays,
+    Shape,
+    Tensor,
+    ceil_div,
+    round_to,
+    table,
+)
 from kconsole._base.errors import Invalid, KconsoleError
 from kconsole._model.results import Result
 from kconsole._script import Run, run
@@ -43,6 +54,8 @@ __all__ = [
     "ceil_div",
     "hookimpl",
     "read",
+    "round_to",
     "run",
+    "table",
     "write",
 ]

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kconsole as kc
+from kconsole._base.arrays import cast
 from kconsole._base.errors import InputError, PluginError
 from kconsole._load.cases import elements
-from kconsole._load.cases.data import drawn_inputs, make_inputs, pinned, round_to
+from kconsole._load.cases.data import drawn_inputs, make_inputs, pinned
 from kconsole._load.cases.parse import parse_case
 from support.case_files import COPY, case_of, make_op, raw_case, values
 
@@ -106,12 +107,12 @@ def test_values_are_rounded_once():
 @given(st.integers(-(2**53), 2**53), st.sampled_from(kc.INTEGERS), st.sampled_from([np.int64, np.float64]))
 def test_integers_wrap(number, dtype, carrier):
     limits = np.iinfo(dtype)
-    assert round_to(carrier(number), dtype) == (number - limits.min) % 2**limits.bits + limits.min
+    assert cast(carrier(number), dtype) == (number - limits.min) % 2**limits.bits + limits.min
 
 
 def test_a_huge_constant_takes_no_memory():
     case = case_of(shape=(2**14, 2**14), y={"data": {"kind": "constant", "value": -0.0}})
-    want = round_to(pinned(case, "y"), "float16")
+    want = cast(pinned(case, "y"), "float16")
     assert want.shape == (2**14, 2**14) and want.strides == (0, 0) and np.signbit(want[5, 7])
 
 

@@ -198,7 +198,7 @@ def test_any_value_anywhere_gives_a_usable_case_or_a_printable_message(path, val
     except InputError as error:
         assert str(error).isprintable()
         return
-    assert work(case, {}).bytes == 32
+    assert work(case, {}).bytes == (0 if case.skip else 32)
     if not case.skip:
         assert make_inputs(case, COPY)["x"].shape == (4,)
         assert pinned(case, "y") is None or pinned(case, "y").shape == (4,)

@@ -80,13 +80,13 @@ def test_the_rule_agrees_with_exact_arithmetic(data, width, ulps, relative):
         abs(Fraction(g) - Fraction(w)) <= ulps * Fraction(ulp) + Fraction(relative) * abs(Fraction(w))
         for g, w, ulp in zip(got.tolist(), want.tolist(), np.spacing(abs(want)).tolist(), strict=True)
     ]
-    assert (measure(rule, got, want, None).share <= 1).tolist() == expected
+    assert (measure(rule, got, want, np.asarray).share <= 1).tolist() == expected
 
 
 def test_a_bound_that_is_not_finite_excuses_no_special_value():
     got, want = np.float32([math.inf, math.nan, 2, 2]), np.float32([1, 1, 1, 1])
     each = np.array([math.inf, math.inf, math.nan, 1])
-    errors = measure(Rule(dtype="float32", origin=""), got, want, each)
+    errors = measure(Rule(dtype="float32", each=each, origin=""), got, want, np.asarray)
     assert (errors.share <= 1).tolist() == [False, False, False, True]
 
 

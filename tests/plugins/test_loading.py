@@ -60,7 +60,7 @@ def value_at_3(registry):
         ("kc.FLOATS", "'float32'", HOOK, "must be a list, not a str"),
         ("kc.FLOATS", "['flaot32']", HOOK, "Did you mean 'float32'?"),
         ('like="x"', 'like="z"', HOOK, "is like 'z'"),
-        ('Port("y"', 'Port("x"', HOOK, "repeats the port name 'x'"),
+        ('Port("y"', 'Port("y"), kc.Port("y"', HOOK, "repeats the port name 'y'"),
         ('"WORKGROUP_SIZE", 256', '"WORKGROUP_SIZE", 100', HOOK, "100, which is not among its legal values"),
     ],
 )

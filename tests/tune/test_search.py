@@ -38,7 +38,7 @@ def test_the_winner_is_saved_and_used(racers, case_of, options):
 def test_a_default_that_wins_leaves_no_tuning(racers, case_of, options):
     case = case_of("Best")
     stale = Tuning(variant="sluggish", tunables={}, source="0", time_us=1, default_us=2)
-    record(options.tuning, key_of(racers.adapter(), racers.registry.op("Best"), case), stale)
+    record(options.tuning, key_of(racers.adapter(), case), stale)
     (tuned,) = outcomes(racers, [case], options)
     assert tuned.outcome == "default"
     assert [(s.label, s.state) for s in tuned.standings] == [("direct", "contender"), ("sluggish", "dropped")]

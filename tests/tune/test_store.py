@@ -25,16 +25,16 @@ TUNING = Tuning(variant="v", tunables={"N": 1, "ON": True, "a.b": "é"}, source=
 
 
 def test_a_stored_file_of_format_1_applies_to_its_own_problem_alone(racers, case_of):
-    tunings, op, case = Tunings.load(STORED), racers.registry.op("Tunable"), case_of("Tunable", size=4096)
-    assert tunings.lookup(STORED_ADAPTER, op, case).tunables == {"DETOUR": 0, "UNUSED": 1}
+    tunings, case = Tunings.load(STORED), case_of("Tunable", size=4096)
+    assert tunings.lookup(STORED_ADAPTER, case).tunables == {"DETOUR": 0, "UNUSED": 1}
     for change in ({"name": "x"}, {"driver": "x"}, {"backend": "x"}, {"device": Device(frozenset(), {})}):
-        assert tunings.lookup(dataclasses.replace(STORED_ADAPTER, **change), op, case) is None
+        assert tunings.lookup(dataclasses.replace(STORED_ADAPTER, **change), case) is None
     for other in (
         case_of("Tunable"),
         case_of("Tunable", size=4096, tunables={"UNUSED": 2}),
         case_of("Best", size=4096),
     ):
-        assert tunings.lookup(STORED_ADAPTER, racers.registry.ops[other.op], other) is None
+        assert tunings.lookup(STORED_ADAPTER, other) is None
 
 
 def test_the_hash_follows_the_source_and_the_grid_and_outlives_a_release():

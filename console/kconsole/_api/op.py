@@ -17,37 +17,46 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 hookimpl = pluggy.HookimplMarker("kconsole")
-"""Marks a plugin's `kconsole_family()` function, which returns its `Family`."""
+"""This decorator marks a plugin's `kconsole_family()` function, which returns its `Family`."""
 
 
 @dataclass(frozen=True)
 class Port:
-    """An input or an output."""
+    """A port is an input or an output of an op."""
 
     name: str
     dtypes: Sequence[str] = FLOATS
     """A case with any other dtype is skipped."""
     _: KW_ONLY
     like: str | None = None
-    """The input whose dtype this port must have. `dtypes` is then unused."""
+    """This names the input whose dtype the port must have. `dtypes` is then unused."""
     optional: bool = False
+    """If true, a case can leave the port out."""
     host: bool = False
-    """A small input, such as a shape, whose elements `shapes` and the variants find in `Tensor.values`."""
+    """If true, `shapes` and the variants find the elements of this small input in `Tensor.values`."""
     specials: Sequence[float] = (0.0, -0.0, 1.0, -1.0)
-    """Values of the op's domain that the probe scatters over this input, where its dtype holds them."""
+    """The probe scatters these values of the op's domain over this input, where its dtype holds them."""
+    packed: bool = False
+    """If true, the device holds int8, uint8 and bool elements four to a word instead of one."""
+    shares: str | None = None
+    """This names an input that the output overwrites in place, wherever both have one dtype and shape.
+
+    An output that has the name of an input always shares its buffer.
+    """
 
 
 @dataclass(frozen=True)
 class Tunable:
-    """A setting of the variants. It has the type of its default."""
+    """A tunable is a setting that variants read and users can change. It has the type of its default."""
 
     name: str
     default: int | bool | str
     legal: Sequence[int | bool | str]
-    """A tuple or a range."""
+    """This tuple or range holds every value that a user may set."""
     search: Sequence[int | bool | str] = ()
-    """What `kconsole tune` tries. By default, the legal values."""
+    """`kconsole tune` tries these values, or else all the legal ones."""
     doc: str = ""
+    """The console shows this sentence beside the tunable."""
 
 
 WORKGROUP_SIZE = Tunable(
@@ -65,58 +74,80 @@ class Tolerance:
     absolute: float | Array = 0.0
     """An array broadcasts against the output: the error of a sum follows its terms, not its result."""
     exact: bool = False
-    """The same bits: the sign of a zero counts, and no subnormal may be flushed. Any NaN matches a NaN."""
+    """If true, the bits must match: a zero's sign counts, and no subnormal is flushed. All NaNs are alike."""
 
 
 @dataclass(frozen=True)
 class Example:
-    """A valid call, without its dtypes, from which the probe makes cases."""
+    """An example is a valid call, without its dtypes, from which the probe makes cases."""
 
     inputs: Mapping[str, Shape | Array]
-    """A shape for each input; for a `host` port, its values."""
+    """This holds a shape for each input, or the values of a `host` port."""
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Shape] = field(default_factory=dict)
+    """This holds the shapes of the outputs that the op cannot work out."""
 
 
 @dataclass(frozen=True)
 class NoAttrs:
-    """The attributes of an op that has none."""
+    """These are the attributes of an op that has none."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Op:
-    """An operation: what it computes, and the kernels that compute it."""
+    """An op says what is computed, and lists the kernels that compute it.
+
+    `reference` and `shapes` take `(inputs, attrs)`. Either can require a third parameter, named `call`, and
+    then also gets the `Call`.
+    """
 
     name: str
-    """With its domain, as in `ai.onnx.Tanh`."""
+    """The name includes its domain, as in `ai.onnx.Tanh`."""
     inputs: Sequence[Port]
     outputs: Sequence[Port]
-    reference: Callable[[Arrays, Any], Arrays]
-    """From inputs and attributes to outputs, in NumPy. Floats arrive as float64 and integers as int64.
+    reference: Callable[..., Arrays]
+    """This computes the outputs in NumPy, by name. Floats arrive as float64 and integers as int64.
 
     The engine rounds or wraps each output to its dtype, and ignores those that the case does not list.
     In an integer output, an infinity stands for that end of the dtype's range.
     """
     variants: Sequence[Variant]
-    """The selector: the first that does not object wins; if all object, the first that is only slow."""
+    """The selector takes the first that does not object, or else the first that is only slow."""
     attrs: type = NoAttrs
-    """A dataclass, filled from a case's `attrs` and `args`, coerced to the types of its fields."""
-    shapes: Callable[[Mapping[str, Tensor], Any], Mapping[str, Shape]] | None = None
-    """From inputs and attributes to the shape of each output. By default all ports have one shape."""
+    """This dataclass is filled from a case's `attrs` and `args`, coerced to the types of its fields."""
+    shapes: Callable[..., Mapping[str, Sequence[int | None]]] | None = None
+    """This takes the input `Tensor`s, and returns each output's shape or raises `Invalid`.
+
+    An extent of None depends on the data. `call.outputs` holds the outputs whose shape the case gives.
+    By default all ports have one shape.
+    """
+    dtypes: Callable[[Mapping[str, Tensor], Any], Mapping[str, str]] | None = None
+    """This takes the input `Tensor`s and the attributes, and returns the dtypes that they give outputs."""
     tunables: Sequence[Tunable] = (WORKGROUP_SIZE,)
     tolerance: Callable[[Call[Any], Arrays], Mapping[str, Tolerance]] | None = None
-    """From a call and its inputs to the default for each float output. By default 4 ULP, or 1 in float16."""
+    """This returns the default tolerance of each float output. Without it, that is 4 ULP, or 1 in float16."""
+    moves_data: bool = False
+    """If true, the op only moves elements: they must keep their bits, and may well equal an input."""
     draw: Callable[[Call[Any], Generator], Arrays] | None = None
-    """Inputs that lie in the domain and tell right from wrong. A port left out is uniform in [-1, 1)."""
+    """This returns inputs that lie in the domain and tell right from wrong. It can leave ports out."""
     examples: Callable[[int], Iterable[Example]] | None = None
-    """Calls in which some extent is the given size, 0 included. By default all inputs have one shape."""
+    """This yields calls in which some extent is the given size. By default all inputs have one shape."""
+    bytes: Callable[[Call[Any]], float] | None = None
+    """This returns the bytes that one run must move. By default they are those of all its ports."""
+    flops: Callable[[Call[Any]], float] | None = None
+    """This returns the arithmetic operations of one run, counting a multiply-add as two."""
+    signature: str | Callable[[Call[Any]], Tensor] | None = None
+    """This names the port, or returns the tensor, whose dtype and shape stand for a case in tables."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """All that a plugin registers."""
+    """A family is all that a plugin registers."""
 
     ops: Sequence[Op] = ()
     variants: Mapping[str, Sequence[Variant]] = field(default_factory=dict)
-    """Variants for the ops of other plugins, by the op's full name. They go last in its selector."""
+    """These variants go last in the selectors of other plugins' ops, which are given by their full names."""
+    tunables: Mapping[str, Sequence[Tunable]] = field(default_factory=dict)
+    """These are the tunables that those variants add to each op."""
     cases: Sequence[Path] = ()
-    """Case files, or folders of them."""
+    """These are case files, or folders of them."""

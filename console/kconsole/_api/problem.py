@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from kconsole._api.tensor import Tensor, itemsize
+from kconsole._api.tensor import Tensor
 
 A = TypeVar("A", covariant=True)
 
@@ -55,7 +55,7 @@ class Problem(Call[A]):
         if units == 0:
             return []
         room = self.device.limits["maxStorageBufferBindingSize"] // 16 * 16 - GUARD_BYTES
-        strides = [t.size // units * itemsize(t.dtype) for t in tensors if t.size]
+        strides = [t.size // units * t.itemsize for t in tensors if t.size]
         step = units
         if strides and units * max(strides) > room:
             multiple = max(OFFSET_ALIGNMENT // math.gcd(OFFSET_ALIGNMENT, s) for s in strides)

@@ -21,7 +21,7 @@ class Notice:
 
 
 class KconsoleError(Exception):
-    """Something that the user can put right. It is shown as a message, never as a traceback."""
+    """This is a fault that the user can put right. It is shown as a message, never as a traceback."""
 
     kind: Kind = "input"
 
@@ -38,7 +38,7 @@ class InputError(KconsoleError):
 
 
 class Invalid(ValueError):
-    """Raised by an op's `shapes`, or by its attributes, at a case that the op does not define."""
+    """An op's `shapes`, `dtypes` or attribute class raises this at a case that the op does not define."""
 
     def __init__(self, field: str, message: str) -> None:
         """`field` is where the fault lies in the case, such as `attrs.axis` or `inputs.scale.shape`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -89,6 +90,15 @@ def whole(value: Any, field: str, low: int = -(2**63), high: int = 2**64 - 1) ->
     if not low <= value <= high:
         raise unexpected(field, f"at least {low}" if value < low else f"at most {high}", value)
     return value
+
+
+def int64(value: Any, field: str, low: int = -(2**63), high: int = 2**63 - 1) -> int:
+    """JavaScript cannot hold these as numbers, so they can be decimal strings."""
+    if isinstance(value, str) and re.fullmatch(r"[+-]?[0-9]{1,40}", value):
+        value = int(value)
+    if isinstance(value, float) and 2**53 < abs(value) < math.inf:
+        raise Invalid(field, f"is {show(value)}, a float that has lost digits. Write all of them, in quotes.")
+    return whole(value, field, low, high)
 
 
 def number(value: Any, field: str) -> float:

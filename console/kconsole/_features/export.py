@@ -52,7 +52,7 @@ class _Folder:
         return name
 
     def write_tensor(self, name: str, tensor: Tensor, array: Array) -> str:
-        chunks = (layout.stored(array, tensor.dtype, *chunk).tobytes() for chunk in layout.chunks(tensor))
+        chunks = (layout.stored(array, tensor, *chunk).tobytes() for chunk in layout.chunks(tensor))
         return self.write(name, chunks)
 
 

@@ -68,7 +68,7 @@ class Session:
             self.selection, self.engine.target, options, case=case, variant=result.variant, tunables=changed
         )
         result = dataclasses.replace(result, reproduce=command)
-        if result.status == "fail" and case.preset == "probe" and case.file is None:
+        if result.status == "fail" and case.is_probe and case.file is None:
             return with_shrunk(self.engine, case, result, options, self.selection)
         return result
 

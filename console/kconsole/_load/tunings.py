@@ -12,11 +12,10 @@ from typing import Any
 import msgspec
 import platformdirs
 
-from kconsole._api.op import Op
+from kconsole._api.problem import Call
 from kconsole._api.tensor import Tensor
 from kconsole._base.errors import InputError
 from kconsole._base.files import read_toml, write_atomic
-from kconsole._load.cases.calls import call_of
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
 from kconsole._model.plan import Plan
@@ -60,9 +59,9 @@ class Tunings:
         """A missing file is empty. Raises `InputError` at a damaged or newer one."""
         return cls({key: tuning for key, (tuning, _) in _read(path).items()})
 
-    def lookup(self, adapter: Adapter, op: Op, case: Case) -> Tuning | None:
+    def lookup(self, adapter: Adapter, case: Case) -> Tuning | None:
         """The entry for this problem on this device. It is stale unless its `source` still matches."""
-        return self.entries.get(key_of(adapter, op, case)) if self.entries else None
+        return self.entries.get(key_of(adapter, case)) if self.entries else None
 
 
 def default_path() -> Path:
@@ -75,23 +74,26 @@ def source_hash(plan: Plan) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def key_of(adapter: Adapter, op: Op, case: Case) -> Key:
-    call = call_of(case, op)
-    attrs = {field.name: getattr(call.attrs, field.name) for field in dataclasses.fields(call.attrs)}
+def describe_problem(call: Call[Any], tunables: Mapping[str, Any]) -> str:
+    """A case's own tunables count: they override a tuning, so the best of the rest depends on them."""
+    attrs = {field.name: getattr(call.attrs, field.name, None) for field in dataclasses.fields(call.attrs)}
     parts = [
         *(_describe(call.inputs[port]) for port in sorted(call.inputs)),
         "->",
         *(_describe(call.outputs[port]) for port in sorted(call.outputs)),
-        # A case's own tunables override a tuning, so the best of the rest depends on them.
-        *(f"{name}={value!r}" for name, value in [*sorted(attrs.items()), *sorted(case.tunables.items())]),
+        *(f"{name}={value!r}" for name, value in [*sorted(attrs.items()), *sorted(tunables.items())]),
     ]
+    return " ".join(parts)
+
+
+def key_of(adapter: Adapter, case: Case) -> Key:
     return Key(
         device=adapter.name,
         backend=adapter.backend,
         driver=adapter.driver,
         features=tuple(sorted(adapter.device.features)),
-        op=op.name,
-        problem=" ".join(parts),
+        op=case.op,
+        problem=case.problem,
     )
 
 

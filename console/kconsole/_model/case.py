@@ -9,6 +9,17 @@ from typing import Any
 
 from kconsole._api.tensor import Tensor
 
+PROBE = "probe"
+"""The preset whose cases are generated."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one run moves and computes."""
+
+    bytes: float
+    flops: float | None = None
+
 
 @dataclass(frozen=True)
 class CaseTensor:
@@ -34,7 +45,7 @@ class Case:
     file: Path | None
     """None for a generated case."""
     attrs: Mapping[str, Any]
-    """The keyword arguments of the op's attribute class."""
+    """The op's attributes, as plain data."""
     inputs: Mapping[str, CaseTensor]
     outputs: Mapping[str, CaseTensor]
     raw: Mapping[str, Any]
@@ -49,11 +60,20 @@ class Case:
     """Why it runs on no device: `skipGpu`, or a dtype without a kernel."""
     primary: bool = False
     provenance: Mapping[str, str] = field(default_factory=dict)
+    work: Work = Work(0)
+    """As the op states it. The case's metrics go before it."""
+    signature: Tensor | None = None
+    """The tensor that the op shows for it in tables."""
+    problem: str = ""
+    """The call in words, which is the key of its saved tuning."""
+    data_dependent: frozenset[str] = frozenset()
+    """The outputs with an extent that follows from the inputs' values."""
 
+    @property
+    def is_probe(self) -> bool:
+        """Such a case runs under every legal variant, untimed, and is degenerate on purpose."""
+        return self.preset == PROBE
 
-@dataclass(frozen=True)
-class Work:
-    """What one run moves and computes."""
-
-    bytes: float
-    flops: float | None = None
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return tuple(port.tensor for port in (*self.inputs.values(), *self.outputs.values()))

@@ -61,7 +61,7 @@ def _pick(choices: tuple[Choice, ...], forced: str | None, tuned: str | None) ->
 
 
 def plan_case(op: Op, case: Case, adapter: Adapter, options: RunOptions, tuning: Tuning | None) -> Planned:
-    forced = options.variant or ("all" if case.preset == "probe" else None)
+    forced = options.variant or ("all" if case.is_probe else None)
     if tuning and forced not in (None, tuning.variant):
         tuning = None  # Its tunables were measured for its own variant alone.
     settings = resolve(op, case, options.overrides, tuning.tunables if tuning else {})

@@ -25,9 +25,9 @@ def rate(result: Result) -> str:
 
 
 def signature(case: Case) -> str:
-    """The dtype and shape of the largest port, as in `f32[256,4096]`."""
-    tensor = max(
-        (port.tensor for port in (*case.inputs.values(), *case.outputs.values())), key=lambda t: t.size
-    )
+    """The dtype and shape that the op shows, else those of the largest port, as in `f32[256,4096]`."""
+    tensor = case.signature or max(case.tensors, key=lambda t: t.size, default=None)
+    if tensor is None:
+        return ""
     dtype = re.sub("^(float|uint|int)", lambda found: _SHORT_DTYPES[found[0]], tensor.dtype)
     return f"{dtype}[{','.join(map(str, tensor.shape))}]"

@@ -107,7 +107,7 @@ class Engine:
 
     def _tuning(self, case: Case, tunings: Tunings | None) -> Tuning | Notice | None:
         op = self.registry.ops[case.op]
-        tuning = tunings.lookup(self.adapter(), op, case) if tunings and not case.skip else None
+        tuning = tunings.lookup(self.adapter(), case) if tunings and not case.skip else None
         if tuning and not is_current(tuning, op, case, self.adapter()):
             stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
             return Notice("info", stale, "`kconsole tune` replaces it.")
@@ -189,9 +189,7 @@ class Engine:
         """Returns the fields of the result."""
         if choice.plan is None:
             return {"status": "error", "reason": choice.reason}
-        trial = Trial(
-            choice.plan, moved.bytes, None if case.preset == "probe" else options.sampling, options.cache
-        )
+        trial = Trial(choice.plan, moved.bytes, None if case.is_probe else options.sampling, options.cache)
         try:
             with contextlib.closing(self._holding(case).stream(trial, options.timeout)) as samples:
                 while True:

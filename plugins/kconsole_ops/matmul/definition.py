@@ -82,6 +82,10 @@ def _depth_axis(call: kc.Call[Any]) -> int:
     return -2 if isinstance(call.attrs, GemmAttrs) and call.attrs.transA and len(call["a"].shape) > 1 else -1
 
 
+def flops(call: kc.Call[Any]) -> float:
+    return 2 * call["y"].size * call["a"].shape[_depth_axis(call)]
+
+
 def tolerance(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
     """Roundings of mixed sign grow as the root of their number, on partial sums below the sum of |terms|.
 

@@ -20,7 +20,7 @@ def kconsole_family() -> kc.Family:
         attrs=definition.Attrs,
         shapes=definition.shapes,
         reference=definition.reference,
-        tolerance=definition.tolerance,
+        moves_data=True,
         draw=definition.draw,
         examples=definition.examples,
         variants=(rows, blocks, tiled, gather),

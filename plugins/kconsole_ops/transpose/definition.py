@@ -37,10 +37,6 @@ def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
     return {"y": np.transpose(inputs["x"], attrs.perm)}
 
 
-def tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
-    return {"y": kc.Tolerance(exact=True)}
-
-
 def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
     """Integers over their whole range, so that a misplaced one shows."""
     x = call["x"]

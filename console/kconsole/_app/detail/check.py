@@ -67,7 +67,7 @@ def _check(check: Check, width: int, height: int) -> list[Text]:
 
 
 def _miss(miss: Miss, check: Check) -> list[Part]:
-    digits = {"float32": ".9g", "float16": ".5g"}.get(check.dtype, ".0f")
+    digits = {"float32": ".9g", "float16": ".5g"}.get(check.dtype, "")
     right = miss.got == miss.want or abs(miss.got - miss.want) <= miss.allowed
     got = (f"{miss.got:{digits}}", "bad" if check.wrong and not right else "")
     return [str(list(miss.index)), got, f"{miss.want:{digits}}", (_ulps(miss.ulps), "muted")]

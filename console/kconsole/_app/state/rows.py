@@ -121,7 +121,7 @@ class Row:
 
 
 def row_of(case: Case) -> Row:
-    ports = [port.tensor for port in (*case.inputs.values(), *case.outputs.values())]
+    ports = case.tensors
     shape = signature(case)
     words = " ".join((case.id, shape, *{port.dtype for port in ports}))
-    return Row(case, shape, max(port.size for port in ports), words.casefold())
+    return Row(case, shape, max((port.size for port in ports), default=0), words.casefold())

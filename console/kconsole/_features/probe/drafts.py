@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from kconsole._api.problem import Call, Device, Problem
 from kconsole._api.tensor import Array, Arrays, Shape, Tensor
 from kconsole._base.errors import Invalid
 from kconsole._load.cases.attributes import read_attributes
-from kconsole._load.cases.calls import broken
+from kconsole._load.cases.calls import make_attrs
+from kconsole._load.cases.outputs import Declared, output_dtypes, output_extents, port_tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Draft:
     tunables: Mapping[str, Any] = field(default_factory=dict)
     values: Arrays = field(default_factory=dict)
     """The inputs that are spelt out. The op draws the others."""
+    data_dependent: frozenset[str] = frozenset()
+    """The outputs whose shapes are left to the data."""
 
     @property
     def elements(self) -> int:
@@ -37,6 +40,8 @@ class Draft:
         """The case in the file format."""
         inputs = {port: _port(tensor, self.values.get(port)) for port, tensor in self.call.inputs.items()}
         outputs = {port: _port(tensor, None) for port, tensor in self.call.outputs.items()}
+        for port in self.data_dependent:
+            del outputs[port]["shape"]
         extras = {"attrs": dict(self.attrs), "tunables": dict(self.tunables)}
         extras = {key: table for key, table in extras.items() if table}
         return {"name": name, "preset": preset, **extras, "inputs": inputs, "outputs": outputs}
@@ -59,31 +64,27 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
             given = example.inputs[port.name]
             if port.host:
                 array = np.asarray(given).astype(dtypes[port.name])
-                values = tuple(array.ravel().tolist())
-                inputs[port.name] = Tensor(port.name, dtypes[port.name], array.shape, values)
+                tensor = port_tensor(port, dtypes[port.name], array.shape)
+                inputs[port.name] = replace(tensor, values=tuple(array.ravel().tolist()))
             elif min(given, default=0) < 0:
                 raise Invalid(f"inputs.{port.name}.shape", "has a negative extent.")
             else:
-                inputs[port.name] = Tensor(port.name, dtypes[port.name], _shape(given))
+                inputs[port.name] = port_tensor(port, dtypes[port.name], _shape(given))
         elif not port.optional:
             raise Invalid(f"inputs.{port.name}", "is missing.")
     written = plain(example.attrs)
-    arguments = read_attributes({"attrs": written}, op, lambda *_: None)
-    names = [port.name for port in op.outputs if port.name in dtypes]
-    try:
-        attrs = op.attrs(**arguments)
-        if op.shapes is not None:
-            shapes = op.shapes(inputs, attrs)
-        elif len({tensor.shape for tensor in inputs.values()}) == 1:
-            shapes = dict.fromkeys(names, next(iter(inputs.values())).shape)
-        else:
-            raise Invalid("inputs", "must have one shape, as the op has no `shapes`.")
-        outputs = {name: Tensor(name, dtypes[name], _shape(shapes[name])) for name in names}
-    except Invalid:
-        raise
-    except (Exception, SystemExit) as error:
-        raise broken(op, "shapes", op.shapes or op.attrs, error) from error
-    return Draft(Call(inputs, outputs, attrs), written)
+    attrs = make_attrs(op, read_attributes({"attrs": written}, op, lambda *_: None))
+    ports = [port for port in op.outputs if port.name in dtypes]
+    shapes = {name: _shape(shape) for name, shape in example.outputs.items()}
+    declared = {port.name: Declared(dtypes[port.name], shapes.get(port.name)) for port in ports}
+    output_dtypes(op, inputs, attrs, declared)
+    extents = output_extents(op, inputs, attrs, declared)
+    # Until the inputs are drawn, an extent that depends on them is taken to be as large as they are.
+    most = max((tensor.size for tensor in inputs.values()), default=1)
+    guesses = {name: tuple(most if n is None else n for n in shape) for name, shape in extents.items()}
+    outputs = {p.name: port_tensor(p, dtypes[p.name], guesses[p.name], inputs) for p in ports}
+    counted = frozenset(name for name, shape in extents.items() if None in shape)
+    return Draft(Call(inputs, outputs, attrs), written, data_dependent=counted)
 
 
 def ask(op: Op, variant: int, draft: Draft, device: Device) -> Offer | None:
@@ -125,5 +126,6 @@ def _port(tensor: Tensor, values: Array | None) -> dict[str, Any]:
     port: dict[str, Any] = {"dtype": tensor.dtype, "shape": list(tensor.shape)}
     flat = tensor.values if values is None else values.ravel()
     if flat is not None and tensor.size:
-        port["data"] = {"kind": "values", "values": plain(flat)}
+        written = [str(value) for value in plain(flat)] if tensor.dtype == "int64" else plain(flat)
+        port["data"] = {"kind": "values", "values": written}
     return port

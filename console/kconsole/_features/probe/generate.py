@@ -14,9 +14,8 @@ from kconsole._features.probe.space import Point, Space
 from kconsole._features.probe.specials import combinations, held, with_specials
 from kconsole._load.cases.parse import parse_case
 from kconsole._model.adapter import Adapter
-from kconsole._model.case import Case
+from kconsole._model.case import PROBE, Case
 
-PRESET = "probe"
 SMALL = (0, 1, 2, 3, 4, 5, 7, 8, 9)
 """Around 0, 1 and the vector widths."""
 FOR_EVERY_EXAMPLE = (0, 1, 67, 72)
@@ -36,7 +35,7 @@ def probe_cases(op: Op, adapter: Adapter) -> list[Case]:
     drafts = {str(point): draft for point in points if (draft := space.draft(point))}
     drafts |= _specials(space, layouts)
     drafts |= {str(point): draft for point in thresholds.folds(space) if (draft := space.draft(point))}
-    return [parse_case(draft.raw(name, PRESET), op, stem=PRESET) for name, draft in drafts.items()]
+    return [parse_case(draft.raw(name, PROBE), op, stem=PROBE) for name, draft in drafts.items()]
 
 
 def _layouts(space: Space) -> list[tuple[str, ...]]:

@@ -63,7 +63,8 @@ class _Search:
         }
         given = any(port.source is not None and port.tensor.values is None for port in case.inputs.values())
         attrs = {**case.raw.get("attrs", {}), **case.raw.get("args", {})}
-        self.best = Draft(call_of(case, self.op), attrs, tunables, _inputs(self.op, case) if given else {})
+        values = _inputs(self.op, case) if given else {}
+        self.best = Draft(call_of(case, self.op), attrs, tunables, values, case.data_dependent)
         self.found = Shrunk(self.parse(self.best), result)
 
     def in_time(self) -> bool:
@@ -131,11 +132,14 @@ def _resized(op: Op, draft: Draft, extent: int, size: int, miss: Shape) -> Itera
         else:
             inputs[name] = np.reshape([size if v == extent else v for v in tensor.values], tensor.shape)
     dtypes = {name: tensor.dtype for name, tensor in {**draft.call.inputs, **draft.call.outputs}.items()}
-    try:
-        smaller = replace(make_draft(op, Example(inputs, draft.attrs), dtypes), tunables=draft.tunables)
-    except Invalid:
-        return
-    if _total(smaller) >= _total(draft):
+    outputs = {
+        name: tuple(size if n == extent else n for n in t.shape) for name, t in draft.call.outputs.items()
+    }
+    smaller = None
+    for declared in ({}, outputs):  # The second is for an op that reads the shapes of its outputs.
+        with contextlib.suppress(Invalid):
+            smaller = smaller or make_draft(op, Example(inputs, draft.attrs, declared), dtypes)
+    if smaller is None or _total(smaller) >= _total(draft):
         return
     around = [min(index, extent - size) for index in miss if index < extent]
     for first in dict.fromkeys([*around[::-1], 0, extent - size]) if draft.values else [0]:
@@ -144,9 +148,10 @@ def _resized(op: Op, draft: Draft, extent: int, size: int, miss: Shape) -> Itera
             name: array[(*(kept if n == extent else slice(None) for n in array.shape), ...)]
             for name, array in draft.values.items()
         }
-        yield replace(smaller, values=values)
+        yield replace(smaller, tunables=draft.tunables, values=values)
 
 
 def _total(draft: Draft) -> int:
     """Falls with any extent, also in an empty tensor."""
-    return sum(sum(tensor.shape) for tensor in (*draft.call.inputs.values(), *draft.call.outputs.values()))
+    outputs = [tensor for name, tensor in draft.call.outputs.items() if name not in draft.data_dependent]
+    return sum(sum(tensor.shape) for tensor in (*draft.call.inputs.values(), *outputs))

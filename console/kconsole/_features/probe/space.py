@@ -13,7 +13,7 @@ from kconsole._api.op import Example, Op
 from kconsole._api.problem import Device
 from kconsole._base.errors import Invalid, PluginError
 from kconsole._features.probe.drafts import Draft, Offer, ask, make_draft
-from kconsole._load.cases.calls import broken
+from kconsole._load.plugins.blame import broken
 
 ORDINARY = 12
 """A size at which every example should be valid."""
@@ -41,7 +41,9 @@ class Space:
     def __init__(self, op: Op, device: Device) -> None:
         self.op = op
         self.device = device
-        self._free = [port for port in (*op.inputs, *op.outputs) if port.like is None]
+        inputs = {port.name for port in op.inputs}
+        self._ports = [*op.inputs, *(port for port in op.outputs if port.name not in inputs)]
+        self._free = [port for port in self._ports if port.like is None]
         self._examples: dict[int, list[Example]] = {}
         self._drafts: dict[Point, Draft | Invalid] = {}
         self._offers: dict[tuple[Point, int], Offer | None] = {}
@@ -106,10 +108,10 @@ class Space:
     def _dtypes(self, point: Point) -> Mapping[str, str]:
         """By port. The optional outputs are asked for in every other case."""
         dtypes = {port.name: dtype for port, dtype in zip(self._free, point.dtypes, strict=True)}
-        for port in (*self.op.inputs, *self.op.outputs):
+        for port in self._ports:
             if port.like is not None:
                 dtypes[port.name] = dtypes[port.like]
-        optional = {port.name for port in self.op.outputs if port.optional}
+        optional = {port.name for port in self._ports[len(self.op.inputs) :] if port.optional}
         if (point.example + point.size.bit_count()) % 2 and len(optional) < len(self.op.outputs):
             return {name: dtype for name, dtype in dtypes.items() if name not in optional}
         return dtypes

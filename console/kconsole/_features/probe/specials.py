@@ -13,6 +13,7 @@ from kconsole._api.tensor import FLOATS, Array
 from kconsole._features.probe.drafts import Draft
 from kconsole._load.cases.data import make_inputs
 from kconsole._load.cases.parse import parse_case
+from kconsole._model.case import PROBE
 
 
 def held(port: Port, dtype: str) -> Array:
@@ -34,7 +35,7 @@ def with_specials(op: Op, draft: Draft, singly: bool) -> Iterator[tuple[str, Dra
     specials = {p.name: values for p in ports if (values := held(p, inputs[p.name].dtype)).size}
     if not specials:
         return
-    drawn = make_inputs(parse_case(draft.raw("specials", "probe"), op, stem="probe"), op)
+    drawn = make_inputs(parse_case(draft.raw("specials", PROBE), op, stem=PROBE), op)
     drawn = {port.name: drawn[port.name] for port in ports}
     yield "specials", replace(draft, values=drawn | _crossed(drawn, specials))
     random = np.random.Generator(np.random.PCG64(0))

@@ -74,7 +74,7 @@ def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
     yield from notices
     contest.enter(default.chosen[0], values(default.tunables))
     yield contest.ranking()
-    if (old := _saved(options).lookup(adapter, op, case)) and is_current(old, op, case, adapter):
+    if (old := _saved(options).lookup(adapter, case)) and is_current(old, op, case, adapter):
         contest.enter(old.variant, {**values(default.tunables), **old.tunables})
         yield contest.ranking()
     frontier = Frontier(variants, axes, values(asked.tunables))
@@ -86,7 +86,7 @@ def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
 def _why_not(case: Case, default: Planned) -> str | None:
     if not default.chosen:
         return default.skip
-    if case.preset == "probe":
+    if case.is_probe:
         return "probe cases are not timed"
     plan = next(choice.plan for choice in default.choices if choice.variant == default.chosen[0])
     return "it runs no kernel" if plan and not plan.steps else None
@@ -106,7 +106,7 @@ def _decide(
     yield from contest.heats()
     final = yield from contest.finals()
     path = contest.options.tuning
-    key = key_of(contest.engine.adapter(), contest.engine.registry.ops[contest.case.op], contest.case)
+    key = key_of(contest.engine.adapter(), contest.case)
     if final is None or not final[1].won:
         message = f"The default, {default.label}, stays: "
         if final is None:

@@ -15,7 +15,7 @@ from kconsole._base import fields
 from kconsole._base.errors import Invalid
 from kconsole._base.fields import Warn
 from kconsole._base.text import hint, show
-from kconsole._load.cases.calls import broken
+from kconsole._load.plugins.blame import broken
 
 
 class _Unsupported(TypeError):

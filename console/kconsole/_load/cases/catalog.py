@@ -17,13 +17,13 @@ from kconsole._base.text import hint, masked, show, suggest
 from kconsole._load.cases.case_file import CaseFile, RawCase, read_case_file
 from kconsole._load.cases.discovery import case_files, folder_op
 from kconsole._load.cases.parse import DEFAULT_PRESET, describe_place, parse_case
-from kconsole._model.case import Case
+from kconsole._model.case import PROBE, Case
 from kconsole._model.options import Selection
 
 if TYPE_CHECKING:
     from kconsole._load.plugins.registry import Registry
 
-PRESETS = ("smoke", "edge", "model", "stress", DEFAULT_PRESET, "all", "probe")
+PRESETS = ("smoke", "edge", "model", "stress", DEFAULT_PRESET, "all", PROBE)
 """Always known, whether or not a case has them."""
 
 
@@ -92,7 +92,7 @@ def load_catalog(selection: Selection, registry: Registry) -> Catalog:
     cases = _validate(selected, notices)
 
     probed: list[Op] = []
-    if "probe" in presets:
+    if PROBE in presets:
         in_files = {entry.op.name: entry.op for entry in entries if isinstance(entry.op, Op)}
         candidates = ops or (in_files if selection.paths else registry.ops)
         owner = (pattern or "").partition("/")[0]

@@ -9,12 +9,11 @@ import numpy as np
 
 from kconsole._api.op import Op
 from kconsole._api.tensor import Array
-from kconsole._load.cases.calls import broken, call_of
-from kconsole._load.cases.elements import generate, round_to
+from kconsole._base.arrays import cast
+from kconsole._load.cases.calls import as_numbers, by_name, calling, declared_call, require_exact
+from kconsole._load.cases.elements import generate
 from kconsole._load.cases.sources import default_source, read_seed
 from kconsole._model.case import Case
-
-__all__ = ["drawn_inputs", "make_inputs", "pinned", "round_to"]
 
 
 def make_inputs(case: Case, op: Op) -> dict[str, Array]:
@@ -47,25 +46,23 @@ def _draw(case: Case, op: Op, seeds: Mapping[str, int]) -> dict[str, Array]:
     """Those of the ports in `seeds` that the op's `draw` supplies."""
     if op.draw is None:
         return {}
-    call = call_of(case, op)
-    try:
-        drawn = op.draw(call, np.random.Generator(np.random.PCG64(list(seeds.values()))))
-        if not isinstance(drawn, Mapping):
-            raise TypeError(f"it returned {type(drawn).__name__}, not a dict of input name to array")
+    call = declared_call(case, op)
+    with calling(op, "draw") as draw:
+        rng = np.random.Generator(np.random.PCG64(list(seeds.values())))
+        drawn = by_name(draw(call, rng), "input")
         if strangers := set(drawn) - {port.name for port in op.inputs}:
             raise TypeError(f"it returned {strangers.pop()!r}, which is not an input")
         arrays = {}
         for name in seeds.keys() & drawn.keys():
-            tensor, array = call.inputs[name], np.asarray(drawn[name])
-            if array.dtype.kind not in "biuf":
+            tensor, array = call.inputs[name], as_numbers(drawn[name])
+            if array is None:
                 raise TypeError(f"it returned {type(drawn[name]).__name__} for {name!r}, not numbers")
+            require_exact(array, tensor)
             extents = zip_longest(reversed(array.shape), reversed(tensor.shape))
             if any(m is None or n not in (None, 1, m) for n, m in extents):
                 raise TypeError(
                     f"it returned shape {list(array.shape)} for {name!r}, not {list(tensor.shape)}"
                 )
-            array = round_to(array, tensor.dtype)
+            array = cast(array, tensor.dtype)
             arrays[name] = array if array.shape == tensor.shape else np.broadcast_to(array, tensor.shape)
-    except (Exception, SystemExit) as error:
-        raise broken(op, "draw", op.draw, error) from error
     return arrays

@@ -1,4 +1,4 @@
-"""Making a tensor's elements from its source, and rounding to a dtype."""
+"""Making a tensor's elements from its source."""
 
 from __future__ import annotations
 
@@ -6,29 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from kconsole._api.tensor import FLOATS, Array, Tensor, ceil_div
+from kconsole._api.tensor import Array, Tensor, ceil_div
+from kconsole._base.arrays import cast
 from kconsole._load.cases.sources import Source
 
 CHUNK = 2**16
 """Elements computed in float64 at a time. It has no effect on their values."""
-
-
-def round_to(array: Any, dtype: str) -> Array:
-    """Round once to a float dtype, or to the nearest integer and then wrap. A broadcast view stays one.
-
-    An array that already has the dtype is not copied. In an integer dtype, NaN and infinity become 0.
-    """
-    values = np.asarray(array)
-    if values.dtype == dtype:
-        return values
-    if values.size > 1 and any(s == 0 and n > 1 for s, n in zip(values.strides, values.shape, strict=True)):
-        distinct = values[tuple(slice(None if stride else 1) for stride in values.strides)]
-        return np.broadcast_to(round_to(distinct, dtype), values.shape)
-    with np.errstate(all="ignore"):
-        if values.dtype.kind == "f" and dtype not in (*FLOATS, "bool"):
-            wrapped = np.fmod(np.rint(values, dtype=np.float64), 2.0**32)
-            values = np.asarray(np.nan_to_num(wrapped)).astype(np.int64)
-        return values.astype(dtype)
 
 
 def generate(source: Source, tensor: Tensor) -> Array:
@@ -37,7 +20,7 @@ def generate(source: Source, tensor: Tensor) -> Array:
     if size == 0:
         return np.empty(tensor.shape, tensor.dtype)
     if source.kind == "cycle":
-        values = round_to(source.parameters["values"], tensor.dtype)
+        values = cast(source.parameters["values"], tensor.dtype)
         if values.size == 1:
             return np.broadcast_to(values.reshape(()), tensor.shape)
         return np.tile(values, ceil_div(size, values.size))[:size].reshape(tensor.shape)
@@ -46,7 +29,7 @@ def generate(source: Source, tensor: Tensor) -> Array:
     with np.errstate(all="ignore"):
         for start in range(0, size, CHUNK):
             stop = min(start + CHUNK, size)
-            flat[start:stop] = round_to(_chunk(source, tensor, start, stop, rng), tensor.dtype)
+            flat[start:stop] = cast(_chunk(source, tensor, start, stop, rng), tensor.dtype)
     return flat.reshape(tensor.shape)
 
 
@@ -61,6 +44,8 @@ def _chunk(source: Source, tensor: Tensor, start: int, stop: int, rng: np.random
             return rng.integers(p["min"], p["max"], count)
         case "uniformBits" if tensor.dtype == "bool":
             return rng.integers(0, 2, count)
+        case "uniformBits" if tensor.dtype == "int64":
+            return rng.integers(-(2**63), 2**63, count)
         case "uniformBits":
             width = np.dtype(tensor.dtype).itemsize
             return rng.integers(0, 256**width, count).astype(f"u{width}").view(tensor.dtype)
@@ -69,6 +54,11 @@ def _chunk(source: Source, tensor: Tensor, start: int, stop: int, rng: np.random
         case "fillFloat32":
             i = np.arange(start, stop, dtype=np.float64)
             return p["offset"] + p["scale"] * (np.sin(i * p["sinStep"]) + 0.5 * np.cos(i * p["cosStep"]))
+        case "linspace" if tensor.dtype == "int64":
+            steps = max(tensor.size - 1, 1)
+            whole, rest = divmod(p["end"] - p["start"], steps)
+            at = np.arange(start, stop, dtype=np.uint64)
+            return p["start"] % 2**64 + at * (whole % 2**64) + (at * rest + steps // 2) // steps
         case "linspace":
             step = (p["end"] - p["start"]) / max(tensor.size - 1, 1)
             line = np.arange(start, stop, dtype=np.float64) * step + p["start"]

@@ -1,4 +1,4 @@
-"""The bytes and operations of one run, from a case's `bench.metrics`."""
+"""The bytes and operations of one run, from a case's `bench.metrics` or else from its op."""
 
 from __future__ import annotations
 
@@ -17,8 +17,7 @@ def work(case: Case, tunables: Mapping[str, Any]) -> Work:
         values = {} if case.skip else _values(case, tunables, lambda field, message: None)
     except Invalid as fault:
         raise InputError(f"{f'{case.file}: ' if case.file else ''}case {case.name!r}: {fault}") from None
-    moved = sum(port.tensor.nbytes for side in (case.inputs, case.outputs) for port in side.values())
-    return Work(values.get("bandwidth", float(moved)), values.get("gflops"))
+    return Work(values.get("bandwidth", case.work.bytes), values.get("gflops", case.work.flops))
 
 
 def check_metrics(case: Case, tunables: Mapping[str, Any], warn: Warn) -> None:

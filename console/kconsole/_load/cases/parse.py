@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from kconsole._api.op import Op
+from kconsole._api.problem import Call
+from kconsole._api.tensor import Tensor
 from kconsole._base import fields
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.fields import Warn
 from kconsole._base.text import masked, show
 from kconsole._load.cases import ports
 from kconsole._load.cases.attributes import read_attributes
-from kconsole._load.cases.calls import call_of, check_shapes
+from kconsole._load.cases.calls import as_data, make_attrs, stated_signature, stated_work
 from kconsole._load.cases.metrics import check_metrics
+from kconsole._load.cases.outputs import Declared, counted_shapes, output_dtypes, output_extents, port_tensor
 from kconsole._load.cases.sources import Fixtures
 from kconsole._load.tunables import lacking, parse_value, tunables_of
+from kconsole._load.tunings import describe_problem
 from kconsole._model.case import Case, CaseTensor
 
 DEFAULT_PRESET = "default"
@@ -73,52 +77,87 @@ def read_space(raw: Any) -> dict[str, tuple[Any, ...]]:
 
 def _parse(value: Any, op: Op, stem: str, file: Path | None, shared: Shared, warn: Warn) -> Case:
     raw = dict(fields.table(value, ""))
-    for key in ("name", "outputs", *(["inputs"] if any(not port.optional for port in op.inputs) else [])):
+    for key in ("name", *(["inputs"] if any(not port.optional for port in op.inputs) else [])):
         if key not in raw:
             raise fields.missing(raw, key, "")
     name = fields.label(raw["name"], "name")
     fields.warn_of_unknown(raw, CASE_KEYS, "", warn)
-    inputs, outputs = (ports.read_tensors(raw, side, op) for side in ("inputs", "outputs"))
-    skip = _skip_gpu(raw.get("skipGpu"), warn) or ports.dtype_without_kernel(op, inputs, outputs)
-    if skip:
-        # It runs nowhere, and may use what the op does not define, so only its outline is read.
-        attrs = {}
-        sources, sinks = ({n: CaseTensor(t) for n, t in side.items()} for side in (inputs, outputs))
-    else:
-        attrs = read_attributes(raw, op, warn)
-        hosts = {port.name for port in op.inputs if port.host}
-        given, wanted = raw.get("inputs") or {}, raw["outputs"]
-        sources, sinks, raw["inputs"], raw["outputs"] = {}, {}, {}, {}
-        for n, tensor in inputs.items():
-            sources[n], raw["inputs"][n] = ports.read_input(
-                given[n], tensor, n in hosts, shared.fixtures, warn
-            )
-        for n, tensor in outputs.items():
-            sinks[n], raw["outputs"][n] = ports.read_output(wanted[n], tensor, raw, shared.fixtures, warn)
+    inputs = ports.input_tensors(raw, op)
+    raw["outputs"] = ports.output_tables(raw, op, inputs)
+    declared = {port: ports.declared_output(port, table) for port, table in raw["outputs"].items()}
     features, limits = _requires(raw.get("requires"), warn)
     bench = fields.table(raw.get("bench"), "bench")
     fields.warn_of_unknown(bench, ("primary", "metrics"), "bench", warn)
-    case = Case(
+    outline = Case(
         id=f"{op.name}/{stem}/{name}",
         op=op.name,
         name=name,
         preset=DEFAULT_PRESET if raw.get("preset") is None else fields.label(raw["preset"], "preset"),
         file=file,
-        attrs=attrs,
-        inputs=sources,
-        outputs=sinks,
+        attrs={},
+        inputs={port: CaseTensor(tensor) for port, tensor in inputs.items()},
+        outputs={
+            port: CaseTensor(Tensor(port, d.dtype, d.shape))
+            for port, d in declared.items()
+            if d.dtype and d.shape is not None
+        },
         raw=raw,
         tunables=_tunables(raw.get("tunables"), op, warn),
         space=shared.space if raw.get("tunableSpace") is None else read_space(raw["tunableSpace"]),
         features=features,
         limits=limits,
-        skip=skip,
+        skip=_skip_gpu(raw.get("skipGpu"), warn) or ports.dtype_without_kernel(op, inputs, declared),
         primary=fields.flag(bench.get("primary") or False, "bench.primary"),
         provenance=_provenance(raw.get("provenance"), warn),
     )
-    if not skip:
-        check_shapes(call_of(case, op), op)
-        check_metrics(case, {**{t.name: t.default for t in op.tunables}, **case.tunables}, warn)
+    # A case that runs nowhere may use what the op does not define, so only its outline is read.
+    return outline if outline.skip else _complete(outline, op, declared, shared.fixtures, warn)
+
+
+def _complete(case: Case, op: Op, declared: Mapping[str, Declared], fixtures: Fixtures, warn: Warn) -> Case:
+    """The case with its attributes, its data, and all that its op works out."""
+    arguments = read_attributes(case.raw, op, warn)
+    raw: dict[str, Any] = {**case.raw, "inputs": {}, "outputs": dict(case.raw["outputs"])}
+    sources = {}
+    for port in (port for port in op.inputs if port.name in case.inputs):
+        written, tensor = case.raw["inputs"][port.name], case.inputs[port.name].tensor
+        sources[port.name], raw["inputs"][port.name] = ports.read_input(
+            written, tensor, port.host, fixtures, warn
+        )
+    inputs, attrs = {name: source.tensor for name, source in sources.items()}, make_attrs(op, arguments)
+
+    dtypes = output_dtypes(op, inputs, attrs, declared)
+    declared = {name: replace(output, dtype=dtypes[name]) for name, output in declared.items()}
+    if op.dtypes and (skip := ports.dtype_without_kernel(op, inputs, declared)):
+        return replace(case, skip=skip)
+    extents = output_extents(op, inputs, attrs, declared)
+    shapes: dict[str, Any] = {n: extents[n] if d.shape is None else d.shape for n, d in declared.items()}
+    data_dependent = frozenset(name for name in extents if None in extents[name])
+
+    def tensors() -> dict[str, Tensor]:
+        known = [port for port in op.outputs if None not in shapes.get(port.name, [None])]
+        made = (port_tensor(port, dtypes[port.name], shapes[port.name], inputs) for port in known)
+        return {tensor.name: ports.within_limits(tensor, f"outputs.{tensor.name}") for tensor in made}
+
+    case = replace(case, inputs=sources, raw=raw, data_dependent=data_dependent)
+    if unknown := {name: shape for name, shape in shapes.items() if None in shape}:
+        so_far = replace(case, outputs={name: CaseTensor(tensor) for name, tensor in tensors().items()})
+        shapes |= counted_shapes(op, so_far, unknown)
+    call, sinks = Call(inputs, tensors(), attrs), {}
+    for name, tensor in call.outputs.items():
+        sinks[name], raw["outputs"][name] = ports.read_output(
+            raw["outputs"][name], tensor, raw, fixtures, warn
+        )
+
+    case = replace(
+        case,
+        attrs={name: as_data(value) for name, value in arguments.items()},
+        outputs=sinks,
+        work=stated_work(op, call),
+        signature=stated_signature(op, call),
+        problem=describe_problem(call, case.tunables),
+    )
+    check_metrics(case, {**{t.name: t.default for t in op.tunables}, **case.tunables}, warn)
     return case
 
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from kconsole._api.op import Op
-from kconsole._api.tensor import DTYPES, Tensor
+from kconsole._api.op import Op, Port
+from kconsole._api.tensor import STORED_DTYPES, Shape, Tensor
 from kconsole._base import fields
 from kconsole._base.errors import Invalid
 from kconsole._base.fields import Warn
-from kconsole._base.text import hint
+from kconsole._base.text import hint, suggest
 from kconsole._load.cases import sources
 from kconsole._load.cases.elements import generate
+from kconsole._load.cases.outputs import Declared, port_tensor
 from kconsole._load.cases.sources import Fixtures
 from kconsole._model.case import CaseTensor
 
@@ -24,7 +25,7 @@ MAX_TENSOR_BYTES = 2 * 2**30
 MAX_HOST_ELEMENTS = 2**16
 
 FOREIGN_DTYPES = (
-    *("float64", "double", "bfloat16", "int64", "uint64", "uint16", "int4", "uint4", "int2", "uint2"),
+    *("float64", "double", "bfloat16", "uint64", "uint16", "int4", "uint4", "int2", "uint2"),
     *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0", "float4e2m1"),
     *("complex64", "complex128", "string"),
 )
@@ -34,35 +35,60 @@ _INPUT_KEYS = ("dtype", "shape", "data", "dist", "seed")
 _OUTPUT_KEYS = ("dtype", "shape", "data", "dist", "tolerance", "relTolerance", "allowNaN")
 
 
-def read_tensors(raw: Mapping[str, Any], side: str, op: Op) -> dict[str, Tensor]:
-    """The dtype and shape of each of the case's `inputs` or `outputs`, in the op's order."""
-    ports = {port.name: port for port in (op.inputs if side == "inputs" else op.outputs)}
-    listed = fields.table(raw.get(side), side)
-    for name in listed:
-        if name not in ports:
-            fault = f"{op.name} has no such port.{hint(name, ports, side)}"
-            raise Invalid(fields.child(side, name), fault)
-    for name, port in ports.items():
-        if name not in listed and not port.optional:
-            raise Invalid(f"{side}.{name}", f"is missing, and {op.name} needs it.")
-    if side == "outputs" and not listed:
-        raise Invalid(side, f"is empty. List at least one of {', '.join(ports)}.")
-    return {name: _tensor(listed[name], name, f"{side}.{name}") for name in ports if name in listed}
+def input_tensors(raw: Mapping[str, Any], op: Op) -> dict[str, Tensor]:
+    """The dtype and shape of each of the case's inputs, in the op's order."""
+    tensors = {}
+    for port, table in _listed(raw.get("inputs"), "inputs", op):
+        where = f"inputs.{port.name}"
+        for key in ("dtype", "shape"):
+            if key not in table:
+                raise fields.missing(table, key, where)
+        dtype, shape = _dtype(table["dtype"], where), _shape(table["shape"], where)
+        tensors[port.name] = within_limits(port_tensor(port, dtype, shape), where)
+    return tensors
 
 
-def dtype_without_kernel(op: Op, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> str | None:
+def output_tables(
+    raw: Mapping[str, Any], op: Op, inputs: Mapping[str, Tensor]
+) -> dict[str, Mapping[str, Any]]:
+    """What the case writes under each output. Without `outputs`, it asks for those that are not optional.
+
+    An output that has an input's name changes that input, so it is checked whether it is listed or not.
+    """
+    listed = raw.get("outputs")
+    if listed is None:
+        if near := next((key for key in raw if key != "inputs" and suggest(key, ["outputs"])), None):
+            raise fields.missing({near: None}, "outputs", "")
+        listed = {port.name: {} for port in op.outputs if not port.optional}
+    in_place = {port.name: None for port in op.outputs if port.name in inputs}
+    listed = {**in_place, **fields.table(listed, "outputs")}
+    tables = {port.name: table for port, table in _listed(listed, "outputs", op)}
+    if not tables:
+        raise Invalid("outputs", f"is empty. List at least one of {', '.join(p.name for p in op.outputs)}.")
+    return tables
+
+
+def declared_output(name: str, table: Mapping[str, Any]) -> Declared:
+    where, dtype, shape = f"outputs.{name}", table.get("dtype"), table.get("shape")
+    return Declared(
+        None if dtype is None else _dtype(dtype, where), None if shape is None else _shape(shape, where)
+    )
+
+
+def dtype_without_kernel(op: Op, inputs: Mapping[str, Tensor], outputs: Mapping[str, Declared]) -> str | None:
     """Why the op cannot take these dtypes. Raises `Invalid` where two ports that must agree do not."""
-    listed = [(p, "inputs", inputs[p.name]) for p in op.inputs if p.name in inputs]
-    listed += [(p, "outputs", outputs[p.name]) for p in op.outputs if p.name in outputs]
-    for port, _, tensor in listed:
+    listed = [(p, "inputs", inputs[p.name].dtype) for p in op.inputs if p.name in inputs]
+    listed += [(p, "outputs", d) for p in op.outputs if p.name in outputs and (d := outputs[p.name].dtype)]
+    for port, _, dtype in listed:
         if port.like not in inputs:
             dtypes = next((p.dtypes for p in op.inputs if p.name == port.like), port.dtypes)
-            if tensor.dtype not in dtypes:
-                return f"{op.name} has no kernel for {tensor.dtype} {port.name}, only for {', '.join(dtypes)}"
-    for port, side, tensor in listed:
-        if port.like and port.like in inputs and tensor.dtype != (wanted := inputs[port.like].dtype):
-            fault = f"is {tensor.dtype}, but must be that of {port.like}, {wanted}."
-            raise Invalid(f"{side}.{port.name}.dtype", fault)
+            if dtype not in dtypes:
+                return f"{op.name} has no kernel for {dtype} {port.name}, only for {', '.join(dtypes)}"
+    for port, side, dtype in listed:
+        if port.like and port.like in inputs and dtype != (wanted := inputs[port.like].dtype):
+            raise Invalid(
+                f"{side}.{port.name}.dtype", f"is {dtype}, but must be that of {port.like}, {wanted}."
+            )
     return None
 
 
@@ -125,20 +151,40 @@ def _tolerance(key: str, output: Mapping[str, Any], case: Mapping[str, Any], whe
     return None
 
 
-def _tensor(value: Any, name: str, where: str) -> Tensor:
-    raw = fields.table(value, where)
-    for key in ("dtype", "shape"):
-        if key not in raw:
-            raise fields.missing(raw, key, where)
-    dtype = raw["dtype"]
-    if dtype not in FOREIGN_DTYPES:
-        fields.choice(dtype, DTYPES, f"{where}.dtype", "dtypes")
+def require_ports(names: Collection[str], side: str, op: Op) -> None:
+    """Raise `Invalid` unless these are `inputs` or `outputs` of the op, and include all that it needs."""
+    ports = {port.name: port for port in (op.inputs if side == "inputs" else op.outputs)}
+    for name in names:
+        if name not in ports:
+            raise Invalid(fields.child(side, name), f"{op.name} has no such port.{hint(name, ports, side)}")
+    for name, port in ports.items():
+        if name not in names and not port.optional:
+            raise Invalid(f"{side}.{name}", f"is missing, and {op.name} needs it.")
+
+
+def _listed(value: Any, side: str, op: Op) -> list[tuple[Port, Mapping[str, Any]]]:
+    listed = fields.table(value, side)
+    require_ports(listed, side, op)
+    ports = op.inputs if side == "inputs" else op.outputs
+    return [(p, fields.table(listed[p.name], f"{side}.{p.name}")) for p in ports if p.name in listed]
+
+
+def _dtype(value: Any, where: str) -> str:
+    return (
+        value if value in FOREIGN_DTYPES else fields.choice(value, STORED_DTYPES, f"{where}.dtype", "dtypes")
+    )
+
+
+def _shape(value: Any, where: str) -> Shape:
     where = f"{where}.shape"
-    extents = fields.items(raw["shape"], where)
+    extents = fields.items(value, where)
     if len(extents) > MAX_RANK:
         raise Invalid(where, f"has {len(extents)} extents, past the limit of {MAX_RANK}.")
-    shape = tuple(fields.whole(n, f"{where}[{i}]", 0, MAX_EXTENT) for i, n in enumerate(extents))
-    tensor = Tensor(name, dtype, shape)
+    return tuple(fields.whole(n, f"{where}[{i}]", 0, MAX_EXTENT) for i, n in enumerate(extents))
+
+
+def within_limits(tensor: Tensor, where: str) -> Tensor:
+    shape, where = _shape(tensor.shape, where), f"{where}.shape"
     if tensor.nbytes > MAX_TENSOR_BYTES:
         size, limit = tensor.nbytes / 2**30 if tensor.size < 2**900 else math.inf, MAX_TENSOR_BYTES >> 30
         raise Invalid(where, f"{list(shape)} takes {size:.4g} GiB, past the limit of {limit} GiB a tensor.")

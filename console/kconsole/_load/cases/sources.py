@@ -51,20 +51,21 @@ class Fixtures:
 
     def __init__(self, raw: Mapping[str, Any]) -> None:
         self._raw = raw
-        self._arrays: dict[str, Array] = {}
+        self._arrays: dict[tuple[str, bool], Array] = {}
 
-    def resolve(self, values: Any, where: str) -> tuple[Any, Array]:
-        """What stands under `values`, as written and as float64, after following any `$ref`."""
+    def resolve(self, values: Any, where: str, int64: bool) -> tuple[Any, Array]:
+        """What stands under `values`, as written and as float64 or int64, after following any `$ref`."""
+        convert = _int64s if int64 else _numbers
         if not isinstance(values, Mapping):
-            return values, _numbers(values, where)
+            return values, convert(values, where)
         pointer = values.get("$ref")
         if not isinstance(pointer, str) or not pointer.startswith(REF_PREFIX):
             raise fields.unexpected(where, f'a list, or {{"$ref": "{REF_PREFIX}NAME"}}', values)
         name = pointer.removeprefix(REF_PREFIX).replace("~1", "/").replace("~0", "~")
         fields.choice(name, self._raw, f"{where}.$ref", "fixtureArrays")
-        if name not in self._arrays:
-            self._arrays[name] = _numbers(self._raw[name], fields.child("fixtureArrays", name))
-        return self._raw[name], self._arrays[name]
+        if (name, int64) not in self._arrays:
+            self._arrays[name, int64] = convert(self._raw[name], fields.child("fixtureArrays", name))
+        return self._raw[name], self._arrays[name, int64]
 
 
 def read_data(
@@ -76,10 +77,14 @@ def read_data(
     fields.warn_of_unknown(data, ("kind", *DATA_KEYS[kind]), where, warn)
     if kind == "constant":
         return _constant(data, tensor, where, warn), data
+    if kind == "linspace" and tensor.dtype == "int64":
+        return Source(
+            kind, {key: fields.int64(data.get(key), f"{where}.{key}") for key in DATA_KEYS[kind]}
+        ), data
     if kind in ("linspace", "fillFloat32"):
         return Source(kind, _finite(data, DATA_KEYS[kind], where)), data
     where = f"{where}.values"
-    written, values = fixtures.resolve(data.get("values"), where)
+    written, values = fixtures.resolve(data.get("values"), where, tensor.dtype == "int64")
     if kind == "values" and values.size != tensor.size:
         raise Invalid(where, f"has {values.size} values, but shape {list(tensor.shape)} holds {tensor.size}.")
     if tensor.size and not values.size:
@@ -103,10 +108,10 @@ def read_dist(dist: str, raw: Mapping[str, Any], tensor: Tensor, where: str, war
             return Source("cycle", {"values": np.empty(0)})
         case "uniform" if tensor.dtype == "bool":
             return Source("randint", {"min": 0, "max": 2}, seed)
-        case "uniform" if tensor.dtype in INTEGERS:
-            return Source("randint", _bounds({"max": DEFAULT_INTEGER_BOUND, **raw}, where), seed)
+        case "uniform" if tensor.dtype not in FLOATS:
+            return Source("randint", _bounds({"max": DEFAULT_INTEGER_BOUND, **raw}, tensor, where), seed)
         case "randint":
-            return Source(dist, _bounds(raw, where), seed)
+            return Source(dist, _bounds(raw, tensor, where), seed)
         case "normal" | "uniform":
             return Source(dist, _finite(raw, ("scale", "offset"), where), seed)
         case "linearMod":
@@ -127,6 +132,8 @@ def default_source(tensor: Tensor, seed: int) -> Source:
     """For an input that neither the case nor the op describes."""
     if tensor.dtype in FLOATS:
         return Source("uniform", {"scale": 2.0, "offset": -1.0}, seed)
+    if tensor.dtype == "int64":
+        return Source("uniformBits", {}, seed)
     high = 2 if tensor.dtype == "bool" else DEFAULT_INTEGER_BOUND
     return Source("randint", {"min": -high if tensor.dtype.startswith("int") else 0, "max": high}, seed)
 
@@ -135,18 +142,22 @@ def _finite(raw: Mapping[str, Any], keys: tuple[str, ...], where: str) -> dict[s
     return {key: fields.finite(raw.get(key, _DEFAULTS.get(key)), f"{where}.{key}") for key in keys}
 
 
-def _bounds(raw: Mapping[str, Any], where: str) -> dict[str, int]:
+def _bounds(raw: Mapping[str, Any], tensor: Tensor, where: str) -> dict[str, int]:
+    if tensor.dtype == "int64":
+        low = fields.int64(raw.get("min", 0), f"{where}.min")
+        return {"min": low, "max": fields.int64(raw.get("max"), f"{where}.max", low + 1, 2**63)}
     low = fields.whole(raw.get("min", 0), f"{where}.min", -(2**53), 2**53)
     return {"min": low, "max": fields.whole(raw.get("max"), f"{where}.max", low + 1, 2**53)}
 
 
 def _constant(raw: Mapping[str, Any], tensor: Tensor, where: str, warn: Warn) -> Source:
     where = f"{where}.value"
-    return _cycle(np.array([fields.number(raw.get("value"), where)]), tensor, where, warn)
+    read = fields.int64 if tensor.dtype == "int64" else fields.number
+    return _cycle(np.array([read(raw.get("value"), where)]), tensor, where, warn)
 
 
 def _cycle(values: Array, tensor: Tensor, where: str, warn: Warn) -> Source:
-    if tensor.dtype not in FLOATS and values.size:
+    if tensor.dtype not in (*FLOATS, "int64") and values.size:
         broken = ~np.isfinite(values) | (values != np.rint(values))
         if broken.any():
             raise Invalid(where, f"holds {values[broken][0]}, but {tensor.dtype} takes whole numbers.")
@@ -155,6 +166,11 @@ def _cycle(values: Array, tensor: Tensor, where: str, warn: Warn) -> Source:
             if values.min() < limits.min or values.max() > limits.max:
                 warn(where, f"leaves the range of {tensor.dtype}, and wraps around.")
     return Source("cycle", {"values": values})
+
+
+def _int64s(raw: Any, where: str) -> Array:
+    values = fields.items(raw, where)
+    return np.array([fields.int64(value, f"{where}[{i}]") for i, value in enumerate(values)], np.int64)
 
 
 def _numbers(raw: Any, where: str) -> Array:

@@ -9,9 +9,11 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from kconsole._api.op import Op
+from kconsole._base.errors import PluginError
 from kconsole._load.plugins.modules import distribution_of
 
-_ENGINE = Path(__file__).parent.parent
+_ENGINE = Path(__file__).parents[2]
 
 
 def unwrap(function: Any) -> Any:
@@ -41,6 +43,11 @@ def blame(error: BaseException, function: Any) -> str:
     file = getattr(package, "__file__", None) or "?"
     place = last_line(error, Path(file).parent if hasattr(package, "__path__") else Path(file))
     return f"{f'{distribution_of(name)}, {place}' if place else locate(function)}: {describe(error)}"
+
+
+def broken(op: Op, part: str, function: Any, error: BaseException) -> PluginError:
+    """The error for a part of an op that raised, or returned the wrong thing."""
+    return PluginError(f"The `{part}` of {op.name} failed: {blame(error, function)}")
 
 
 def last_line(error: BaseException, home: Path | None) -> str | None:

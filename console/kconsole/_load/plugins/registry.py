@@ -160,8 +160,19 @@ def _add_variants(plugin: Plugin, ops: Mapping[str, Op], plugins: Sequence[Plugi
         if name not in ops:
             raise ContractError(f"Family.variants names the unknown op {name!r}.{_nearest(name, ops)}")
         check_variants(rivals, name, map(variant_name, ops[name].variants))
+    for name, tunables in plugin.family.tunables.items():
+        for own in (t for t in tunables if t not in ops[name].tunables):
+            if any(other.name == own.name for other in ops[name].tunables):
+                raise ContractError(f"Family.tunables: {name} already has another tunable named {own.name!r}")
     return {
-        name: dataclasses.replace(ops[name], variants=(*ops[name].variants, *rivals))
+        name: dataclasses.replace(
+            ops[name],
+            variants=(*ops[name].variants, *rivals),
+            tunables=(
+                *ops[name].tunables,
+                *(t for t in plugin.family.tunables.get(name, ()) if t not in ops[name].tunables),
+            ),
+        )
         for name, rivals in plugin.family.variants.items()
     }
 

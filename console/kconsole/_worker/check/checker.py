@@ -79,7 +79,7 @@ class Checker:
     @cached_property
     def _weakness(self) -> str | None:
         """The probe's cases are degenerate on purpose, and have the op's own inputs already."""
-        return None if self.case.preset == "probe" else weakness(self.op, self._own)
+        return None if self.case.is_probe else weakness(self.op, self._own)
 
     @cached_property
     def _drawn(self) -> Dataset | None:
@@ -92,7 +92,7 @@ class Checker:
 
     def _verdict(self, inspection: Inspection, preface: str = "") -> Verdict:
         warnings = []
-        if self._weakness:
+        if self._weakness and not self.op.moves_data:
             remedy = "also checked on the op's own inputs" if self._drawn else "these are the op's own inputs"
             warnings.append(f"Weak check: {self._weakness}; {remedy}.")
         return Verdict(

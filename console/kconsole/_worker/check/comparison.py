@@ -26,7 +26,9 @@ class Comparison:
     wrong: Array | None
     """Flat, True at each wrong element. None where all pass."""
     unwritten: int
-    """Wrong elements that still hold their poison."""
+    """Wrong elements that still hold their poison, or the input that they should overwrite."""
+    outside: int
+    """Wrong elements that an op that writes in place should have left alone."""
     from_scratch: int
     """Wrong elements that hold the poison of scratch."""
     from_padding: int
@@ -43,7 +45,7 @@ def compare(
     passed: list[Array | None] = []
     for start, stop in layout.chunks(tensor):
         got = layout.read(program, tensor, start, stop, copy)
-        want = layout.stored(expected.want, tensor.dtype, start, stop)
+        want = layout.stored(expected.want, tensor, start, stop)
         same = [
             tally.add(start + i, got[i : i + BLOCK], want[i : i + BLOCK]) for i in range(0, got.size, BLOCK)
         ]
@@ -63,7 +65,11 @@ def compare(
         error_map=error_map(tally.wrong, tensor.shape),
     )
     kept = () if check.wrong else tuple(passed)
-    return Comparison(check, tally.wrong, tally.unwritten, tally.from_scratch, tally.from_padding, kept)
+    poisoned = [tally.unwritten, tally.from_scratch, tally.from_padding]
+    if tensor.itemsize == 1:  # One wrong byte in 256 is a poison by chance.
+        poisoned = [count * (2 * count > check.wrong) for count in poisoned]
+    unwritten, from_scratch, from_padding = poisoned
+    return Comparison(check, tally.wrong, unwritten, tally.outside, from_scratch, from_padding, kept)
 
 
 def repeats(program: Program, expected: Expected, earlier: Comparison, copy: int = 0) -> bool:
@@ -71,7 +77,7 @@ def repeats(program: Program, expected: Expected, earlier: Comparison, copy: int
     tensor = expected.tensor
     for (start, stop), before in zip(layout.chunks(tensor), earlier.passed, strict=True):
         if before is None:
-            before = layout.bits(layout.stored(expected.want, tensor.dtype, start, stop))
+            before = layout.bits(layout.stored(expected.want, tensor, start, stop))
         if not np.array_equal(layout.bits(layout.read(program, tensor, start, stop, copy)), before):
             return False
     return True
@@ -87,6 +93,7 @@ class _Tally:
     worst: list[tuple[float, Miss]] = field(default_factory=list)
     wrong: Array | None = None
     unwritten: int = 0
+    outside: int = 0
     from_scratch: int = 0
     from_padding: int = 0
 
@@ -96,8 +103,7 @@ class _Tally:
         same = np.array_equal(layout.bits(got), layout.bits(want))
         if same and self.worst and (rule.nan or not self.expected.ambiguous):
             return True
-        each = None if rule.each is None else layout.span(rule.each, start, start + got.size)
-        errors = measure(rule, got, want, each)
+        errors = measure(rule, got, want, lambda array: layout.span(array, start, start + got.size))
         self.max_error = max(self.max_error, float(errors.error.max()))
         self.max_ulps = max(self.max_ulps, float(errors.ulps.max()))
         share = errors.share.max()
@@ -126,6 +132,12 @@ class _Tally:
             self.wrong = np.zeros(tensor.size, np.bool_)
         self.wrong[start : start + wrong.size] = wrong
         held = layout.bits(got)[wrong]
-        self.unwritten += int(np.count_nonzero(held == poison.under(want[wrong], tensor.dtype)))
-        self.from_scratch += int(np.count_nonzero(held == poison.element(poison.SCRATCH, tensor.dtype)))
-        self.from_padding += int(np.count_nonzero(held == poison.element(poison.PADDING, tensor.dtype)))
+        before, kept, stop = self.expected.before, self.expected.rule.kept, start + wrong.size
+        if before is None or kept is None:
+            under = poison.under(want[wrong], tensor)
+        else:
+            under = layout.bits(layout.stored(before, tensor, start, stop))[wrong]
+            self.outside += int(np.count_nonzero(layout.span(kept, start, stop)[wrong]))
+        self.unwritten += int(np.count_nonzero(held == under))
+        self.from_scratch += int(np.count_nonzero(held == poison.element(poison.SCRATCH, tensor)))
+        self.from_padding += int(np.count_nonzero(held == poison.element(poison.PADDING, tensor)))

@@ -21,6 +21,7 @@ FROM_WORKGROUP = "from one workgroup onward"
 FROM_INDEX = "from one index onward"
 PAST_THE_END = "written past the end"
 INPUT_CHANGED = "an input was changed"
+OUTSIDE = "written outside the result"
 UNSTEADY = "differs from run to run"
 READ_SCRATCH = "read unwritten scratch"
 READ_PADDING = "read past the end of an input"
@@ -50,13 +51,16 @@ def wrong_elements(comparison: Comparison, wrong: Array, rule: Rule) -> Iterator
         yield Finding(_worst(check, check.worst[0]))
     if not rule.nan and any(math.isnan(miss.want) for miss in check.worst):
         yield Finding(f"A pinned NaN is expected only where {check.port} says `allowNaN: true`.")
-    for poisoned, pattern, what in (
-        (comparison.unwritten, NEVER_WRITTEN, "was there before the run"),
-        (comparison.from_scratch, READ_SCRATCH, "scratch starts with"),
-        (comparison.from_padding, READ_PADDING, "lies behind each input"),
+    if comparison.outside:
+        yield Finding(f"the op leaves {elements(comparison.outside)} of those as they were.", OUTSIDE)
+    start = "poison" if rule.kept is None else "input"
+    for held, pattern, what in (
+        (comparison.unwritten, NEVER_WRITTEN, f"{start} that was there before the run"),
+        (comparison.from_scratch, READ_SCRATCH, "poison that scratch starts with"),
+        (comparison.from_padding, READ_PADDING, "poison that lies behind each input"),
     ):
-        if poisoned:
-            yield Finding(f"the poison that {what} is in {elements(poisoned)} of {check.port}.", pattern)
+        if held:
+            yield Finding(f"the {what} is in {elements(held)} of {check.port}.", pattern)
 
 
 def stray_writes(buffer: Buffer, indices: Array) -> Finding:

@@ -99,7 +99,7 @@ class Harness:
             return
         tensor, count, first = buffer.tensor, 0, buffer.tensor.size
         for start, stop in layout.chunks(tensor):
-            before = layout.stored(self.dataset.inputs[tensor.name], tensor.dtype, start, stop)
+            before = layout.stored(self.dataset.inputs[tensor.name], tensor, start, stop)
             changed = layout.bits(layout.read(self.program, tensor, start, stop, copy)) != layout.bits(before)
             if changed.any():
                 count += int(np.count_nonzero(changed))

@@ -4,29 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from kconsole._api.tensor import Array, Tensor, ceil_div, itemsize
+from kconsole._api.tensor import Array, Tensor, buffer_of, ceil_div, stored_dtype
 from kconsole._worker.device.interface import CHUNK_BYTES, Program
-
-
-def stored_dtype(dtype: str) -> np.dtype[Any]:
-    """The NumPy dtype of an element on the device."""
-    if dtype.startswith("float"):
-        return np.dtype(dtype)
-    return np.dtype(np.int32 if dtype.startswith("int") else np.uint32)
 
 
 def bits(array: Array) -> Array:
     """The same memory as unsigned integers."""
     return array.view(f"u{array.itemsize}")
-
-
-def compact(array: Array) -> Array:
-    """A view in which each broadcast axis has extent 1."""
-    return array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
 
 
 def span(array: Array, start: int, stop: int) -> Array:
@@ -45,29 +32,29 @@ def span(array: Array, start: int, stop: int) -> Array:
 
 def chunks(tensor: Tensor) -> Iterator[tuple[int, int]]:
     """The start and stop of each run of elements that one transfer moves."""
-    step = CHUNK_BYTES // itemsize(tensor.dtype)
+    step = CHUNK_BYTES // tensor.itemsize
     for start in range(0, tensor.size, step):
         yield start, min(start + step, tensor.size)
 
 
-def stored(array: Array, dtype: str, start: int, stop: int) -> Array:
-    """Some elements of a host array in the device's dtype."""
-    return span(array, start, stop).astype(stored_dtype(dtype), copy=False)
+def stored(array: Array, tensor: Tensor, start: int, stop: int) -> Array:
+    """Some elements of a host array, as the device holds them in that tensor."""
+    return span(array, start, stop).astype(stored_dtype(tensor), copy=False)
 
 
 def write(program: Program, tensor: Tensor, start: int, elements: Array, spare: int) -> None:
-    """Upload elements. The low half of the word `spare` completes an odd count of float16."""
-    data = bits(np.ascontiguousarray(elements))
-    if data.nbytes % 4:
-        data = np.append(data, np.uint16(spare & 0xFFFF))
-    program.write(tensor.name, start * elements.itemsize, data.view(np.uint8).data)
+    """Upload elements. The low bytes of the word `spare` complete their last word."""
+    data = np.ascontiguousarray(elements).view(np.uint8)
+    if data.size % 4:
+        data = np.append(data, np.array([spare], "<u4").view(np.uint8)[: -data.size % 4])
+    program.write(buffer_of(tensor), start * elements.itemsize, data.data)
 
 
 def read(program: Program, tensor: Tensor, start: int, stop: int, copy: int = 0) -> Array:
     """Read elements back, in the device's dtype."""
-    size = itemsize(tensor.dtype)
-    data = program.read(tensor.name, start * size, whole_words((stop - start) * size), copy)
-    return np.frombuffer(data, stored_dtype(tensor.dtype))[: stop - start]
+    size = tensor.itemsize
+    data = program.read(buffer_of(tensor), start * size, whole_words((stop - start) * size), copy)
+    return np.frombuffer(data, stored_dtype(tensor))[: stop - start]
 
 
 def whole_words(nbytes: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from kconsole._api.tensor import Array, Tensor, itemsize
+from kconsole._api.tensor import Array, Tensor
 from kconsole._model.plan import Buffer
 from kconsole._worker.check import layout
 from kconsole._worker.device.interface import Program
@@ -13,7 +13,7 @@ from kconsole._worker.device.interface import Program
 OUTPUT = 0x7FDA7FDA
 SCRATCH = 0x7FCB7FCB
 PADDING = 0x7FE97FE9
-WORDS = {"input": PADDING, "output": OUTPUT, "scratch": SCRATCH}
+WORDS = {"input": PADDING, "table": PADDING, "output": OUTPUT, "scratch": SCRATCH}
 
 FINITE = 0x5EAD5EAD
 """Replaces OUTPUT under each element for which OUTPUT would be a right answer."""
@@ -21,35 +21,46 @@ EXTREMES = (0x7BFF7BFF, 0xFBFFFBFF)
 """Huge values of both signs, for the reads that ignore a NaN, as `max` and comparisons do."""
 
 
-def element(word: int, dtype: str) -> Array:
-    """The bits of one element of a buffer that is filled with `word`."""
-    return np.array([word], np.uint32).view(f"u{itemsize(dtype)}")[:1]
+def word_for(word: int, tensor: Tensor) -> int:
+    """The word in which all the elements of a tensor are alike: a packed one repeats the low byte."""
+    return (word & 0xFF) * 0x01010101 if tensor.itemsize == 1 else word
 
 
-def would_pass(want: Array) -> Array:
+def element(word: int, tensor: Tensor) -> Array:
+    """The bits of one element of a tensor that is filled with `word`."""
+    return np.array([word, word], "<u4").view(f"<u{tensor.itemsize}")[:1]
+
+
+def would_pass(want: Array, tensor: Tensor) -> Array:
     """Where OUTPUT could be taken for the expected element. `want` is in the device's dtype."""
-    return np.isnan(want) if want.dtype.kind == "f" else np.equal(want, OUTPUT)
+    return np.isnan(want) if want.dtype.kind == "f" else np.equal(layout.bits(want), element(OUTPUT, tensor))
 
 
-def under(want: Array, dtype: str) -> Array:
+def under(want: Array, tensor: Tensor) -> Array:
     """The bits that lie under each expected element until the kernel writes it."""
-    return np.where(would_pass(want), element(FINITE, dtype), element(OUTPUT, dtype))
+    return np.where(would_pass(want, tensor), element(FINITE, tensor), element(OUTPUT, tensor))
+
+
+def fill(program: Program, tensor: Tensor, word: int) -> None:
+    program.fill(tensor.name, word_for(word, tensor))
 
 
 def poison_output(program: Program, tensor: Tensor, want: Array, ambiguous: bool) -> None:
     """Poison an output and its guard. `ambiguous`: `would_pass` holds somewhere."""
-    program.fill(tensor.name, OUTPUT)
+    fill(program, tensor, OUTPUT)
     if ambiguous:
         for start, stop in layout.chunks(tensor):
-            words = under(layout.stored(want, tensor.dtype, start, stop), tensor.dtype)
-            layout.write(program, tensor, start, words, OUTPUT)
+            words = under(layout.stored(want, tensor, start, stop), tensor)
+            layout.write(program, tensor, start, words, word_for(OUTPUT, tensor))
 
 
 def upload(program: Program, buffer: Buffer, array: Array, padding: tuple[int, ...] = (PADDING,)) -> None:
     """Write an input, and repeat the words of `padding` behind it."""
     tensor = buffer.tensor
+    if padding == (PADDING,):
+        padding = (word_for(PADDING, tensor),)
     for start, stop in layout.chunks(tensor):
-        layout.write(program, tensor, start, layout.stored(array, tensor.dtype, start, stop), padding[0])
+        layout.write(program, tensor, start, layout.stored(array, tensor, start, stop), padding[0])
     repeat(program, buffer, layout.whole_words(tensor.nbytes), buffer.nbytes, padding)
 
 
@@ -64,6 +75,6 @@ def repeat(program: Program, buffer: Buffer, start: int, stop: int, words: tuple
 def strays(program: Program, buffer: Buffer, copy: int) -> Array:
     """The flat indices, all past the end of the tensor, of the guard's elements that were written."""
     start = layout.whole_words(buffer.tensor.nbytes)
-    size = itemsize(buffer.tensor.dtype)
+    size = buffer.tensor.itemsize
     guard = np.frombuffer(program.read(buffer.name, start, buffer.nbytes - start, copy), f"u{size}")
-    return np.flatnonzero(guard != element(WORDS[buffer.role], buffer.tensor.dtype)) + start // size
+    return np.flatnonzero(guard != element(WORDS[buffer.role], buffer.tensor)) + start // size

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kconsole._api.tensor import Array, Tensor, ceil_div
+from kconsole._api.tensor import Array, Tensor, buffer_of, ceil_div
 from kconsole._model.plan import Plan, Step
 from kconsole._worker.check.findings import FROM_INDEX, FROM_ROW, FROM_WORKGROUP, TAIL, Finding, elements
 
@@ -19,7 +19,7 @@ VECTOR = 8
 
 def regions(wrong: Array, tensor: Tensor, plan: Plan) -> list[Finding]:
     """`wrong` is flat, and True somewhere."""
-    step = _only_writer(plan, tensor.name)
+    step = _only_writer(plan, buffer_of(tensor))
     return _along_an_axis(wrong, tensor) or list(_to_the_end(wrong, tensor, step))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,8 @@ class Rule:
     absolute: float = 0.0
     each: Array | None = None
     """A further absolute allowance for each element, in the output's shape."""
+    kept: Array | None = None
+    """True where an op that writes in place leaves its input as it was. No error is allowed there."""
     relative: float = 0.0
     ulps: float = 0.0
     one_ulp_floor: bool = False
@@ -108,23 +111,28 @@ def widened(rule: Rule, port: CaseTensor) -> Rule:
     )
 
 
-def measure(rule: Rule, got: Array, want: Array, each: Array | None) -> Errors:
-    """Compare flat arrays in the device's dtype. `each` holds the same elements of `rule.each`."""
+def measure(rule: Rule, got: Array, want: Array, part: Callable[[Array], Array]) -> Errors:
+    """Compare flat arrays in the device's dtype. `part` takes the same elements of an array of the rule."""
     with np.errstate(all="ignore"):
         wide = want.astype(np.float64)
-        error = got.astype(np.float64)
-        error -= wide
-        np.abs(error, out=error)
+        if rule.dtype == "int64":  # A float64 cannot tell large neighbours apart, but holds their distance.
+            error = layout.bits(np.maximum(got, want) - np.minimum(got, want)).astype(np.float64)
+        else:
+            error = got.astype(np.float64)
+            error -= wide
+            np.abs(error, out=error)
         ulp = _ulp(wide, rule.dtype)
         allowed = ulp * rule.ulps
         if rule.relative:
             allowed += np.abs(wide) * rule.relative
-        if each is not None:
-            allowed += np.fmax(each, 0)
+        if rule.each is not None:
+            allowed += np.fmax(part(rule.each), 0)
         if rule.absolute or not rule.ulps:
             allowed += rule.absolute or _NOTHING
         if rule.one_ulp_floor:
             np.maximum(allowed, ulp, out=allowed)
+        if rule.kept is not None:
+            allowed[part(rule.kept)] = _NOTHING
         errors = Errors(error, np.divide(error, ulp, out=ulp), allowed, error / allowed)
         if rule.dtype in FLOATS and (rule.same_bits or not errors.share.max() <= 1):
             _settle_specials(rule, got, want, errors)
