@@ -1,1 +1,1 @@
-"""The built-in op families. Each is an ordinary plugin; nothing in here is public."""
+"""Each module or package in here is a built-in op family, loaded as a plugin. None of them is public."""

@@ -1,4 +1,4 @@
-"""Ops that write a tensor and read none: ConstantOfShape and Range."""
+"""Declares ConstantOfShape and Range, which write a tensor and read none."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.views import vector_width
 from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 
@@ -21,7 +22,7 @@ RANGE_DTYPES = (*kc.FLOATS, "int32", "uint32", "int16")
 
 def _pass(problem: kc.Problem[Any], template: str, window: range, **uniforms: Any) -> kc.Pass:
     output = problem["output"]
-    width = 8 if output.dtype == "float16" else 4
+    width = vector_width(output)
     size, vectors = problem.tunables["WORKGROUP_SIZE"], problem.tunables["VECTORS_PER_THREAD"]
     return kc.Pass(
         SHADERS / "fill" / f"{template}.wgsl.jinja",
@@ -59,7 +60,7 @@ def _constant_examples(size: int) -> Iterator[kc.Example]:
 
 
 def _word(value: float, dtype: str) -> int:
-    """The 32 bits that repeat through a tensor full of `value`."""
+    """Return the 32 bits that repeat through a tensor full of `value`."""
     if dtype in kc.FLOATS:
         with np.errstate(over="ignore"):
             return int(np.full(2, value).astype(dtype).view(np.uint32)[0])
@@ -91,7 +92,7 @@ def _length(start: float, limit: float, delta: float) -> int:
 
 
 def _scalars(inputs: Mapping[str, kc.Tensor]) -> tuple[float, float, float]:
-    """Start, limit and delta."""
+    """Return start, limit and delta."""
     start, limit, delta = (float((inputs[name].values or ())[0]) for name in ("start", "limit", "delta"))
     return start, limit, delta
 
@@ -123,7 +124,7 @@ def _range_examples(size: int) -> Iterator[kc.Example]:
 
 
 def _float_line(start: float, delta: float, window: range) -> dict[str, Any]:
-    """The window's elements as `(base + (index - origin) * step) * scale`.
+    """Express the window's elements as `(base + (index - origin) * step) * scale`.
 
     The origin is the element nearest to zero, so the sum never cancels. The scale is a power of two that
     keeps its terms clear of both ends of float32.

@@ -1,4 +1,4 @@
-"""Softmax and LogSoftmax, along any axis."""
+"""Declares Softmax and LogSoftmax, along any axis."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.axes import checked_axis
+from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, blocked_sum_error
+from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.rows.teams import ROW_TUNABLES
+from kconsole._kit.rows.variants import row_variants
 from kconsole_cases import CASES
-from kconsole_ops._rows.job import ULP, Job, checked_axis, sum_error
-from kconsole_ops._rows.teams import TUNABLES
-from kconsole_ops._rows.variants import row_variants
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ class Attrs:
 
 
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]:
-    checked_axis(attrs.axis, inputs["x"])
+    checked_axis(attrs.axis, len(inputs["x"].shape))
     return {"y": inputs["x"].shape}
 
 
@@ -56,11 +58,11 @@ def log_softmax(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
 
 
 def _exp_error(x: kc.Array, axis: int) -> kc.Array:
-    """The error of each power that grows with its exponent, as a share of the row's sum."""
+    """Return the error of each power that grows with its exponent, as a share of the row's sum."""
     with np.errstate(all="ignore"):
         below = _below_maximum(x, axis)
         error = np.exp(below)
-        error *= -EXP_ULPS_PER_UNIT * ULP / error.sum(axis=axis, keepdims=True)
+        error *= -EXP_ULPS_PER_UNIT * MACHINE_EPSILON / error.sum(axis=axis, keepdims=True)
         error *= below
     return np.asarray(np.fmax(error, 0, out=error))
 
@@ -70,7 +72,10 @@ def softmax_tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.T
     if call["y"].dtype == "float16":
         return {"y": kc.Tolerance(ulps=1)}
     length = call["x"].shape[call.attrs.axis]
-    relative = sum_error(length) + (2 * EXP_ULPS + EXP_ULPS_PER_UNIT * math.log(max(length, 1))) * ULP
+    relative = (
+        blocked_sum_error(length).relative
+        + (2 * EXP_ULPS + EXP_ULPS_PER_UNIT * math.log(max(length, 1))) * MACHINE_EPSILON
+    )
     return {"y": kc.Tolerance(relative=relative, absolute=_exp_error(inputs["x"], call.attrs.axis))}
 
 
@@ -80,12 +85,12 @@ def log_softmax_tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, 
         return {"y": kc.Tolerance(ulps=1)}
     length = call["x"].shape[call.attrs.axis]
     of_powers = _exp_error(inputs["x"], call.attrs.axis).sum(axis=call.attrs.axis, keepdims=True)
-    relative = sum_error(length) + (EXP_ULPS + LOG_ULPS) * ULP
-    return {"y": kc.Tolerance(relative=relative, absolute=of_powers + length * 2.0**-126)}
+    relative = blocked_sum_error(length).relative + (EXP_ULPS + LOG_ULPS) * MACHINE_EPSILON
+    return {"y": kc.Tolerance(relative=relative, absolute=of_powers + length * SMALLEST_NORMAL)}
 
 
 def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
-    """Logits. Each row has its own offset, which overflows `exp` unless the row's maximum is subtracted."""
+    """Draw logits. Each row has its own offset, which overflows `exp` unless its maximum is subtracted."""
     shape = call["x"].shape
     each_row = list(shape)
     each_row[call.attrs.axis] = 1
@@ -96,7 +101,7 @@ def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
 
 
 def examples(size: int) -> Iterator[kc.Example]:
-    """`size` along the axis, before it and behind it."""
+    """Put `size` along the axis, before it and behind it."""
     yield kc.Example({"x": (3, size)})
     yield kc.Example({"x": (size, 24)}, {"axis": 1})
     yield kc.Example({"x": (size, 12)}, {"axis": 0})
@@ -104,9 +109,9 @@ def examples(size: int) -> Iterator[kc.Example]:
     yield kc.Example({"x": (2, 5, size)}, {"axis": 1})
 
 
-def _job(problem: kc.Problem[Attrs], *, logarithm: bool) -> Job:
-    axis = checked_axis(problem.attrs.axis, problem["x"])
-    return Job(
+def _row_problem(problem: kc.Problem[Attrs], *, logarithm: bool) -> RowProblem:
+    axis = checked_axis(problem.attrs.axis, len(problem["x"].shape))
+    return RowProblem(
         template=SHADERS / "softmax" / ("log_softmax.wgsl.jinja" if logarithm else "softmax.wgsl.jinja"),
         x=problem["x"],
         y=problem["y"],
@@ -124,8 +129,8 @@ def _op(name: str, *, logarithm: bool) -> kc.Op:
         attrs=Attrs,
         shapes=shapes,
         reference=log_softmax if logarithm else softmax,
-        variants=row_variants(partial(_job, logarithm=logarithm)),
-        tunables=TUNABLES,
+        variants=row_variants(partial(_row_problem, logarithm=logarithm)),
+        tunables=ROW_TUNABLES,
         tolerance=log_softmax_tolerance if logarithm else softmax_tolerance,
         draw=draw,
         examples=examples,

@@ -125,7 +125,7 @@ def test_the_tunables_decide_the_split(engine, shape, tunables, variant, workgro
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"attrs": {"axis": 2}}, r"attrs.axis: 2 is outside \[-2, 1\]"),
+        ({"attrs": {"axis": 2}}, r"attrs.axis: must be from -2 to 1"),
         ({"attrs": {"stash_type": 10}}, "attrs.stash_type: can only be 1"),
         ({"attrs": {"keep_dims": 0}}, "attrs.keep_dims: can only be 1"),
         ({"scale": [3]}, r"inputs.scale.shape: \[3\] does not broadcast to \[2, 4\]"),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import kconsole as kc
 from kconsole._base.errors import InputError
 from kconsole._worker.device.profile import BASELINE_LIMITS
-from kconsole_ops.reduction.axes import ReduceAttrs, shapes, spans
+from kconsole_ops.reduction.axes import ReduceAttrs, shapes, stage_shapes
 from support.rows import case_of, narrowed, passing_variants, tensor, winner
 
 SMALL_TEAMS = {"WORKGROUP_SIZE": 32, "LOADS": 1}
@@ -69,11 +69,11 @@ def test_the_tolerance_passes_a_float32_loop(registry):
 
 
 @given(shapes_and_axes([1, 2, 3, 4], most=6))
-def test_the_spans_one_after_another_reduce_the_axes(arrangement):
+def test_the_stages_one_after_another_reduce_the_axes(arrangement):
     shape, axes = arrangement
     x = partial = np.random.default_rng(0).integers(0, 1000, shape)
-    for span in spans(call_on(shape, axes)):
-        partial = partial.reshape(span.outer, span.length, span.inner).sum(1)
+    for stage in stage_shapes(call_on(shape, axes)):
+        partial = partial.reshape(stage.outer, stage.length, stage.inner).sum(1)
     assert partial.ravel().tolist() == x.sum(axes).ravel().tolist()
 
 

@@ -149,13 +149,12 @@ def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, shape, axis, va
 
 @pytest.mark.parametrize(("op", "shape"), [("CumProd", (9000,)), ("CumSum", (2, 8501))])
 def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op, shape):
-    """The last tile goes first, so it must work out every note, through two row totals."""
-    ticket = "atomicAdd(&board[0], 1u)"
-    for folder in ("scan", "shared"):
-        (tmp_path / folder).mkdir()
-        for path in (SHADERS / folder).glob("*.jinja"):
-            text = path.read_text().replace(ticket, f"params.tiles - 1u - {ticket}")
-            (tmp_path / folder / path.name).write_text(text)
+    """The last tile goes first, so it must work out every status, through two inclusive prefixes."""
+    ticket = "atomicAdd(&tile_status[0], 1u)"
+    (tmp_path / "scan").mkdir()
+    for path in (SHADERS / "scan").glob("*.jinja"):
+        text = path.read_text().replace(ticket, f"params.tiles - 1u - {ticket}")
+        (tmp_path / "scan" / path.name).write_text(text)
     case = scan(engine, op, shape, -1, tunables=SMALL_TILES | {"MAX_POLLS": 1})
     with mock.patch.multiple(chained, SHADERS=tmp_path, LEAD_BYTES=1024):
         planned = engine.plan(case, RunOptions(variant="chained"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import kconsole as kc
+from kconsole._kit import templates
 from kconsole._load.plugins.variants import variant_name
 from kconsole_wgsl import SHADERS
 
@@ -16,7 +17,7 @@ class Bug:
     op: str
     variant: str
     template: str
-    """Under the shaders' folder, without `.wgsl.jinja`."""
+    """It lies under the shaders' folder, or under `_kit/` in the kit, and is named without `.wgsl.jinja`."""
     old: str
     """A regular expression. Each match is replaced."""
     new: str
@@ -32,9 +33,18 @@ class Bug:
     """An input that the buggy kernel binds for writing."""
 
 
+def copy_shaders(folder):
+    """Copy the families' templates and the kit's, and make each copy name the kit's copies by their paths."""
+    shutil.copytree(SHADERS, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    shutil.copytree(templates.FOLDER, folder / "_kit")
+    by_path = rf'"{folder.as_posix()}/\1 ~ ".wgsl.jinja"'
+    for file in folder.rglob("*.jinja"):
+        file.write_text(re.sub(r'"kconsole:([\w/]+"(?: ~ \w+)?)', by_path, file.read_text()))
+
+
 def plant(bug, op, folder):
     """The op with one variant, which runs edited copies of its shaders."""
-    shutil.copytree(SHADERS, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    copy_shaders(folder)
     file = folder / f"{bug.template}.wgsl.jinja"
     text, count = re.subn(bug.old, bug.new, file.read_text())
     assert count, f"{bug.template} has changed: plant {bug.name!r} anew, as {bug.old!r} matches nothing"

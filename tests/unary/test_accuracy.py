@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole_ops.unary.table import ROWS
+from kconsole_ops.unary.table import OPS
 
-FLOAT_OPS = [row.name for row in ROWS if "float32" in row.dtypes]
+FLOAT_OPS = [op.name for op in OPS if "float32" in op.dtypes]
 FACTORS = st.builds(
     lambda sign, exponent: sign * 2.0**exponent, st.sampled_from([1, -1]), st.floats(-20, 20, width=16)
 )

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from kconsole._api.splitter import Footprint, split_to_fit
 from kconsole._api.tensor import Tensor
 
 A = TypeVar("A", covariant=True)
@@ -56,8 +57,6 @@ class Problem(Call[A]):
             return []
         room = self.device.limits["maxStorageBufferBindingSize"] // 16 * 16 - GUARD_BYTES
         strides = [t.size // units * t.itemsize for t in tensors if t.size]
-        step = units
-        if strides and units * max(strides) > room:
-            multiple = max(OFFSET_ALIGNMENT // math.gcd(OFFSET_ALIGNMENT, s) for s in strides)
-            step = room // max(strides) // multiple * multiple or units
-        return [range(start, min(start + step, units)) for start in range(0, units, step)]
+        multiple = max((OFFSET_ALIGNMENT // math.gcd(OFFSET_ALIGNMENT, s) for s in strides), default=1)
+        footprints = [Footprint((stride,), stride, room) for stride in strides]
+        return [run for (run,) in split_to_fit((units,), (multiple,), footprints)]

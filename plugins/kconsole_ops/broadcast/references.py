@@ -1,4 +1,4 @@
-"""The references that take more than one NumPy call."""
+"""Holds the references that take more than one NumPy call."""
 
 from __future__ import annotations
 

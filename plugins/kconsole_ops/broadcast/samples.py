@@ -1,4 +1,4 @@
-"""Inputs and calls that tell a right broadcasting kernel from a wrong one."""
+"""Makes inputs and calls that tell a right broadcasting kernel from a wrong one."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.draws import any_integers
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -18,17 +19,16 @@ def _wide(tensor: kc.Tensor, rng: Generator) -> kc.Array:
         return rng.normal(0, 2, tensor.shape)
     if tensor.dtype == "bool":
         return rng.integers(0, 2, tensor.shape)
-    limits = np.iinfo(tensor.dtype)
-    return rng.integers(limits.min, limits.max, tensor.shape, endpoint=True)
+    return any_integers(tensor.dtype, tensor.shape, rng)
 
 
 def wide(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Integers over their whole range, so that sums and products wrap."""
+    """Draw integers over their whole range, so that sums and products wrap."""
     return {name: _wide(tensor, rng) for name, tensor in call.inputs.items()}
 
 
 def among(values: Sequence[int], call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Few distinct values, so that pairs are often equal. Unsigned ones wrap to the top of their range."""
+    """Draw few distinct values, so that pairs are often equal. Unsigned ones wrap to the top of the range."""
     return {
         name: np.asarray(rng.choice((0, 1) if t.dtype == "bool" else values, t.shape))
         for name, t in call.inputs.items()
@@ -36,7 +36,7 @@ def among(values: Sequence[int], call: kc.Call[Any], rng: Generator) -> kc.Array
 
 
 def divisors(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Integer divisors of every magnitude, so that quotients are not all 0 and 1."""
+    """Draw integer divisors of every magnitude, so that quotients are not all 0 and 1."""
     a, b = (_wide(call[name], rng) for name in "ab")
     if call["b"].dtype in kc.INTEGERS:
         b = b >> rng.integers(0, np.iinfo(call["b"].dtype).bits - 2, call["b"].shape)
@@ -44,7 +44,7 @@ def divisors(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
 
 
 def bounds(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Bounds that leave the middle third of the input as it is."""
+    """Draw bounds that leave the middle third of the input as it is."""
     drawn = {"input": _wide(call["input"], rng)}
     sample = np.sort(_wide(kc.Tensor("sample", call["input"].dtype, (99,)), rng))
     return drawn | {
@@ -53,7 +53,7 @@ def bounds(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
 
 
 def powers(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Mostly positive bases, and exponents of which some are whole, so that most results are finite."""
+    """Draw mostly positive bases, and exponents of which some are whole, so that most results are finite."""
     x, y = call["x"], call["y"]
     exponents = rng.integers(0 if y.dtype.startswith("u") else -3, 8, y.shape)
     if x.dtype not in kc.FLOATS:
@@ -67,7 +67,7 @@ def powers(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
 def examples(
     size: int, ports: Sequence[kc.Port], rule: str, attrs: Sequence[Mapping[str, Any]]
 ) -> Iterator[kc.Example]:
-    """Each way of reading an operand: whole, as one element, along rows, down columns, and both at once."""
+    """Read an operand in each way: whole, as one element, along rows, down columns, and both at once."""
     calls: list[tuple[kc.Shape, ...]] = [
         ((size,), (size,), (size,), (size,), (size,)),
         ((size,), (), (1,)),

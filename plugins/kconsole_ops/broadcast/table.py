@@ -1,4 +1,4 @@
-"""The broadcasting ops, one row each."""
+"""Lists the broadcasting ops, one row each."""
 
 from __future__ import annotations
 
@@ -28,25 +28,25 @@ TIED = partial(samples.among, range(-8, 8))
 
 
 @dataclass(frozen=True)
-class Row:
+class BroadcastOp:
     name: str
     ports: tuple[kc.Port, ...]
-    """The inputs, then the output."""
+    """The inputs come first, and the output last."""
     function: Callable[..., kc.Array]
-    """Takes inputs and attributes by their names; a NumPy ufunc takes the inputs in order."""
+    """It takes inputs and attributes by their names; a NumPy ufunc takes the inputs in order."""
     template: str
     operator: str = ""
     _: KW_ONLY
     tolerance: kc.Tolerance = EQUAL
-    """For float32. float16 is allowed 1 ULP at the most."""
+    """This holds for float32. float16 is allowed 1 ULP at the most."""
     draw: Callable[[kc.Call[Any], Generator], kc.Arrays] = samples.wide
     rule: Literal["mutual", "to_first", "scalars"] = "mutual"
-    """Whether all inputs broadcast, or the others stretch to the first, or the others are single elements."""
+    """All inputs broadcast, or the others broadcast to the first, or the others are single elements."""
     attrs: type | None = None
     probed: Sequence[Mapping[str, Any]] = ({},)
-    """The attributes that the probe takes in turn."""
+    """The probe takes these attributes in turn."""
     iterations: int = 0
-    """The most loop iterations for one element."""
+    """One element takes at most this many loop iterations."""
 
 
 def _ports(
@@ -72,30 +72,31 @@ POWER = (
 CHOICE = (kc.Port("condition", ("bool",)), *_ports("x y", "output", kc.DTYPES))
 
 # fmt: off
-ROWS = (
-    Row("Add", BINARY, np.add, "operator", "+", tolerance=SUMMED),
-    Row("Sub", BINARY, np.subtract, "operator", "-", tolerance=SUMMED),
-    Row("Mul", BINARY, np.multiply, "multiply", tolerance=ROUNDED),
-    Row("Div", BINARY, references.divide, "divide", tolerance=kc.Tolerance(ulps=3), draw=samples.divisors),
-    Row("Pow", POWER, references.power, "power", tolerance=kc.Tolerance(ulps=4), draw=samples.powers,
+OPS = (
+    BroadcastOp("Add", BINARY, np.add, "operator", "+", tolerance=SUMMED),
+    BroadcastOp("Sub", BINARY, np.subtract, "operator", "-", tolerance=SUMMED),
+    BroadcastOp("Mul", BINARY, np.multiply, "multiply", tolerance=ROUNDED),
+    BroadcastOp("Div", BINARY, references.divide, "divide", tolerance=kc.Tolerance(ulps=3),
+        draw=samples.divisors),
+    BroadcastOp("Pow", POWER, references.power, "power", tolerance=kc.Tolerance(ulps=4), draw=samples.powers,
         iterations=33),
-    Row("Mod", BINARY, references.modulo, "remainder", tolerance=SUMMED, draw=samples.divisors,
+    BroadcastOp("Mod", BINARY, references.modulo, "remainder", tolerance=SUMMED, draw=samples.divisors,
         iterations=36, attrs=references.ModAttrs, probed=({"fmod": 0}, {"fmod": 1})),
-    Row("PRelu", _ports("x slope", "y", (*kc.FLOATS, "int32", "uint32")), references.prelu, "multiply",
-        "leaky", tolerance=ROUNDED, rule="to_first"),
-    Row("Max", VARIADIC, lambda **inputs: reduce(np.maximum, inputs.values()), "extreme", "larger"),
-    Row("Min", VARIADIC, lambda **inputs: reduce(np.minimum, inputs.values()), "extreme", "smaller"),
-    Row("Equal", _ports("a b", "c", kc.DTYPES, test=True), np.equal, "compare", "==",
+    BroadcastOp("PRelu", _ports("x slope", "y", (*kc.FLOATS, "int32", "uint32")), references.prelu,
+        "multiply", "leaky", tolerance=ROUNDED, rule="to_first"),
+    BroadcastOp("Max", VARIADIC, lambda **inputs: reduce(np.maximum, inputs.values()), "extreme", "larger"),
+    BroadcastOp("Min", VARIADIC, lambda **inputs: reduce(np.minimum, inputs.values()), "extreme", "smaller"),
+    BroadcastOp("Equal", _ports("a b", "c", kc.DTYPES, test=True), np.equal, "compare", "==",
         draw=partial(samples.among, (-1, 1))),
-    Row("Greater", ORDERING, np.greater, "compare", ">", draw=TIED),
-    Row("GreaterOrEqual", ORDERING, np.greater_equal, "compare", ">=", draw=TIED),
-    Row("Less", ORDERING, np.less, "compare", "<", draw=TIED),
-    Row("LessOrEqual", ORDERING, np.less_equal, "compare", "<=", draw=TIED),
-    Row("And", LOGICAL, np.logical_and, "operator", "&"),
-    Row("Or", LOGICAL, np.logical_or, "operator", "|"),
-    Row("Xor", LOGICAL, np.logical_xor, "operator", "^"),
-    Row("Where", CHOICE, references.where, "where", tolerance=EXACT),
-    Row("Clip", _ports("input min max", "output", optional=True), references.clip, "extreme",
+    BroadcastOp("Greater", ORDERING, np.greater, "compare", ">", draw=TIED),
+    BroadcastOp("GreaterOrEqual", ORDERING, np.greater_equal, "compare", ">=", draw=TIED),
+    BroadcastOp("Less", ORDERING, np.less, "compare", "<", draw=TIED),
+    BroadcastOp("LessOrEqual", ORDERING, np.less_equal, "compare", "<=", draw=TIED),
+    BroadcastOp("And", LOGICAL, np.logical_and, "operator", "&"),
+    BroadcastOp("Or", LOGICAL, np.logical_or, "operator", "|"),
+    BroadcastOp("Xor", LOGICAL, np.logical_xor, "operator", "^"),
+    BroadcastOp("Where", CHOICE, references.where, "where", tolerance=EXACT),
+    BroadcastOp("Clip", _ports("input min max", "output", optional=True), references.clip, "extreme",
         draw=samples.bounds, rule="scalars"),
 )
 # fmt: on

@@ -1,4 +1,4 @@
-"""Matrix products: MatMul and Gemm."""
+"""Declares the matrix products, MatMul and Gemm."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What MatMul and Gemm compute: shapes, references, tolerances and the probe's calls."""
+"""Defines what MatMul and Gemm compute: shapes, references, tolerances and the probe's calls."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._views import broadcast_shape, require_broadcast_to
+from kconsole._kit.broadcasting import broadcast_shape, require_broadcast_to
+from kconsole._kit.rounding import running_sum_error
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 LONGEST_CHAIN = 16384
-"""The most terms in one running sum. Kernels split a longer K, and the tolerance counts on it."""
-ROUNDOFF = 2.0**-24
+"""One running sum has at most this many terms. Kernels split a longer K, as the tolerance assumes."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def gemm(inputs: kc.Arrays, attrs: GemmAttrs) -> kc.Arrays:
 
 
 def _depth_axis(call: kc.Call[Any]) -> int:
-    """The axis of a that is summed."""
+    """Return the axis of a that is summed."""
     return -2 if isinstance(call.attrs, GemmAttrs) and call.attrs.transA and len(call["a"].shape) > 1 else -1
 
 
@@ -87,10 +87,7 @@ def flops(call: kc.Call[Any]) -> float:
 
 
 def tolerance(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
-    """Roundings of mixed sign grow as the root of their number, on partial sums below the sum of |terms|.
-
-    Where the terms are alike, the roundings can share a sign, and add up in proportion to the result.
-    """
+    """Allow the error of the longest running sum."""
     if call["y"].dtype not in kc.FLOATS:
         return {}
     sizes = {name: np.abs(array, dtype=np.float64) for name, array in inputs.items()}
@@ -99,13 +96,13 @@ def tolerance(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
         terms = gemm(sizes, GemmAttrs(abs(attrs.alpha), abs(attrs.beta), attrs.transA, attrs.transB))["y"]
     else:
         terms = matmul(sizes, attrs)["y"]
-    chain = min(call["a"].shape[_depth_axis(call)], LONGEST_CHAIN)
-    absolute = (math.sqrt(chain) + 4) * ROUNDOFF * np.nan_to_num(terms, posinf=0.0)
-    return {"y": kc.Tolerance(ulps=1, relative=chain / 2 * ROUNDOFF, absolute=absolute)}
+    error = running_sum_error(min(call["a"].shape[_depth_axis(call)], LONGEST_CHAIN))
+    absolute = error.of_terms * np.nan_to_num(terms, posinf=0.0)
+    return {"y": kc.Tolerance(ulps=1, relative=error.of_total, absolute=absolute)}
 
 
 def draw(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
-    """Floats whose first and last terms stand out of a long sum, since those are the ones kernels lose."""
+    """Draw floats whose first and last terms stand out of a long sum, since kernels lose those."""
     if call["a"].dtype not in kc.FLOATS:
         low = 0 if call["a"].dtype == "uint32" else -(2**15)
         return {name: rng.integers(low, low + 2**16, tensor.shape) for name, tensor in call.inputs.items()}

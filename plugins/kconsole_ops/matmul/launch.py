@@ -1,4 +1,4 @@
-"""From a kernel and a product to passes: the split of K, the windows and the uniforms."""
+"""Turns a kernel and a product into passes, with the split of K, the windows and the uniforms."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._views import Box, View, boxes, power_of_two_above, room
+from kconsole._kit.views import View
+from kconsole._kit.windows import Box, boxes, capacity
+from kconsole._kit.workgroups import next_power_of_two
 from kconsole_ops.matmul.definition import LONGEST_CHAIN
 from kconsole_ops.matmul.product import K, M, N, Product
 from kconsole_wgsl import SHADERS
 
 CHUNK_STEP = 32
 """Each part of a split K is a multiple of this, which keeps vectors and tiles whole."""
-SPREAD = 1 << 17
-"""Invocations that keep a large GPU busy."""
+BUSY_INVOCATIONS = 1 << 17
+"""This many keep a large GPU busy."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,21 @@ class Kernel:
     workgroup_size: int
     rows: int
     columns: int
-    """With `rows`, the block of y that is one unit of work."""
+    """One unit of work is a block of y of `rows` by `columns`."""
     units: int
-    """The units in a workgroup."""
+    """A workgroup takes this many units."""
     stride: int
-    """The terms that one trip of the main loop sums."""
+    """One trip of the main loop sums this many terms."""
     widths: Mapping[str, int]
     constants: Mapping[str, Any]
     tail: int = 0
-    """The most trips of any other loop."""
+    """Any other loop makes at most this many trips."""
 
 
 def streaming(
     product: Product, size: int, *, rows: int, columns: int, lanes: int, loads: int, lanes_adjoin: bool
 ) -> Kernel:
-    """The kernel in which `lanes` invocations share each block of `rows` by `columns` sums.
+    """Return the kernel in which `lanes` invocations share each block of `rows` by `columns` sums.
 
     With `lanes_adjoin` they are neighbours; otherwise neighbours take neighbouring blocks. Each has about
     `loads` loads of b in flight.
@@ -97,19 +99,21 @@ def launch(
     second = replace(product, extents=(*product.extents[:K], splits), views={"b": sums, **rest})
     columns = second.width("b", N)
     lanes = min(
-        power_of_two_above(kc.ceil_div(splits, 8)), power_of_two_above(SPREAD * columns // y.size), 256
+        next_power_of_two(kc.ceil_div(splits, 8)),
+        next_power_of_two(BUSY_INVOCATIONS * columns // y.size),
+        256,
     )
     adder = streaming(second, 256, rows=1, columns=columns, lanes=lanes, loads=8, lanes_adjoin=False)
     return _passes(problem, first, kernel, chunk) + _passes(problem, second, adder, splits)
 
 
 def _chunk(problem: kc.Problem[Any], product: Product, splits: int) -> int:
-    """The terms in each part of K: few enough for one running sum, and for one binding of each operand."""
+    """Return the terms in each part of K: few enough for a running sum and for each operand's binding."""
     for name in "ab":
         view = product.views[name]
-        fits = room(problem, view.tensor)
-        if view.tensor.size > fits and view.strides[K] * product.k > fits // 2:
-            splits = max(splits, kc.ceil_div(view.strides[K] * product.k, fits // 2))
+        room = capacity(problem, view.tensor)
+        if view.tensor.size > room and view.strides[K] * product.k > room // 2:
+            splits = max(splits, kc.ceil_div(view.strides[K] * product.k, room // 2))
     splits = max(splits, kc.ceil_div(product.k, LONGEST_CHAIN))
     return max(kc.ceil_div(product.k, splits * CHUNK_STEP), 1) * CHUNK_STEP
 
@@ -124,26 +128,24 @@ def _passes(problem: kc.Problem[Any], product: Product, kernel: Kernel, chunk: i
     }
     extents = (max(kc.ceil_div(product.k, chunk), 1), *product.extents[:K])
     steps = (*[1] * (len(extents) - 2), 8, 8)
-    return [
-        _pass(product, kernel, chunk, views, box) for box in boxes(problem, extents, [*views.values()], steps)
-    ]
+    return [_pass(product, kernel, chunk, views, box) for box in boxes(problem, extents, views, steps)]
 
 
 def _pass(product: Product, kernel: Kernel, chunk: int, views: Mapping[str, View], box: Box) -> kc.Pass:
-    *batch, m, n = (len(axis) for axis in box)
+    *batch, m, n = (len(axis) for axis in box.ranges)
     row_blocks, column_blocks = kc.ceil_div(m, kernel.rows), kc.ceil_div(n, kernel.columns)
     units = math.prod(batch) * row_blocks * column_blocks
-    uniforms: dict[str, Any] = {"m": m, "n": n, "k": product.k - box[0].start * chunk, "chunk": chunk}
+    uniforms: dict[str, Any] = {"m": m, "n": n, "k": product.k - box.ranges[0].start * chunk, "chunk": chunk}
     uniforms |= {"row_blocks": row_blocks, "column_blocks": column_blocks, "units": units}
     uniforms |= {f"extent{axis}": extent for axis, extent in enumerate(batch)}
     bindings = {}
     for name, view in views.items():
         bind = kc.write if name == "y" else kc.read
-        bindings[name] = bind(view.tensor, kernel.widths.get(name, 1), view.span(box))
+        bindings[name] = bind(view.tensor, kernel.widths.get(name, 1), box.windows[name])
         strides = product.views[name].strides
         uniforms |= {f"{name}_m": strides[M], f"{name}_n": strides[N], f"{name}_k": strides[K]}
         uniforms |= {f"{name}_step{axis}": view.strides[axis] for axis in range(len(batch))}
-        uniforms[f"{name}_base"] = view.base(box)
+        uniforms[f"{name}_base"] = box.bases[name]
     floats = views["y"].tensor.dtype in kc.FLOATS
     for name, factor in (("alpha", product.alpha), ("beta", product.beta)):
         uniforms[name] = float(factor) if floats else int(np.float32(factor)) % 2**32

@@ -1,4 +1,4 @@
-"""The variants for products that are bound by memory: a few vectors against a matrix, and small matrices."""
+"""Holds the variants that are bound by memory: for a few vectors against a matrix, and for small matrices."""
 
 from __future__ import annotations
 
@@ -6,27 +6,26 @@ import math
 from typing import Any
 
 import kconsole as kc
-from kconsole_ops._views import power_of_two_above
-from kconsole_ops._workgroups import largest_workgroup
-from kconsole_ops.matmul.launch import SPREAD, launch, streaming
+from kconsole._kit.workgroups import largest_workgroup, next_power_of_two
+from kconsole_ops.matmul.launch import BUSY_INVOCATIONS, launch, streaming
 from kconsole_ops.matmul.product import K, N, Product, product_of
 
 FEW = 8
-"""The most vectors that one invocation multiplies with what it reads of the matrix."""
+"""One invocation multiplies at most this many vectors with what it reads of the matrix."""
 SMALL = 16
-"""The most rows and columns of a matrix that would leave tiles nearly empty."""
+"""A matrix of up to this many rows and columns would leave tiles nearly empty."""
 LITTLE_WORK = 1 << 24
-"""Multiplications that these kernels finish before tiles would have filled the GPU."""
+"""These kernels finish this many multiplications before tiles would have filled the GPU."""
 
 
 def _few_rows(problem: kc.Problem[Any]) -> Product:
-    """The product with its larger operand as b."""
+    """Return the product with its larger operand as b."""
     product = product_of(problem)
     return product.transposed() if product.m > product.n else product
 
 
 def _size(problem: kc.Problem[Any], wanted: int, sums: int) -> int:
-    """Invocations in a workgroup whose memory holds `sums` for each."""
+    """Return the size of a workgroup whose memory holds `sums` for each invocation."""
     return int(problem.tunables["WORKGROUP_SIZE"]) or min(wanted, largest_workgroup(problem.device, 4 * sums))
 
 
@@ -35,7 +34,7 @@ def _answer(passes: list[kc.Pass] | kc.Wrong, objection: str | None) -> kc.Answe
 
 
 def _rows(product: Product) -> int:
-    """The vectors that an invocation takes."""
+    """Return how many vectors an invocation takes."""
     return product.m if product.m <= FEW else 4
 
 
@@ -66,8 +65,10 @@ def dots(problem: kc.Problem[Any]) -> kc.Answer:
     columns = min(product.n, 1 if rows == 1 else 2 if product.m <= 4 and product.along_k("a") else 4)
     size = _size(problem, 256, rows * columns)
     units = product.batches * kc.ceil_div(product.m, rows) * kc.ceil_div(product.n, columns)
-    lanes = min(power_of_two_above(product.k // 16), max(power_of_two_above(SPREAD // units), 32), size)
-    splits = min(SPREAD // (2 * units * lanes) * 2, product.k // (lanes * 32))
+    lanes = min(
+        next_power_of_two(product.k // 16), max(next_power_of_two(BUSY_INVOCATIONS // units), 32), size
+    )
+    splits = min(BUSY_INVOCATIONS // (2 * units * lanes) * 2, product.k // (lanes * 32))
     loads = 4 if product.width("b", K) > 1 else 8
     kernel = streaming(product, size, rows=rows, columns=columns, lanes=lanes, loads=loads, lanes_adjoin=True)
     objection = _too_many(product) if product.along_k("b") else "the matrix is not summed along its rows"
@@ -83,8 +84,10 @@ def columns(problem: kc.Problem[Any]) -> kc.Answer:
     across = kc.ceil_div(product.n, width)
     units = product.batches * kc.ceil_div(product.m, rows) * across
     # A workgroup reads at least 64 bytes of each row.
-    most = size // min(power_of_two_above(across), 4 if width > 1 else 32)
-    lanes = min(power_of_two_above(product.k // 8), power_of_two_above(SPREAD // (2 * units) + 1), most)
-    splits = min(SPREAD // (2 * units * lanes), product.k // (lanes * 16))
+    most = size // min(next_power_of_two(across), 4 if width > 1 else 32)
+    lanes = min(
+        next_power_of_two(product.k // 8), next_power_of_two(BUSY_INVOCATIONS // (2 * units) + 1), most
+    )
+    splits = min(BUSY_INVOCATIONS // (2 * units * lanes), product.k // (lanes * 16))
     kernel = streaming(product, size, rows=rows, columns=width, lanes=lanes, loads=8, lanes_adjoin=False)
     return _answer(launch(problem, product, kernel, max(splits, 1)), _too_many(product))

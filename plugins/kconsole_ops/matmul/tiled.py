@@ -1,4 +1,4 @@
-"""The variant for products that are bound by arithmetic, and its choice of tile."""
+"""Holds the variant for products that are bound by arithmetic, and its choice of tile."""
 
 from __future__ import annotations
 
@@ -12,38 +12,38 @@ from kconsole_ops.matmul.launch import CHUNK_STEP, Kernel, launch
 from kconsole_ops.matmul.product import K, M, N, Product, product_of
 
 PROCESSORS = 132
-"""Multiprocessors of a large GPU. WebGPU does not tell, and a smaller GPU loses little by the guess."""
+"""A large GPU has this many multiprocessors. WebGPU does not tell, and a smaller GPU loses little."""
 FRAGMENTS = {16: (4, 4), 32: (8, 4), 64: (8, 8), 128: (16, 8)}
-"""The rows and columns of y that an invocation keeps in registers, by their product."""
+"""An invocation keeps this many rows and columns of y in registers. The key is their product."""
 
 
 @dataclass(frozen=True)
-class Tile:
+class TileShape:
     rows: int
     columns: int
     workgroup_size: int
     depth: int
     efficiency: float
-    """Its rate on a large product, as a share of the best tile's."""
+    """This is its rate on a large product, as a share of the best tile's."""
 
 
 TILES = (
-    Tile(128, 128, 128, 8, 1.0),
-    Tile(128, 128, 256, 16, 0.86),
-    Tile(128, 64, 256, 16, 0.73),
-    Tile(32, 128, 128, 16, 0.73),
-    Tile(128, 32, 128, 16, 0.71),
-    Tile(64, 64, 256, 16, 0.69),
-    Tile(32, 64, 128, 16, 0.53),
-    Tile(16, 128, 128, 16, 0.52),
-    Tile(32, 32, 64, 16, 0.5),
-    Tile(128, 16, 128, 32, 0.44),
+    TileShape(128, 128, 128, 8, 1.0),
+    TileShape(128, 128, 256, 16, 0.86),
+    TileShape(128, 64, 256, 16, 0.73),
+    TileShape(32, 128, 128, 16, 0.73),
+    TileShape(128, 32, 128, 16, 0.71),
+    TileShape(64, 64, 256, 16, 0.69),
+    TileShape(32, 64, 128, 16, 0.53),
+    TileShape(16, 128, 128, 16, 0.52),
+    TileShape(32, 32, 64, 16, 0.5),
+    TileShape(128, 16, 128, 32, 0.44),
 )
 SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512)
 
 
-def _cost(product: Product, tile: Tile, splits: int) -> float:
-    """Microseconds on an H200, for ranking only: arithmetic, the wait for each load, and the second pass."""
+def _cost(product: Product, tile: TileShape, splits: int) -> float:
+    """Estimate an H200's microseconds for arithmetic, loads and the second pass. It serves only to rank."""
     tiles = product.batches * kc.ceil_div(product.m, tile.rows) * kc.ceil_div(product.n, tile.columns)
     each = kc.ceil_div(tiles * splits, PROCESSORS)
     if tile.rows * tile.columns // tile.workgroup_size == max(FRAGMENTS):
@@ -55,8 +55,8 @@ def _cost(product: Product, tile: Tile, splits: int) -> float:
     return math.cbrt(arithmetic**3 + (0.6 * trips) ** 3) + adding
 
 
-def _tiles(tunables: Mapping[str, Any]) -> list[Tile]:
-    """The known tiles that agree with the tunables, or else those that can be made to."""
+def _tiles(tunables: Mapping[str, Any]) -> list[TileShape]:
+    """Return the known tiles that agree with the tunables, or else those that can be made to."""
     names = {"rows": "TILE_M", "columns": "TILE_N", "workgroup_size": "WORKGROUP_SIZE"}
     fixed = {field: tunables[name] for field, name in names.items() if tunables[name]}
     known = [tile for tile in TILES if replace(tile, **fixed) == tile]
@@ -69,7 +69,7 @@ def _tiles(tunables: Mapping[str, Any]) -> list[Tile]:
 
 
 def tiled(problem: kc.Problem[Any]) -> kc.Answer:
-    """Tiles of a and b in workgroup memory and of y in registers, for matrices with many rows and columns."""
+    """Keeps tiles of a and b in workgroup memory and of y in registers, for many rows and columns."""
     product = product_of(problem)
     most = min(
         product.k // CHUNK_STEP,

@@ -1,4 +1,4 @@
-"""SimplifiedLayerNormalization, RMSNormalization and LayerNormalization."""
+"""Declares SimplifiedLayerNormalization, RMSNormalization and LayerNormalization."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the normalisations share: attributes, shapes, inputs to draw and examples."""
+"""Holds what the normalisations share: attributes, shapes, inputs to draw and examples."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._rows.job import Job, checked_axis
+from kconsole._kit.axes import checked_axis
+from kconsole._kit.broadcasting import require_broadcast_to
+from kconsole._kit.rows.problem import RowProblem
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:
@@ -31,12 +33,9 @@ class Attrs:
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs, *statistics: str) -> dict[str, kc.Shape]:
     """y is like x, and a statistic has 1 in the place of each dimension of a row."""
     x = inputs["x"].shape
-    axis = checked_axis(attrs.axis, inputs["x"])
+    axis = checked_axis(attrs.axis, len(x))
     for name, operand in inputs.items():
-        pairs = zip(reversed(operand.shape), reversed(x), strict=False)
-        if len(operand.shape) > len(x) or any(extent not in (1, full) for extent, full in pairs):
-            message = f"{list(operand.shape)} does not broadcast to {list(x)}, the shape of x"
-            raise kc.Invalid(f"inputs.{name}.shape", message)
+        require_broadcast_to(name, operand.shape, x)
     return {"y": x} | dict.fromkeys(statistics, x[:axis] + (1,) * (len(x) - axis))
 
 
@@ -45,20 +44,20 @@ def row_length(shape: kc.Shape, attrs: Attrs) -> int:
 
 
 def row_mean(values: kc.Array, attrs: Attrs) -> kc.Array:
-    """The mean over the dimensions from `axis` on, which stay as 1. That of nothing is NaN."""
+    """Return the mean over the dimensions from `axis` on, which stay as 1. That of nothing is NaN."""
     axes = tuple(range(attrs.axis % values.ndim, values.ndim))
     total = values.sum(axis=axes, keepdims=True, dtype=np.float64)
     return np.asarray(total / row_length(values.shape, attrs))
 
 
-def job(problem: kc.Problem[Any], template: str, *, centred: bool, **constants: bool) -> Job:
+def row_problem(problem: kc.Problem[Any], template: str, *, centred: bool, **constants: bool) -> RowProblem:
     x = problem["x"]
     length = row_length(x.shape, problem.attrs)
-    return Job(
+    return RowProblem(
         template=SHADERS / "normalisation" / template,
         x=x,
         y=problem["y"],
-        axes=range(checked_axis(problem.attrs.axis, x), len(x.shape)),
+        axes=range(checked_axis(problem.attrs.axis, len(x.shape)), len(x.shape)),
         pivoted=centred,
         sums=2 if centred else 1,
         operands=tuple(problem[name] for name in ("scale", "b") if name in problem.inputs),
@@ -84,7 +83,7 @@ def draw(call: kc.Call[Any], rng: Generator, means: tuple[float, ...] = (0.0, 0.
 
 
 def examples(size: int, *, biased: bool = False) -> Iterator[kc.Example]:
-    """`size` as the length of a row and as the count of rows, under each kind of broadcast."""
+    """Use `size` as the length of a row and as the count of rows, under each kind of broadcast."""
     table: list[tuple[kc.Shape, kc.Shape, kc.Shape | None, dict[str, Any]]] = [
         ((3, size), (size,), (size,), {}),
         ((size, 24), (24,), None, {"epsilon": 0.25}),

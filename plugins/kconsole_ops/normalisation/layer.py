@@ -1,4 +1,4 @@
-"""LayerNormalization."""
+"""Declares LayerNormalization."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._rows.job import ULP, Job, sum_error
-from kconsole_ops._rows.teams import TUNABLES
-from kconsole_ops._rows.variants import row_variants
+from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
+from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.rows.teams import ROW_TUNABLES
+from kconsole._kit.rows.variants import row_variants
 from kconsole_ops.normalisation import common
 
 
@@ -25,12 +26,12 @@ def reference(inputs: kc.Arrays, attrs: common.Attrs) -> kc.Arrays:
 
 def tolerance(call: kc.Call[common.Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
     """Errors follow the spread of a row and not its mean, until the spread is a few ULP of the mean."""
-    error = sum_error(common.row_length(call["x"].shape, call.attrs)) + 4 * ULP
+    error = blocked_sum_error(common.row_length(call["x"].shape, call.attrs)).relative + 4 * MACHINE_EPSILON
     with np.errstate(all="ignore"):
         mean = common.row_mean(inputs["x"], call.attrs)
         spread = np.sqrt(common.row_mean(np.square(inputs["x"] - mean), call.attrs))
         inverse = 1 / np.sqrt(spread * spread + call.attrs.epsilon)
-        row_error = _finite(error * (1 + np.square(2 * ULP * mean * inverse)))
+        row_error = _finite(error * (1 + np.square(2 * MACHINE_EPSILON * mean * inverse)))
         terms = _finite(np.abs(inputs["scale"]) + np.abs(inputs.get("b", 0.0)))
         by_port = {
             "y": kc.Tolerance(ulps=1, relative=error, absolute=row_error * terms),
@@ -44,8 +45,8 @@ def _finite(values: kc.Array) -> kc.Array:
     return np.where(np.isfinite(values), values, 0.0)
 
 
-def _job(problem: kc.Problem[Any]) -> Job:
-    return common.job(problem, "layer.wgsl.jinja", centred=True, biased="b" in problem.inputs)
+def _row_problem(problem: kc.Problem[Any]) -> RowProblem:
+    return common.row_problem(problem, "layer.wgsl.jinja", centred=True, biased="b" in problem.inputs)
 
 
 LAYER = kc.Op(
@@ -59,8 +60,8 @@ LAYER = kc.Op(
     attrs=common.Attrs,
     shapes=lambda inputs, attrs: common.shapes(inputs, attrs, "mean", "invStdDev"),
     reference=reference,
-    variants=row_variants(_job),
-    tunables=TUNABLES,
+    variants=row_variants(_row_problem),
+    tunables=ROW_TUNABLES,
     tolerance=tolerance,
     draw=partial(common.draw, means=(0.0, 0.5, -3.0, 100.0)),
     examples=partial(common.examples, biased=True),

@@ -1,4 +1,4 @@
-"""The two ops that divide a row by its root mean square. They differ in when they round to float16."""
+"""Declares the two ops that divide a row by its root mean square. They round to float16 differently."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._rows.job import ULP, Job, sum_error
-from kconsole_ops._rows.teams import TUNABLES
-from kconsole_ops._rows.variants import row_variants
+from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
+from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.rows.teams import ROW_TUNABLES
+from kconsole._kit.rows.variants import row_variants
 from kconsole_ops.normalisation import common
 
 
@@ -34,17 +35,21 @@ def reference(inputs: kc.Arrays, attrs: common.Attrs) -> kc.Arrays:
 
 def tolerance(call: kc.Call[Any], inputs: kc.Arrays, *, roundings: int) -> dict[str, kc.Tolerance]:
     """The root halves the error of the sum; the rest is the inverse root's own, and two products."""
-    relative = sum_error(common.row_length(call["x"].shape, call.attrs)) / 2 + 4 * ULP
+    relative = (
+        blocked_sum_error(common.row_length(call["x"].shape, call.attrs)).relative / 2 + 4 * MACHINE_EPSILON
+    )
     y = kc.Tolerance(ulps=roundings) if call["y"].dtype == "float16" else kc.Tolerance(relative=relative)
     return {"y": y} | {name: kc.Tolerance(relative=relative) for name in call.outputs if name != "y"}
 
 
-def _scale_then_round(problem: kc.Problem[Any]) -> Job:
-    return common.job(problem, "rms.wgsl.jinja", centred=False, round_first=False)
+def _scale_then_round(problem: kc.Problem[Any]) -> RowProblem:
+    return common.row_problem(problem, "rms.wgsl.jinja", centred=False, round_first=False)
 
 
-def _round_then_scale(problem: kc.Problem[Any]) -> Job:
-    return common.job(problem, "rms.wgsl.jinja", centred=False, round_first=problem["y"].dtype == "float16")
+def _round_then_scale(problem: kc.Problem[Any]) -> RowProblem:
+    return common.row_problem(
+        problem, "rms.wgsl.jinja", centred=False, round_first=problem["y"].dtype == "float16"
+    )
 
 
 SIMPLIFIED = kc.Op(
@@ -55,7 +60,7 @@ SIMPLIFIED = kc.Op(
     shapes=lambda inputs, attrs: common.shapes(inputs, attrs, "invStdVar"),
     reference=reference,
     variants=row_variants(_scale_then_round),
-    tunables=TUNABLES,
+    tunables=ROW_TUNABLES,
     tolerance=partial(tolerance, roundings=1),
     draw=common.draw,
     examples=common.examples,
@@ -69,7 +74,7 @@ RMS = kc.Op(
     shapes=common.shapes,
     reference=reference,
     variants=row_variants(_round_then_scale),
-    tunables=TUNABLES,
+    tunables=ROW_TUNABLES,
     tolerance=partial(tolerance, roundings=2),
     draw=common.draw,
     examples=common.examples,

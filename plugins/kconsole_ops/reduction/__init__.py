@@ -1,4 +1,4 @@
-"""The Reduce ops, ArgMax and ArgMin."""
+"""Declares the Reduce ops, ArgMax and ArgMin."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _reduce(
     dtypes: Sequence[str],
     reference: references.Reduce,
     reducer: reducers.Choose,
-    rows: samples.Rows,
+    rows: samples.DrawRows,
     bound: references.Reduce | None = None,
     ulps: float = 1,
     specials: Sequence[float] = (0.0, -0.0, 1.0, -1.0),

@@ -1,4 +1,4 @@
-"""The attributes of the reductions, and the shapes that follow from them."""
+"""Defines the attributes of the reductions, and the shapes that follow from them."""
 
 from __future__ import annotations
 
@@ -9,29 +9,22 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import kconsole as kc
-
-
-def _checked(axis: int, rank: int, field: str) -> int:
-    if rank == 0:
-        raise kc.Invalid(field, f"x is a scalar, which has no axis {axis}")
-    if not -rank <= axis < rank:
-        raise kc.Invalid(field, f"must be from {-rank} to {rank - 1} for this x, not {axis}")
-    return axis % rank
+from kconsole._kit.axes import AxisSplit, axis_split, checked_axis
 
 
 @dataclass(frozen=True)
 class ReduceAttrs:
-    """The attributes of the Reduce ops, and their `axes` input."""
+    """These are the attributes of the Reduce ops, and their `axes` input."""
 
     axes: tuple[int, ...] = ()
     keepdims: bool = True
     noop_with_empty_axes: bool = False
 
     def reduced(self, rank: int) -> tuple[int, ...]:
-        """The axes to reduce, from 0 and in order."""
+        """Return the axes to reduce, from 0 and in order."""
         if not self.axes:
             return () if self.noop_with_empty_axes else tuple(range(rank))
-        axes = sorted(_checked(axis, rank, "attrs.axes") for axis in self.axes)
+        axes = sorted(checked_axis(axis, rank, "attrs.axes") for axis in self.axes)
         if len(set(axes)) < len(axes):
             raise kc.Invalid("attrs.axes", f"{list(self.axes)} names an axis twice")
         return tuple(axes)
@@ -39,22 +32,22 @@ class ReduceAttrs:
 
 @dataclass(frozen=True)
 class ArgAttrs:
-    """The attributes of ArgMax and ArgMin."""
+    """These are the attributes of ArgMax and ArgMin."""
 
     axis: int = 0
     keepdims: bool = True
     select_last_index: bool = False
 
     def reduced(self, rank: int) -> tuple[int, ...]:
-        """The one axis to reduce."""
-        return (_checked(self.axis, rank, "attrs.axis"),)
+        """Return the one axis to reduce."""
+        return (checked_axis(self.axis, rank),)
 
 
 Attrs: TypeAlias = ReduceAttrs | ArgAttrs
 
 
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]:
-    """x's shape with each reduced axis at 1, or left out."""
+    """Return x's shape with each reduced axis at 1, or left out."""
     shape = inputs["x"].shape
     axes = attrs.reduced(len(shape))
     if isinstance(attrs, ArgAttrs) and shape[axes[0]] == 0:
@@ -63,31 +56,22 @@ def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]
 
 
 def term_count(shape: kc.Shape, attrs: Attrs) -> int:
-    """The elements of x that go into one of y."""
+    """Count the elements of x that go into one of y."""
     return math.prod(shape[axis] for axis in attrs.reduced(len(shape)))
 
 
-@dataclass(frozen=True)
-class Span:
-    """A tensor as [outer, length, inner], to be reduced along the middle."""
-
-    outer: int
-    length: int
-    inner: int
-
-
-def spans(call: kc.Call[Attrs]) -> list[Span]:
-    """One span for each run of adjacent reduced axes, longest first, each on what the one before leaves."""
+def stage_shapes(call: kc.Call[Attrs]) -> list[AxisSplit]:
+    """Return a shape for each run of adjacent reduced axes, longest first, each on what the last leaves."""
     x = call["x"]
     if x.size == 0:
-        return [Span(call["y"].size, 0, 1)]
+        return [AxisSplit(call["y"].size, 0, 1)]
     axes = call.attrs.reduced(len(x.shape))
     real = [(i in axes, extent) for i, extent in enumerate(x.shape) if extent > 1]
     runs = [(key, math.prod(n for _, n in run)) for key, run in itertools.groupby(real, lambda axis: axis[0])]
     extents = [extent for _, extent in runs]
     result = []
     for i in sorted((i for i, (reduced, _) in enumerate(runs) if reduced), key=lambda i: (-extents[i], -i)):
-        result.append(Span(math.prod(extents[:i]), extents[i], math.prod(extents[i + 1 :])))
+        result.append(axis_split(extents, i))
         extents[i] = 1
     lanes = math.gcd(x.size, 4)
-    return result or [Span(x.size // lanes, 1, lanes)]
+    return result or [AxisSplit(x.size // lanes, 1, lanes)]

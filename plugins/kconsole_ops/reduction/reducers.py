@@ -1,4 +1,4 @@
-"""How each reduction accumulates on the device: a template of the folder `reduction`, and its settings."""
+"""Says how each reduction accumulates on the device, by a template and its settings."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ INFINITY_BITS = 0x7F800000
 
 @dataclass(frozen=True)
 class Reducer:
-    """An accumulator of `words` values of `dtype`, and the template that works on it."""
+    """The template works on an accumulator of `words` values of `dtype`."""
 
     template: str
     dtype: str
@@ -26,7 +26,7 @@ class Reducer:
 
     @property
     def adds_floats(self) -> bool:
-        """Whether the order of the merges decides the size of the error."""
+        """If so, the order of the merges decides the size of the error."""
         return self.dtype == "float32"
 
 
@@ -34,7 +34,7 @@ Choose: TypeAlias = Callable[[kc.Call[Attrs]], Reducer]
 
 
 def computed_in(dtype: str) -> str:
-    """The 32-bit dtype that a shader computes such elements in."""
+    """Return the 32-bit dtype that a shader computes such elements in."""
     return "float32" if dtype in kc.FLOATS else "int32" if dtype.startswith("int") else "uint32"
 
 
@@ -74,7 +74,7 @@ def norm(call: kc.Call[Attrs]) -> Reducer:
 
 
 def log_sum_exp(call: kc.Call[Attrs]) -> Reducer:
-    """One read of x, with a running maximum."""
+    """A running maximum lets x be read once."""
     return Reducer("log_sum_exp", "float32", 2)
 
 

@@ -1,4 +1,4 @@
-"""The reductions in NumPy. Each takes x and the axes, and keeps those axes with an extent of 1."""
+"""Computes the reductions in NumPy. Each takes x and the axes, and keeps those axes with an extent of 1."""
 
 from __future__ import annotations
 
@@ -17,43 +17,43 @@ Reference: TypeAlias = Callable[[kc.Arrays, Attrs], kc.Arrays]
 
 
 def total(x: kc.Array, axes: Axes) -> kc.Array:
-    """The sum."""
+    """Return the sum."""
     return np.asarray(np.sum(x, axes, keepdims=True))
 
 
 def mean(x: kc.Array, axes: Axes) -> kc.Array:
-    """For integers, rounded toward zero. The mean of nothing is NaN, or the integer 0."""
+    """Return the mean, rounded toward zero for integers. That of nothing is NaN, or the integer 0."""
     sums, count = total(x, axes), math.prod(x.shape[axis] for axis in axes)
     return sums / count if x.dtype.kind == "f" else np.sign(sums) * (np.abs(sums) // max(count, 1))
 
 
 def largest(x: kc.Array, axes: Axes) -> kc.Array:
-    """The maximum, in floats so that it can be minus infinity. They hold every 32-bit integer."""
+    """Return the maximum, in floats so that it can be minus infinity. They hold every 32-bit integer."""
     return np.asarray(np.max(x.astype(np.float64, copy=False), axes, keepdims=True, initial=-np.inf))
 
 
 def smallest(x: kc.Array, axes: Axes) -> kc.Array:
-    """The minimum, likewise."""
+    """Return the minimum, in floats so that it can be infinity."""
     return np.asarray(np.min(x.astype(np.float64, copy=False), axes, keepdims=True, initial=np.inf))
 
 
 def product(x: kc.Array, axes: Axes) -> kc.Array:
-    """The product."""
+    """Return the product."""
     return np.asarray(np.prod(x, axes, keepdims=True))
 
 
 def l1(x: kc.Array, axes: Axes) -> kc.Array:
-    """The sum of the magnitudes."""
+    """Return the sum of the magnitudes."""
     return total(np.abs(x), axes)
 
 
 def sum_square(x: kc.Array, axes: Axes) -> kc.Array:
-    """The sum of the squares."""
+    """Return the sum of the squares."""
     return total(np.square(x), axes)
 
 
 def l2(x: kc.Array, axes: Axes) -> kc.Array:
-    """For integers, the whole root of the sum of squares modulo 2^64."""
+    """Return the L2 norm. For integers it is the whole root of the sum of squares modulo 2^64."""
     if x.dtype.kind == "f":
         return np.asarray(np.sqrt(sum_square(x, axes)))
     squares = sum_square(np.abs(x).astype(np.uint64), axes)
@@ -61,18 +61,18 @@ def l2(x: kc.Array, axes: Axes) -> kc.Array:
 
 
 def log_sum(x: kc.Array, axes: Axes) -> kc.Array:
-    """The logarithm of the sum."""
+    """Return the logarithm of the sum."""
     return np.asarray(np.log(total(x, axes)))
 
 
 def log_sum_exp(x: kc.Array, axes: Axes) -> kc.Array:
-    """The logarithm of the sum of the exponentials."""
+    """Return the logarithm of the sum of the exponentials."""
     shift = np.nan_to_num(largest(x, axes), posinf=0, neginf=0)
     return np.asarray(shift + log_sum(np.exp(x - shift), axes))
 
 
 def of_values(reduce: Reduce) -> Reference:
-    """The reference of a Reduce op."""
+    """Make the reference of a Reduce op."""
 
     def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
         axes = attrs.reduced(inputs["x"].ndim)
@@ -83,7 +83,7 @@ def of_values(reduce: Reduce) -> Reference:
 
 
 def of_positions(find: Callable[..., kc.Array]) -> Reference:
-    """The reference of ArgMax or ArgMin, from the NumPy function that finds the first index."""
+    """Make the reference of ArgMax or ArgMin, from the NumPy function that finds the first index."""
 
     def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
         x = inputs["x"]

@@ -1,4 +1,4 @@
-"""Calls for the probe, and inputs on which a wrong reduction shows."""
+"""Makes calls for the probe, and inputs on which a wrong reduction shows."""
 
 from __future__ import annotations
 
@@ -9,21 +9,18 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.draws import any_integers
 from kconsole_ops.reduction.axes import Attrs, term_count
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-Rows: TypeAlias = Callable[[str, tuple[int, int], "Generator"], kc.Array]
-"""Draws elements of a dtype as a matrix with a row for each result."""
+DrawRows: TypeAlias = Callable[[str, tuple[int, int], "Generator"], kc.Array]
+"""It draws elements of a dtype as a matrix with a row for each result."""
 
 FLOAT16_TOTAL = 8192
-"""Where a drawn sum is kept, well inside float16."""
+"""A drawn sum is kept below this, well inside float16."""
 INEXACT_FACTORS = 256
-
-
-def _integers(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
-    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, endpoint=True)
 
 
 def positive_terms(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
@@ -34,37 +31,37 @@ def positive_terms(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Arr
 
 
 def terms(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
-    """The same with either sign, or any integers."""
+    """Draw as `positive_terms` does but with either sign, or draw any integers."""
     if dtype not in kc.FLOATS:
-        return _integers(dtype, shape, rng)
+        return any_integers(dtype, shape, rng)
     return np.asarray(positive_terms(dtype, shape, rng) * rng.choice([-1.0, 1.0], shape))
 
 
 def components(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
-    """Terms whose norm fits the dtype."""
+    """Draw terms whose norm fits the dtype."""
     drawn = terms(dtype, shape, rng)
     return drawn if dtype in kc.FLOATS else drawn // (2 * math.isqrt(shape[1]))
 
 
 def logits(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
-    """Rows at levels up to where a plain `exp` overflows, with weighty ends."""
+    """Draw rows at levels up to where a plain `exp` overflows, with weighty ends."""
     return np.asarray(
         np.log(positive_terms("float32", shape, rng) ** 2) + rng.normal(size=(shape[0], 1)) ** 5
     )
 
 
 def factors(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
-    """Odd integers, or the ratios of neighbours in a bounded sequence, whose product stays in range."""
+    """Draw odd integers, or the ratios of neighbours in a bounded sequence, whose product stays in range."""
     if dtype not in kc.FLOATS:
-        return _integers(dtype, shape, rng) | 1
+        return any_integers(dtype, shape, rng) | 1
     longer = (shape[0], shape[1] + 1)
     changes = rng.random(longer, np.float32) * shape[1] < INEXACT_FACTORS
     sequence = rng.uniform(1, 2, 61)[np.cumsum(changes, 1) % 61] * rng.choice([-4, -2, -1, 1, 2, 4], longer)
     return np.asarray(sequence[:, 1:] / sequence[:, :-1])
 
 
-def contenders(sign: int) -> Rows:
-    """Rows whose extreme lies last, first, anywhere, or at two places. `sign` is -1 for a minimum."""
+def contenders(sign: int) -> DrawRows:
+    """Draw rows whose extreme lies last, first, anywhere, or at two places. `sign` is -1 for a minimum."""
 
     def draw(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
         count, length = shape
@@ -76,7 +73,7 @@ def contenders(sign: int) -> Rows:
             levels = rng.uniform(-4, 4, count)
             values, winners = levels[:, None] + rng.uniform(-1, 1, shape), levels + sign * 1.25
         else:
-            levels = _integers(dtype, (count, 1), rng)[:, 0] // 2 + 32
+            levels = any_integers(dtype, (count, 1), rng)[:, 0] // 2 + 32
             values, winners = levels[:, None] + rng.integers(-30, 31, shape), levels + sign * 31
         places = rng.integers(0, length, (2, count))
         places[:, 0::4], places[:, 1::4], places[0, 3::4] = length - 1, 0, places[1, 3::4]
@@ -86,8 +83,8 @@ def contenders(sign: int) -> Rows:
     return draw
 
 
-def drawing(rows: Rows) -> Callable[[kc.Call[Attrs], Generator], kc.Arrays]:
-    """An op's `draw`, which lays the rows along the reduced axes."""
+def drawing(rows: DrawRows) -> Callable[[kc.Call[Attrs], Generator], kc.Arrays]:
+    """Make an op's `draw`, which lays the rows along the reduced axes."""
 
     def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
         x = call["x"]
@@ -102,7 +99,7 @@ def drawing(rows: Rows) -> Callable[[kc.Call[Attrs], Generator], kc.Arrays]:
 
 
 def reduce_examples(size: int) -> Iterator[kc.Example]:
-    """The size as a reduced extent and as a kept one, with every arrangement of axes."""
+    """Use the size as a reduced extent and as a kept one, with every arrangement of axes."""
     yield kc.Example({"x": (size,)}, {"keepdims": 0})
     yield kc.Example({"x": (3, size)}, {"axes": [-1]})
     yield kc.Example({"x": (size, 6)}, {"axes": [1], "keepdims": 0})
@@ -113,7 +110,7 @@ def reduce_examples(size: int) -> Iterator[kc.Example]:
 
 
 def arg_examples(size: int) -> Iterator[kc.Example]:
-    """The same for one axis, which cannot be empty."""
+    """Use the size likewise for one axis, which cannot be empty."""
     yield kc.Example({"x": (size, 6)}, {"axis": 1, "keepdims": 0})
     yield kc.Example({"x": (2, 5, size)}, {"axis": -2, "select_last_index": 1})
     if size:

@@ -1,4 +1,4 @@
-"""How far each float reduction may be off. Each bound has the signature of a function in `references`."""
+"""Bounds the error of each float reduction. Each bound has the signature of a function in `references`."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._chains import ROUNDING, SMALLEST_NORMAL, chain_roundings, tree_roundings
+from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF, pairwise_sum_error
 from kconsole_ops.reduction import references
 from kconsole_ops.reduction.axes import Attrs
 from kconsole_ops.reduction.references import Axes, Reduce
 
 LOG_ERROR = 2.0**-21
-"""What WGSL allows `log` near 1. Elsewhere it allows 3 ULP."""
+"""WGSL allows `log` this error near 1. Elsewhere it allows 3 ULP."""
 
 
 def _count(x: kc.Array, axes: Axes) -> int:
@@ -22,30 +22,29 @@ def _count(x: kc.Array, axes: Axes) -> int:
 
 
 def _same_sign(x: kc.Array, axes: Axes) -> float:
-    """The relative error of a sum without cancellation."""
-    return ROUNDING * (tree_roundings(_count(x, axes)) + chain_roundings(_count(x, axes)))
+    """Return the relative error of a sum without cancellation."""
+    return pairwise_sum_error(_count(x, axes)).relative
 
 
 def total(x: kc.Array, axes: Axes) -> kc.Array:
-    """The worst case of a tree of additions, plus the likely error of a chain of them."""
-    count = _count(x, axes)
+    """Allow the worst case of a tree of additions, plus the likely error of a chain of them."""
+    error = pairwise_sum_error(_count(x, axes))
     running = np.abs(references.total(x, axes)) + references.l2(x, axes)
-    error = tree_roundings(count) * references.l1(x, axes) + chain_roundings(count) * running
-    return np.asarray(ROUNDING * error)
+    return np.asarray(error.of_terms * references.l1(x, axes) + error.of_total * running)
 
 
 def mean(x: kc.Array, axes: Axes) -> kc.Array:
-    """The sum's."""
+    """Allow the error of the sum, divided by the count."""
     return total(x, axes) / _count(x, axes)
 
 
 def l1(x: kc.Array, axes: Axes) -> kc.Array:
-    """A sum without cancellation."""
+    """Allow the error of a sum without cancellation."""
     return _same_sign(x, axes) * references.l1(x, axes)
 
 
 def sum_square(x: kc.Array, axes: Axes) -> kc.Array:
-    """The same, where each square may also be flushed to zero."""
+    """Allow the error of a sum without cancellation, in which each square may be flushed to zero."""
     return _same_sign(x, axes) * references.sum_square(x, axes) + _count(x, axes) * SMALLEST_NORMAL
 
 
@@ -62,20 +61,21 @@ def log_sum(x: kc.Array, axes: Axes) -> kc.Array:
 def log_sum_exp(x: kc.Array, axes: Axes) -> kc.Array:
     """Each level of the sum also rescales by an `exp`, and the logarithm is at most that of the count."""
     count = _count(x, axes)
-    error = _same_sign(x, axes) + 6 * ROUNDING * (tree_roundings(count) + math.log(count)) + LOG_ERROR
+    rescaling = 6 * (pairwise_sum_error(count).of_terms + UNIT_ROUNDOFF * math.log(count))
+    error = _same_sign(x, axes) + rescaling + LOG_ERROR
     return np.full([1 if axis in axes else n for axis, n in enumerate(x.shape)], error)
 
 
 def product(x: kc.Array, axes: Axes) -> kc.Array:
-    """One rounding for each factor that is not a power of two, in any order."""
+    """Allow one rounding for each factor that is not a power of two, in any order."""
     roundings = references.total(np.abs(np.frexp(x)[0]) != 0.5, axes)
-    return np.asarray(np.abs(references.product(x, axes)) * np.expm1(ROUNDING * roundings))
+    return np.asarray(np.abs(references.product(x, axes)) * np.expm1(UNIT_ROUNDOFF * roundings))
 
 
 def within(
     bound: Reduce | None, ulps: float
 ) -> Callable[[kc.Call[Attrs], kc.Arrays], dict[str, kc.Tolerance]]:
-    """An op's `tolerance`: the bound, and `ulps` for its last step in float32. Without a bound, equality."""
+    """Make a `tolerance` of the bound, plus `ulps` for a last step in float32. No bound means equality."""
 
     def tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
         if bound is None or call["y"].dtype not in kc.FLOATS:

@@ -1,4 +1,4 @@
-"""CumProd and CumSum."""
+"""Declares CumProd and CumSum."""
 
 from __future__ import annotations
 

@@ -1,24 +1,25 @@
-"""The plan for rows that span many workgroups."""
+"""Plans rows that span many workgroups, by Merrill and Garland's scan with decoupled look-back."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 import kconsole as kc
-from kconsole_ops._views import WINDOW_START, room
-from kconsole_ops.scan.rows import Rows
+from kconsole._kit.views import View
+from kconsole._kit.windows import boxes
+from kconsole_ops.scan.rows import RowScan
 from kconsole_wgsl import SHADERS
 
-BOARD_HEADER = 64
-"""Words before the first note, which keep the count of tiles on a cache line of its own."""
+STATUS_HEADER = 64
+"""This many words lie before the first status, so that the tile counter has a cache line of its own."""
 LEAD_BYTES = 8 << 20
-"""How far the totals run ahead of the scan: more than is in flight, and well inside a large GPU's cache."""
+"""The aggregates run this far ahead of the scan: more than is in flight, yet within a large GPU's cache."""
 STALLS = 64
-"""The notes that one workgroup may have to work out on a CPU, where each thread can stall on one."""
+"""On a CPU a workgroup may have to work out this many statuses, since each thread can stall on one."""
 
 
-def chained(rows: Rows) -> kc.Answer:
-    """A workgroup to a tile, whatever the rows, after a pass that primes the board of notes."""
+def chained(rows: RowScan) -> kc.Answer:
+    """Give each tile a workgroup, whatever the rows, after a pass that initialises the tiles' status."""
     if objection := rows.objection():
         return objection
     problem, x = rows.problem, rows.problem["x"]
@@ -26,24 +27,21 @@ def chained(rows: Rows) -> kc.Answer:
     tiles, vectors = kc.ceil_div(x.size, tile.size), kc.ceil_div(x.size, tile.width)
     if tiles == 1:
         return kc.Wrong(f"one tile holds all {x.size:,} elements, so there is nothing to chain")
-    board = kc.atomic(kc.Tensor("board", "uint32", (BOARD_HEADER + 4 * tiles,)))
-    fits = room(problem, x)
-    step = tiles if fits == x.size else max((fits - WINDOW_START) // tile.size, 1)
-    lead = LEAD_BYTES // (tile.size * x.nbytes // x.size)
+    status = kc.atomic(kc.Tensor("tile_status", "uint32", (STATUS_HEADER + 4 * tiles,)))
+    lead = LEAD_BYTES // (tile.size * x.itemsize)
     polls = problem.tunables["MAX_POLLS"]
     padding = -x.size % tile.width if problem.attrs.reverse else 0
     unbroken = rows.length == x.size and padding == 0
+    # A reverse scan counts its tiles from the end of the last vector.
+    first, stride = (x.size + padding - tile.size, -tile.size) if problem.attrs.reverse else (0, tile.size)
+    tile_vectors = tile.size // tile.width
     passes = []
-    for first in range(0, tiles, step):
-        run = range(first, min(first + step, tiles))
-        start, stop = run.start * tile.size, min(run.stop * tile.size, vectors * tile.width)
-        last = (stop - start) // tile.width - 1
-        if problem.attrs.reverse:
-            start, stop = vectors * tile.width - stop, vectors * tile.width - start
-        window = range(start // WINDOW_START * WINDOW_START, min(stop, x.size))
+    for box in boxes(problem, (tiles,), {"x": View(x, (stride,), reach=tile.size - 1, offset=first)}):
+        (run,), window = box.ranges, box.windows["x"]
+        last = min(run.stop * tile_vectors, vectors) - run.start * tile_vectors - 1
         scan = kc.Pass(
             SHADERS / "scan/chained.wgsl.jinja",
-            bindings=rows.bindings(window) | {"board": board},
+            bindings=rows.bindings(window) | {"tile_status": status},
             workgroups=len(run),
             workgroup_size=tile.invocations,
             uniforms=rows.uniforms(window)
@@ -56,9 +54,11 @@ def chained(rows: Rows) -> kc.Answer:
                 "lead": lead,
                 "polls": polls,
             },
-            constants=rows.constants(tile, board_header=BOARD_HEADER, unbroken=unbroken),
+            constants=rows.constants(tile, status_header=STATUS_HEADER, unbroken=unbroken),
             iterations=min(tiles, STALLS) * (polls + tile.invocations // 8),
         )
-        prime = replace(scan, template=SHADERS / "scan/prime.wgsl.jinja", workgroups=min(lead, len(run)))
-        passes += [prime, scan]
+        initialise = replace(
+            scan, template=SHADERS / "scan/initialise.wgsl.jinja", workgroups=min(lead, len(run))
+        )
+        passes += [initialise, scan]
     return passes

@@ -1,8 +1,7 @@
-"""What a scan computes: its attributes, its geometry and its arithmetic."""
+"""Defines what a scan computes: its attributes, its shape and its arithmetic."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,45 +9,30 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole_ops._chains import too_serial
+from kconsole._kit.axes import AxisSplit, axis_split, checked_axis
+from kconsole._kit.rounding import long_chain_objection
 
 
 @dataclass(frozen=True)
 class Attrs:
-    """ONNX's attributes, and its `axis` input."""
+    """These are ONNX's attributes, and its `axis` input."""
 
     axis: int
     exclusive: bool = False
     reverse: bool = False
 
 
-@dataclass(frozen=True)
-class Geometry:
-    """The tensor as [outer, length, inner], scanned along the middle."""
-
-    outer: int
-    length: int
-    inner: int
-
-
-def geometry(call: kc.Call[Attrs]) -> Geometry:
+def scan_shape(call: kc.Call[Attrs]) -> AxisSplit:
     """Merge the axes on either side of the scanned one. Where that has one element, each is a row."""
-    shape = call["x"].shape
-    axis = call.attrs.axis % len(shape)
-    if shape[axis] == 1:
-        return Geometry(math.prod(shape), 1, 1)
-    return Geometry(math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]))
+    x = call["x"]
+    shape = axis_split(x.shape, call.attrs.axis % len(x.shape))
+    return AxisSplit(x.size, 1, 1) if shape.length == 1 else shape
 
 
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]:
     """y has the shape of x, which must have the axis."""
     shape = inputs["x"].shape
-    if not shape:
-        raise kc.Invalid("inputs.x.shape", "a scalar has no axis to scan")
-    if not -len(shape) <= attrs.axis < len(shape):
-        raise kc.Invalid(
-            "args.axis", f"must be from {-len(shape)} to {len(shape) - 1} for this x, not {attrs.axis}"
-        )
+    checked_axis(attrs.axis, len(shape))
     return {"y": shape}
 
 
@@ -66,24 +50,24 @@ def accumulate(ufunc: np.ufunc, x: kc.Array, attrs: Attrs, first: float) -> kc.A
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """The operation that is scanned, in NumPy and in WGSL."""
+    """This is the operation that is scanned, in NumPy and in WGSL."""
 
     ufunc: np.ufunc
     operator: str
     identity: int
 
     def reference(self, inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
-        """The scan, one element after another."""
+        """Scan one element after another."""
         return {"y": accumulate(self.ufunc, inputs["x"], attrs, self.identity)}
 
-    def too_serial(self, call: kc.Call[Attrs], rounds: int) -> kc.Wrong | None:
+    def chain_objection(self, call: kc.Call[Attrs], rounds: int) -> kc.Wrong | None:
         """Object to so many carries in a row, where their order decides the size of the error."""
         if self.ufunc is np.add and call["x"].dtype in kc.FLOATS:
-            return too_serial(rounds, geometry(call).length)
+            return long_chain_objection(rounds, scan_shape(call).length)
         return None
 
     def constants(self, call: kc.Call[Attrs]) -> dict[str, Any]:
-        """The template variables that all scan kernels share."""
+        """Return the template variables that all scan kernels share."""
         return {
             "operator": self.operator,
             "identity": self.identity,

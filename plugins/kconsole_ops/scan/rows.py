@@ -1,4 +1,4 @@
-"""Plans for an axis whose elements are adjacent in memory."""
+"""Plans the scan of an axis whose elements are adjacent in memory."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole_ops._views import power_of_two_above
-from kconsole_ops._workgroups import FEW_WORKGROUPS, largest_workgroup
-from kconsole_ops.scan.definition import Arithmetic, Attrs, geometry
+from kconsole._kit.views import vector_width
+from kconsole._kit.workgroups import FEW_WORKGROUPS, largest_workgroup, next_power_of_two, subgroups_objection
+from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_wgsl import SHADERS
 
 LARGEST_TILE = 32768
 """`position` in the shader is exact up to here."""
 SHARED_BYTES = 32
-"""Workgroup memory that is enough for one invocation of any of these kernels."""
+"""This much workgroup memory is enough for one invocation of any of these kernels."""
 SHORT_ROW = 170
-"""The most vectors in a row that shares its workgroup: three of them fill a tile."""
+"""A row of up to this many vectors shares its workgroup: three of them fill a tile."""
 SMALL_TENSOR = 1 << 18
 """Up to so many elements, smaller tiles reach more of a large GPU."""
 MANY_ROWS = 1024
@@ -25,7 +25,7 @@ MANY_ROWS = 1024
 
 @dataclass(frozen=True)
 class Tile:
-    """What a workgroup holds at once."""
+    """A tile is what a workgroup holds at once."""
 
     invocations: int
     vectors: int
@@ -33,13 +33,13 @@ class Tile:
 
     @property
     def size(self) -> int:
-        """In elements."""
+        """The tile holds this many elements."""
         return self.invocations * self.vectors * self.width
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A scan of contiguous rows, with or without subgroup operations."""
+class RowScan:
+    """This is a scan of contiguous rows, with or without subgroup operations."""
 
     problem: kc.Problem[Attrs]
     arithmetic: Arithmetic
@@ -47,34 +47,32 @@ class Rows:
 
     @property
     def length(self) -> int:
-        """The elements of a row."""
-        return geometry(self.problem).length
+        """A row has this many elements."""
+        return scan_shape(self.problem).length
 
     @property
     def width(self) -> int:
-        """The elements in 16 bytes."""
-        return 8 if self.problem["x"].dtype == "float16" else 4
+        """A vector has this many elements."""
+        return vector_width(self.problem["x"])
 
     @property
     def skew(self) -> int:
-        """The most elements of its first vector that lie before a row."""
+        """At most this many elements of its first vector lie before a row."""
         return self.width - min(self.length & -self.length, self.width)
 
     @property
     def row_vectors(self) -> int:
-        """The most vectors that a row touches."""
+        """A row touches at most this many vectors."""
         return kc.ceil_div(self.length + self.skew, self.width)
 
     def objection(self) -> kc.Wrong | None:
-        """Why no plan here can be right."""
-        if (inner := geometry(self.problem).inner) > 1:
+        """Say why no plan here can be right, if that is so."""
+        if (inner := scan_shape(self.problem).inner) > 1:
             return kc.Wrong(f"the elements along the axis lie {inner:,} apart")
-        if self.subgroups and "subgroups" not in self.problem.device.features:
-            return kc.Wrong("the device lacks the feature subgroups")
-        return None
+        return subgroups_objection(self.problem.device) if self.subgroups else None
 
     def tile(self, invocations: int, vectors: int) -> Tile:
-        """The given tile, with the tunables laid over it."""
+        """Return the given tile, with the tunables laid over it."""
         tunables = self.problem.tunables
         invocations = tunables["WORKGROUP_SIZE"] or min(
             invocations, largest_workgroup(self.problem.device, SHARED_BYTES)
@@ -83,12 +81,12 @@ class Rows:
         return Tile(invocations, min(tunables["LOADS"] or vectors, most), self.width)
 
     def bindings(self, window: range) -> dict[str, kc.Binding]:
-        """x and y, as vectors."""
+        """Bind x and y as vectors."""
         x, y = self.problem["x"], self.problem["y"]
         return {"x": kc.read(x, self.width, window), "y": kc.write(y, self.width, window)}
 
     def uniforms(self, window: range) -> dict[str, int]:
-        """What the tile needs to find the heads of rows."""
+        """Return what the tile needs to find the heads of rows."""
         return {
             "count": len(window),
             "last_vector": (len(window) - 1) // self.width,
@@ -100,7 +98,7 @@ class Rows:
         }
 
     def constants(self, tile: Tile, **more: Any) -> dict[str, Any]:
-        """The variables of the tile's template."""
+        """Return the variables of the tile's template."""
         return self.arithmetic.constants(self.problem) | {
             "lanes": 1,
             "subgroups": self.subgroups,
@@ -112,7 +110,7 @@ class Rows:
         }
 
 
-def _whole_rows(rows: Rows, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
+def _whole_rows(rows: RowScan, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
     problem, length = rows.problem, rows.length
     rounds = kc.ceil_div(per_workgroup * length + rows.skew, tile.size)
     in_team = rows.skew == 0 and rows.row_vectors in (1, 2, 4, 8, 16, 32, 64) and tile.size % length == 0
@@ -123,7 +121,7 @@ def _whole_rows(rows: Rows, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
         row_vectors=rows.row_vectors if in_team else 0,
     )
     passes = []
-    for run in problem.windows(geometry(problem).outer, problem["x"]):
+    for run in problem.windows(scan_shape(problem).outer, problem["x"]):
         window = range(run.start * length, run.stop * length)
         passes.append(
             kc.Pass(
@@ -139,8 +137,8 @@ def _whole_rows(rows: Rows, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
     return passes
 
 
-def short_rows(rows: Rows) -> kc.Answer:
-    """As many whole rows to a workgroup as fit in one tile."""
+def short_rows(rows: RowScan) -> kc.Answer:
+    """Give a workgroup as many whole rows as fit in one tile."""
     if objection := rows.objection():
         return objection
     in_team = rows.subgroups and rows.skew == 0 and rows.row_vectors in (1, 2, 4, 8, 16, 32)
@@ -157,19 +155,19 @@ def short_rows(rows: Rows) -> kc.Answer:
     return passes
 
 
-def row_per_workgroup(rows: Rows) -> kc.Answer:
-    """A workgroup to a row, in as few and as even tiles as hold it."""
+def row_per_workgroup(rows: RowScan) -> kc.Answer:
+    """Give each row a workgroup, which takes it in as few and as even tiles as hold it."""
     if objection := rows.objection():
         return objection
-    count, vectors = geometry(rows.problem).outer, rows.row_vectors
-    invocations, most = max(power_of_two_above(kc.ceil_div(vectors, 3)), 32), 5
+    count, vectors = scan_shape(rows.problem).outer, rows.row_vectors
+    invocations, most = max(next_power_of_two(kc.ceil_div(vectors, 3)), 32), 5
     if count >= MANY_ROWS and invocations > 128:
         invocations, most = (256, 4) if rows.skew == 0 and vectors % 256 == 0 else (128, 2)
     invocations = rows.tile(invocations, most).invocations
     rounds = kc.ceil_div(vectors, invocations * most)
     tile = rows.tile(invocations, kc.ceil_div(vectors, invocations * rounds))
     passes = _whole_rows(rows, tile, 1)
-    if objection := rows.arithmetic.too_serial(rows.problem, passes[0].iterations):
+    if objection := rows.arithmetic.chain_objection(rows.problem, passes[0].iterations):
         return objection
     if count < FEW_WORKGROUPS and rounds * tile.invocations > 1024 + 32 * count:
         return kc.Slow(f"with a workgroup for each of {count} long rows, most of the device is idle", passes)

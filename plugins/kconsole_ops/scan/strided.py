@@ -1,4 +1,4 @@
-"""Plans for an axis whose elements lie apart, so that neighbouring invocations scan neighbouring columns."""
+"""Plans the scan of an axis whose elements lie apart. Neighbouring invocations scan neighbouring columns."""
 
 from __future__ import annotations
 
@@ -6,43 +6,42 @@ import math
 from dataclasses import dataclass, replace
 
 import kconsole as kc
-from kconsole_ops._views import power_of_two_above
-from kconsole_ops._workgroups import FEW_WORKGROUPS, largest_workgroup
-from kconsole_ops.scan.definition import Arithmetic, Attrs, geometry
+from kconsole._kit.workgroups import FEW_WORKGROUPS, largest_workgroup, next_power_of_two
+from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_wgsl import SHADERS
 
-BUSY = 1 << 16
-"""Invocations that keep a large GPU's memory busy."""
+BUSY_INVOCATIONS = 1 << 16
+"""This many keep a large GPU's memory busy."""
 NARROW_BYTES = 64
 """A step along the axis that is shorter than this shares its memory transactions with the next."""
 STAGED_LENGTH = 256
 """From this length on, a narrow axis fills a workgroup on its own."""
 SEGMENT_INVOCATIONS = 1 << 17
-"""The invocations that a split scan aims at."""
+"""A split scan aims at this many invocations."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """A workgroup: `columns` by `slices` invocations, each holding `steps` values of `lanes` elements."""
+    """A workgroup is `columns` by `slices` invocations, each with `steps` values of `lanes` elements."""
 
     lanes: int
     columns: int
     slices: int
     steps: int
     staged: bool = False
-    """Whether the steps pass through workgroup memory, which lets a narrow axis be read in order."""
+    """If so, the steps pass through workgroup memory, which lets a narrow axis be read in order."""
 
     @property
     def depth(self) -> int:
-        """The steps along the axis that one round covers."""
+        """One round covers this many steps along the axis."""
         return self.slices * self.steps
 
 
 def _staged_block(problem: kc.Problem[Attrs], lanes: int) -> Block | None:
-    """For a long, narrow axis, unless workgroup memory is too small."""
-    shape, tunables = geometry(problem), problem.tunables
+    """Return the block for a long, narrow axis, unless workgroup memory is too small."""
+    shape, tunables = scan_shape(problem), problem.tunables
     largest = 128 if shape.inner == lanes else 256
-    size = tunables["WORKGROUP_SIZE"] or min(largest, max(power_of_two_above(shape.length // 8), 32))
+    size = tunables["WORKGROUP_SIZE"] or min(largest, max(next_power_of_two(shape.length // 8), 32))
     columns = min(tunables["COLUMNS"] or shape.inner // lanes, size)
     values = problem.device.limits["maxComputeWorkgroupStorageSize"] // (4 * lanes * size)
     steps = min(tunables["LOADS"] or (8 if lanes == 4 or size > 128 else 16), (values - 3) // 2 * 2)
@@ -51,27 +50,27 @@ def _staged_block(problem: kc.Problem[Attrs], lanes: int) -> Block | None:
 
 def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     """Many narrow loads in a row cost fewer exchanges between slices than a few wide ones."""
-    shape, tunables = geometry(problem), problem.tunables
-    itemsize = problem["x"].nbytes // problem["x"].size
+    shape, tunables = scan_shape(problem), problem.tunables
+    itemsize = problem["x"].itemsize
     narrow = shape.inner * itemsize < NARROW_BYTES
     lanes = math.gcd(shape.inner, 4 if narrow or shape.length <= 4 else 8 // itemsize)
     if narrow and shape.length >= STAGED_LENGTH and (staged := _staged_block(problem, lanes)):
         return staged
     inner = shape.inner // lanes
     total = shape.outer * inner
-    slices = power_of_two_above(kc.ceil_div(BUSY, total))
+    slices = next_power_of_two(kc.ceil_div(BUSY_INVOCATIONS, total))
     if narrow:  # Neighbouring invocations are then slices, and must not lie far apart.
         steps, slices, across = 2 if lanes > 1 else 4, max(slices, 64), inner
     else:
         long = shape.length // slices >= 64
         steps = 16 if split else 32 // min(lanes, 2) if long else 8
         across = min(inner, 32 if lanes == 1 else 16 if split else 8)
-    steps = tunables["LOADS"] or min(steps, power_of_two_above(shape.length))
-    useful = power_of_two_above(kc.ceil_div(shape.length, steps))
+    steps = tunables["LOADS"] or min(steps, next_power_of_two(shape.length))
+    useful = next_power_of_two(kc.ceil_div(shape.length, steps))
     slices = useful if split else min(useful, slices)
-    size = 256 if split else max(power_of_two_above(slices * across), 64 if narrow else 128)
+    size = 256 if split else max(next_power_of_two(slices * across), 64 if narrow else 128)
     size = tunables["WORKGROUP_SIZE"] or min(size, largest_workgroup(problem.device, 8 * lanes))
-    spare = min(size // slices, power_of_two_above(total))
+    spare = min(size // slices, next_power_of_two(total))
     columns = min(tunables["COLUMNS"] or max(spare // across, 1) * across, size)
     return Block(lanes, columns, min(size // columns, useful), steps)
 
@@ -79,12 +78,12 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
 def passes_for(
     problem: kc.Problem[Attrs], arithmetic: Arithmetic, block: Block, segments: int
 ) -> list[kc.Pass] | kc.Wrong:
-    """One pass a window, or two where the axis is cut into segments."""
-    shape, x, y = geometry(problem), problem["x"], problem["y"]
+    """Return one pass a window, or two where the axis is cut into segments."""
+    shape, x, y = scan_shape(problem), problem["x"], problem["y"]
     rounds = kc.ceil_div(shape.length, segments * block.depth)
     segments = kc.ceil_div(shape.length, rounds * block.depth)
     seeds = kc.ceil_div(segments, block.slices)
-    if objection := arithmetic.too_serial(problem, rounds + seeds):
+    if objection := arithmetic.chain_objection(problem, rounds + seeds):
         return objection
     constants = arithmetic.constants(problem) | {
         "lanes": block.lanes,
@@ -134,7 +133,7 @@ def passes_for(
 
 
 def _blocks(problem: kc.Problem[Attrs], block: Block) -> int:
-    shape = geometry(problem)
+    shape = scan_shape(problem)
     return kc.ceil_div(shape.outer * shape.inner // block.lanes, block.columns)
 
 
@@ -147,7 +146,7 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     blocks = _blocks(problem, block)
     longest = max(block.depth * (1 + min(blocks, FEW_WORKGROUPS) // 24), _block(problem, split=True).depth)
     few = FEW_WORKGROUPS * (4 if block.staged else 1)  # Staged workgroups are small.
-    if blocks < few and geometry(problem).length > longest:
+    if blocks < few and scan_shape(problem).length > longest:
         return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
     return passes
 
@@ -155,7 +154,7 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
 def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     """The axis is cut into segments, which are totalled first and then scanned."""
     block = _block(problem, split=True)
-    if geometry(problem).length <= block.depth:
+    if scan_shape(problem).length <= block.depth:
         return kc.Wrong(f"an axis of up to {block.depth:,} elements is one segment")
     across = _blocks(problem, block) * block.columns * block.slices
     segments = min(kc.ceil_div(SEGMENT_INVOCATIONS, across), 8 * block.slices)

@@ -1,9 +1,9 @@
-"""The scans' tunables."""
+"""Declares the scans' tunables."""
 
 from __future__ import annotations
 
 import kconsole as kc
-from kconsole_ops._workgroups import LAYOUT_TUNABLES
+from kconsole._kit.workgroups import LAYOUT_TUNABLES
 
 TUNABLES = (
     *LAYOUT_TUNABLES,
@@ -12,6 +12,6 @@ TUNABLES = (
         64,
         range(1, 257),
         (64,),
-        "How often a chained scan looks for another workgroup's total before it computes that itself.",
+        "How often a chained scan polls another tile's status before it computes that itself.",
     ),
 )

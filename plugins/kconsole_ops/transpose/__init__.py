@@ -1,12 +1,12 @@
-"""Transpose: any permutation of any rank."""
+"""Declares Transpose, for any permutation of any rank."""
 
 from __future__ import annotations
 
 import math
 
 import kconsole as kc
+from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE
 from kconsole_cases import CASES
-from kconsole_ops._workgroups import WORKGROUP_SIZE
 from kconsole_ops.transpose import definition
 from kconsole_ops.transpose.variants import blocks, gather, rows, tiled
 
@@ -24,6 +24,6 @@ def kconsole_family() -> kc.Family:
         draw=definition.draw,
         examples=definition.examples,
         variants=(rows, blocks, tiled, gather),
-        tunables=(WORKGROUP_SIZE,),
+        tunables=(AUTO_WORKGROUP_SIZE,),
     )
     return kc.Family(ops=(transpose,), cases=(CASES / "transpose",))

@@ -1,4 +1,4 @@
-"""What Transpose computes."""
+"""Defines what Transpose computes."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.draws import any_integers
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -20,7 +21,7 @@ class Attrs:
 
 
 def axes_of(rank: int, attrs: Attrs) -> tuple[int, ...]:
-    """The axis of x that each axis of y is."""
+    """Return the axis of x that each axis of y is."""
     if attrs.perm is None:
         return tuple(reversed(range(rank)))
     if sorted(attrs.perm) != list(range(rank)):
@@ -38,11 +39,11 @@ def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
 
 
 def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
-    """Integers over their whole range, so that a misplaced one shows."""
+    """Draw integers over their whole range, so that a misplaced one shows."""
     x = call["x"]
     if x.dtype not in kc.INTEGERS:
         return {}
-    return {"x": rng.integers(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max, x.shape, endpoint=True)}
+    return {"x": any_integers(x.dtype, x.shape, rng)}
 
 
 def examples(size: int) -> Iterator[kc.Example]:

@@ -1,4 +1,4 @@
-"""The attributes of the unary ops, and what their shaders need of them."""
+"""Defines the attributes of the unary ops, and what their shaders need of them."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class IsInf:
 
 
 def rate(value: float) -> dict[str, Any]:
-    """A factor of x, whole and in two pieces. The first has 12 bits, as `leading_half` in the shaders."""
+    """Give a factor of x whole and in two pieces. The first has 12 bits, as `leading_half` in the shaders."""
     high = float((np.float32(value).view(np.uint32) & np.uint32(0xFFFFF000)).view(np.float32))
     return {
         "rate": value,

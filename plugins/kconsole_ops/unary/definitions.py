@@ -1,4 +1,4 @@
-"""The unary ops that NumPy lacks, in forms that neither cancel nor overflow in float64."""
+"""Defines the unary ops that NumPy lacks, in forms that neither cancel nor overflow in float64."""
 
 from __future__ import annotations
 

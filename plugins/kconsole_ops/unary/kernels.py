@@ -1,4 +1,4 @@
-"""The variants that every unary op shares."""
+"""Holds the variants that every unary op shares."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import kconsole as kc
+from kconsole._kit.views import vector_width
 
 VECTORS_PER_THREAD = kc.Tunable(
     "VECTORS_PER_THREAD", 2, (2, 3, 4), doc="The 16-byte vectors that an invocation of `unrolled` takes."
@@ -16,7 +17,7 @@ UNROLL_FROM = 1 << 22
 """Fewer elements than this need an invocation for each vector to fill a large GPU."""
 
 Settings = Callable[[Any], Mapping[str, Any]]
-"""From an op's attributes to what its shader needs of them: a bool is a constant, a number a uniform."""
+"""It gives what a shader needs of an op's attributes: a bool is a constant, and a number a uniform."""
 
 
 def tunables(heavy: bool) -> list[kc.Tunable]:
@@ -26,7 +27,7 @@ def tunables(heavy: bool) -> list[kc.Tunable]:
 
 def _passes(problem: kc.Problem[Any], template: Path, settings: Settings, vectors: int) -> list[kc.Pass]:
     (x,), (y,) = problem.inputs.values(), problem.outputs.values()
-    width = 8 if y.dtype == "float16" else 4
+    width = vector_width(x, y)
     size = problem.tunables["WORKGROUP_SIZE"]
     values = settings(problem.attrs)
     switches = {name: value for name, value in values.items() if isinstance(value, bool)}
@@ -49,10 +50,10 @@ def _passes(problem: kc.Problem[Any], template: Path, settings: Settings, vector
 
 
 def variants(template: Path, settings: Settings, heavy: bool) -> list[kc.Variant]:
-    """The selector of the op whose shader is `template`."""
+    """Return the selector of the op whose shader is `template`."""
 
     def vector(problem: kc.Problem[Any]) -> kc.Answer:
-        """16 bytes an invocation, and a partial store for the tail."""
+        """Takes 16 bytes an invocation, with a partial store for the tail."""
         passes = _passes(problem, template, settings, 1)
         (x,) = problem.inputs.values()
         if heavy and x.dtype == "float32" and x.size >= UNROLL_FROM:
@@ -60,7 +61,7 @@ def variants(template: Path, settings: Settings, heavy: bool) -> list[kc.Variant
         return passes
 
     def unrolled(problem: kc.Problem[Any]) -> kc.Answer:
-        """Several vectors an invocation, all loaded first, to keep memory busy during the arithmetic."""
+        """Loads several vectors an invocation first, to keep memory busy during the arithmetic."""
         return _passes(problem, template, settings, problem.tunables["VECTORS_PER_THREAD"])
 
     return [vector, unrolled]

@@ -1,4 +1,4 @@
-"""The unary ops."""
+"""Lists the unary ops."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 import kconsole as kc
 from kconsole_ops.unary import attributes, definitions
 from kconsole_ops.unary.attributes import rate
-from kconsole_ops.unary.row import Row
+from kconsole_ops.unary.declaration import UnaryOp
 
 SIGNED = (*kc.FLOATS, "int32", "int16", "int8")
 NUMBERS = (*kc.FLOATS, *kc.INTEGERS)
@@ -22,16 +22,16 @@ SUBNORMALS = (1e-45, -1e-40, 1e-38, 2**-24)
 HALVES = (0.5, -0.5, 1.5, -2.5, 0.49999997, 8388607.5, *SUBNORMALS)
 ALPHAS = ({"alpha": 1.7}, {"alpha": -0.3})
 
-ROWS = (
-    Row("Abs", np.abs, ulps=0, dtypes=NUMBERS),
-    Row("Acos", np.arccos, domain=UNIT, specials=NEAR_ONE),
-    Row("Acosh", np.arccosh, domain=(1.0, 8.0), specials=NEAR_ONE),
-    Row("Asin", np.arcsin, domain=UNIT, specials=NEAR_ONE),
-    Row("Asinh", np.arcsinh, heavy=True),
-    Row("Atan", np.arctan),
-    Row("Atanh", np.arctanh, domain=(-0.999, 0.999), specials=NEAR_ONE, heavy=True),
-    Row("Ceil", np.ceil, ulps=0, specials=HALVES),
-    Row(
+OPS = (
+    UnaryOp("Abs", np.abs, ulps=0, dtypes=NUMBERS),
+    UnaryOp("Acos", np.arccos, domain=UNIT, specials=NEAR_ONE),
+    UnaryOp("Acosh", np.arccosh, domain=(1.0, 8.0), specials=NEAR_ONE),
+    UnaryOp("Asin", np.arcsin, domain=UNIT, specials=NEAR_ONE),
+    UnaryOp("Asinh", np.arcsinh, heavy=True),
+    UnaryOp("Atan", np.arctan),
+    UnaryOp("Atanh", np.arctanh, domain=(-0.999, 0.999), specials=NEAR_ONE, heavy=True),
+    UnaryOp("Ceil", np.ceil, ulps=0, specials=HALVES),
+    UnaryOp(
         "Celu",
         definitions.celu,
         attrs=attributes.Celu,
@@ -39,9 +39,9 @@ ROWS = (
         specials=EXPONENTS,
         settings=lambda a: {"alpha": a.alpha, **rate(1 / a.alpha)},
     ),
-    Row("Cos", np.cos, specials=ANGLES),
-    Row("Cosh", np.cosh, specials=EXPONENTS),
-    Row(
+    UnaryOp("Cos", np.cos, specials=ANGLES),
+    UnaryOp("Cosh", np.cosh, specials=EXPONENTS),
+    UnaryOp(
         "Elu",
         definitions.elu,
         attrs=attributes.Alpha,
@@ -49,10 +49,10 @@ ROWS = (
         settings=lambda a: {"below": a.alpha, "above": 1.0},
         slope=lambda a: a.alpha,
     ),
-    Row("Erf", definitions.erf, slope=lambda a: 2 / math.sqrt(math.pi)),
-    Row("Exp", np.exp, specials=EXPONENTS),
-    Row("Floor", np.floor, ulps=0, specials=HALVES),
-    Row(
+    UnaryOp("Erf", definitions.erf, slope=lambda a: 2 / math.sqrt(math.pi)),
+    UnaryOp("Exp", np.exp, specials=EXPONENTS),
+    UnaryOp("Floor", np.floor, ulps=0, specials=HALVES),
+    UnaryOp(
         "Gelu",
         definitions.gelu,
         attrs=attributes.Gelu,
@@ -61,7 +61,7 @@ ROWS = (
         heavy=True,
         settings=lambda a: {"approximate": a.approximate == "tanh"},
     ),
-    Row(
+    UnaryOp(
         "HardSigmoid",
         lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1),
         attrs=attributes.HardSigmoid,
@@ -70,8 +70,8 @@ ROWS = (
         settings=lambda a: {"beta": a.beta, "cancels": a.beta != 0, **rate(a.alpha)},
         slope=lambda a: a.alpha,
     ),
-    Row("HardSwish", lambda x: x * np.clip((x + 3) / 6, 0, 1), specials=(-3.0, -2.9999998, 3.0)),
-    Row(
+    UnaryOp("HardSwish", lambda x: x * np.clip((x + 3) / 6, 0, 1), specials=(-3.0, -2.9999998, 3.0)),
+    UnaryOp(
         "IsInf",
         definitions.is_inf,
         specials=(math.inf, -math.inf),
@@ -81,8 +81,8 @@ ROWS = (
         examples=[{"detect_negative": 0}, {"detect_positive": 0}],
         settings=lambda a: {"negative": int(a.detect_negative), "positive": int(a.detect_positive)},
     ),
-    Row("IsNaN", np.isnan, ulps=0, specials=(math.nan,), result="bool"),
-    Row(
+    UnaryOp("IsNaN", np.isnan, ulps=0, specials=(math.nan,), result="bool"),
+    UnaryOp(
         "LeakyRelu",
         lambda x, alpha: np.where(x < 0, alpha * x, x),
         ulps=1,
@@ -90,14 +90,14 @@ ROWS = (
         examples=ALPHAS,
         slope=lambda a: a.alpha,
     ),
-    Row("Log", np.log, domain=POSITIVE, specials=(*NEAR_ONE, *SUBNORMALS)),
-    Row("Mish", lambda x: x * np.tanh(definitions.softplus(x)), specials=EXPONENTS),
-    Row("Neg", np.negative, ulps=0, dtypes=SIGNED),
-    Row("Not", np.logical_not, ulps=0, dtypes=("bool",)),
-    Row("Reciprocal", np.reciprocal, specials=SUBNORMALS),
-    Row("Relu", lambda x: np.where(x <= 0, 0, x), ulps=0, dtypes=SIGNED),
-    Row("Round", np.rint, ulps=0, specials=HALVES),
-    Row(
+    UnaryOp("Log", np.log, domain=POSITIVE, specials=(*NEAR_ONE, *SUBNORMALS)),
+    UnaryOp("Mish", lambda x: x * np.tanh(definitions.softplus(x)), specials=EXPONENTS),
+    UnaryOp("Neg", np.negative, ulps=0, dtypes=SIGNED),
+    UnaryOp("Not", np.logical_not, ulps=0, dtypes=("bool",)),
+    UnaryOp("Reciprocal", np.reciprocal, specials=SUBNORMALS),
+    UnaryOp("Relu", lambda x: np.where(x <= 0, 0, x), ulps=0, dtypes=SIGNED),
+    UnaryOp("Round", np.rint, ulps=0, specials=HALVES),
+    UnaryOp(
         "Selu",
         lambda x, alpha, gamma: gamma * definitions.elu(x, alpha),
         attrs=attributes.Selu,
@@ -105,14 +105,14 @@ ROWS = (
         settings=lambda a: {"below": a.gamma * a.alpha, "above": a.gamma},
         slope=lambda a: a.gamma * max(abs(a.alpha), 1),
     ),
-    Row("Sigmoid", definitions.sigmoid, specials=EXPONENTS),
-    Row("Sign", np.sign, ulps=0, dtypes=NUMBERS, ports=NAMED, specials=SUBNORMALS),
-    Row("Sin", np.sin, specials=ANGLES),
-    Row("Sinh", np.sinh, specials=EXPONENTS),
-    Row("Softplus", definitions.softplus, specials=EXPONENTS),
-    Row("Softsign", lambda x: x / (1 + np.abs(x)), ports=NAMED),
-    Row("Sqrt", np.sqrt, domain=POSITIVE, specials=SUBNORMALS),
-    Row(
+    UnaryOp("Sigmoid", definitions.sigmoid, specials=EXPONENTS),
+    UnaryOp("Sign", np.sign, ulps=0, dtypes=NUMBERS, ports=NAMED, specials=SUBNORMALS),
+    UnaryOp("Sin", np.sin, specials=ANGLES),
+    UnaryOp("Sinh", np.sinh, specials=EXPONENTS),
+    UnaryOp("Softplus", definitions.softplus, specials=EXPONENTS),
+    UnaryOp("Softsign", lambda x: x / (1 + np.abs(x)), ports=NAMED),
+    UnaryOp("Sqrt", np.sqrt, domain=POSITIVE, specials=SUBNORMALS),
+    UnaryOp(
         "Swish",
         lambda x, alpha: x * definitions.sigmoid(alpha * x),
         attrs=attributes.Alpha,
@@ -120,9 +120,9 @@ ROWS = (
         specials=EXPONENTS,
         settings=lambda a: rate(-a.alpha),
     ),
-    Row("Tan", np.tan, specials=ANGLES),
-    Row("Tanh", np.tanh, specials=(0.015625, 9.1, -44.0)),
-    Row(
+    UnaryOp("Tan", np.tan, specials=ANGLES),
+    UnaryOp("Tanh", np.tanh, specials=(0.015625, 9.1, -44.0)),
+    UnaryOp(
         "ThresholdedRelu",
         lambda x, alpha: np.where(x > alpha, x, 0),
         ulps=0,

@@ -10,6 +10,7 @@ from pathlib import Path
 from kconsole._api.op import Op
 from kconsole._api.passes import Slow, Wrong
 from kconsole._api.problem import Device, Problem
+from kconsole._kit.templates import mentioned_files
 from kconsole._load.cases.calls import call_of
 from kconsole._load.plugins.registry import Plugin, Registry
 from kconsole._load.tunables import resolve
@@ -67,7 +68,7 @@ def by_shaders(
             text = template.read_text("utf-8", "replace")
         except OSError:
             return set()
-        return {shader for shader in shaders if shader.name in text}
+        return {shader for shader in shaders if shader.name in text} | mentioned_files(text)
 
     @functools.cache
     def named(constant: str) -> bool:

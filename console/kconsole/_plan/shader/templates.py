@@ -14,6 +14,7 @@ import jinja2
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
+from kconsole._kit.templates import SCHEME, template_file
 from kconsole._model.plan import Origin
 
 _MARK = re.compile("\x01([^\x01\x02]*):([0-9]+)\x02")
@@ -37,7 +38,8 @@ class _MarkLines(Extension):
 
 class _Environment(jinja2.Environment):
     def join_path(self, template: str, parent: str) -> str:
-        return os.path.normpath(Path(parent).parent / template)
+        named = template.startswith(SCHEME)
+        return os.path.normpath(template_file(template) if named else Path(parent).parent / template)
 
 
 def _load(name: str) -> tuple[str, str, Callable[[], bool]] | None:

@@ -1,4 +1,4 @@
-"""Plans `shared/strided.wgsl.jinja`: a dense output, each element made from strided views of the inputs."""
+"""Plans `kconsole:_kit/strided_map`, which makes each element of a dense output from strided views."""
 
 from __future__ import annotations
 
@@ -7,32 +7,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import kconsole as kc
-from kconsole_ops._views import View, merge_axes, strides_in
+from kconsole._api.passes import Pass, Wrong, read, write
+from kconsole._api.problem import Problem
+from kconsole._api.tensor import Shape, Tensor, ceil_div
+from kconsole._kit.views import View, dense_strides, merge_axes, vector_width
 
 
-def strided(
-    problem: kc.Problem[Any],
+def strided_map(
+    problem: Problem[Any],
     template: Path,
-    extents: kc.Shape,
+    extents: Shape,
     views: Mapping[str, View],
-    output: kc.Tensor,
+    output: Tensor,
     *,
     size: int,
     gather: bool,
     constants: Mapping[str, Any],
-) -> list[kc.Pass] | kc.Wrong:
+) -> list[Pass] | Wrong:
     """An invocation stores one vector. Without `gather`, each input must give it a vector or one element."""
     extents, views = merge_axes(extents, views)
-    dense = strides_in(extents, len(extents))
+    dense = dense_strides(extents, len(extents))
     same = [name for name, view in views.items() if view.strides == dense]
     walked = {name: view for name, view in views.items() if name not in same and any(view.strides)}
     streams = [output, *(views[name].tensor for name in same)]
-    width = 8 if all(tensor.dtype == "float16" for tensor in streams) else 4
+    width = vector_width(*streams)
     if walked and not gather:
         width = width if extents[-1] % width == 0 else 4
         if extents[-1] % width or not all(v.aligned(-1, width) or not v.strides[-1] for v in walked.values()):
-            return kc.Wrong("the innermost run of elements is not a multiple of 4")
+            return Wrong("the innermost run of elements is not a multiple of 4")
 
     def access(name: str) -> str:
         if name not in walked:
@@ -44,18 +46,18 @@ def strided(
     uniforms = {f"extent{axis}": extent for axis, extent in enumerate(extents) if walked}
     uniforms |= {f"{name}_step{axis}": views[name].strides[axis] for name in axes for axis in axes[name]}
     bindings = {
-        name: kc.read(view.tensor, width if accesses[name] in ("same", "vector") else 1)
+        name: read(view.tensor, width if accesses[name] in ("same", "vector") else 1)
         for name, view in views.items()
     }
     return [
-        kc.Pass(
+        Pass(
             template,
             bindings={
                 **bindings,
                 **{name: replace(bindings[name], window=window) for name in same},
-                "result": kc.write(output, width, window),
+                "result": write(output, width, window),
             },
-            workgroups=kc.ceil_div(len(window), width * size),
+            workgroups=ceil_div(len(window), width * size),
             workgroup_size=size,
             uniforms={**uniforms, "start": window.start, "count": len(window), "zero": 0, "one": 1.0},
             constants={

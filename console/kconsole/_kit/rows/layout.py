@@ -1,0 +1,84 @@
+"""Works out where the rows lie in memory. It counts in values, and a value is what one load gives."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from kconsole._api.tensor import Shape, Tensor
+from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.views import View, dense_strides, merge_axes, vector_width
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """It adds `index / divisor % extent * stride` to an offset. An extent of 0 takes no remainder."""
+
+    divisor: int
+    extent: int
+    stride: int
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An operand's value follows from the number of the row (`outer`) and the place in it (`inner`)."""
+
+    name: str
+    width: int
+    outer: tuple[Coordinate, ...]
+    inner: tuple[Coordinate, ...]
+
+
+@dataclass(frozen=True)
+class RowLayout:
+    """There are `rows` rows of `values` values, which lie `stride` apart."""
+
+    width: int
+    """A value has this many elements. None straddles two rows, or two runs of an operand."""
+    rows: int
+    values: int
+    stride: int
+    strided: bool
+    """If so, the axis is not the last, and `width` neighbouring rows count as one."""
+    operands: tuple[Operand, ...]
+
+
+def layout_of(work: RowProblem) -> RowLayout:
+    shape = work.shape
+    if shape.inner > 1:
+        width = math.gcd(shape.inner, 4 // work.sums)
+        stride = shape.inner // width
+        return RowLayout(width, shape.outer * stride, shape.length, stride, True, ())
+    last_runs = [extent for operand in work.operands for extent in _merged(work, operand, work.axes)[0][-1:]]
+    width = math.gcd(vector_width(work.x, work.y), shape.length, *last_runs)
+    operands = tuple(_operand(work, operand, width) for operand in work.operands)
+    return RowLayout(width, shape.outer, shape.length // width, 1, False, operands)
+
+
+def _merged(work: RowProblem, operand: Tensor, axes: range) -> tuple[Shape, tuple[int, ...]]:
+    """Merge those axes of x as far as the operand allows, and return their extents and its strides.
+
+    An empty row still has statistics, so an empty axis counts as one of extent 1.
+    """
+    x_shape, shape = (tuple(max(extent, 1) for extent in t.shape) for t in (work.x, operand))
+    view = View(operand, dense_strides(shape, len(x_shape))[axes.start : axes.stop])
+    extents, views = merge_axes(x_shape[axes.start : axes.stop], {operand.name: view})
+    return extents, views[operand.name].strides
+
+
+def _operand(work: RowProblem, operand: Tensor, width: int) -> Operand:
+    extents, strides = _merged(work, operand, work.axes)
+    loaded = width if strides and strides[-1] else 1
+    if extents:  # A step along the last axis is one value of x.
+        extents, strides = (*extents[:-1], extents[-1] // width), (*strides[:-1], strides[-1] * width)
+    outer = _coordinates(*_merged(work, operand, range(work.axes.start)), loaded)
+    return Operand(operand.name, loaded, outer, _coordinates(extents, strides, loaded))
+
+
+def _coordinates(extents: Shape, strides: tuple[int, ...], width: int) -> tuple[Coordinate, ...]:
+    """Return the coordinates along which the operand varies, last first, with strides in loads of `width`."""
+    return tuple(
+        Coordinate(math.prod(extents[axis + 1 :]), extents[axis] if axis else 0, strides[axis] // width)
+        for axis in reversed(range(len(extents)))
+        if strides[axis]
+    )

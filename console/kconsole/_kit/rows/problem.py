@@ -1,0 +1,38 @@
+"""Describes what an op asks of the row kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kconsole._api.tensor import Tensor
+from kconsole._kit.axes import AxisSplit, axis_split
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowProblem:
+    """The kernels reduce each row of x to a few statistics, and then write that row of y from them."""
+
+    template: Path
+    """It declares what the head of `kconsole:_kit/rows/common` lists."""
+    x: Tensor
+    y: Tensor
+    axes: range
+    """A row spans these axes of x."""
+    pivoted: bool
+    """If so, a first reduction finds a pivot, such as the maximum, about which the sums are taken."""
+    sums: int = 1
+    """The template's `Sums` holds this many floats for each row. A vector holds four at most."""
+    operands: tuple[Tensor, ...] = ()
+    """These inputs broadcast against x. Only rows that reach its last axis can have any."""
+    statistics: tuple[Tensor, ...] = ()
+    """These outputs hold one float32 for each row."""
+    uniforms: Mapping[str, Any] = field(default_factory=dict)
+    constants: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> AxisSplit:
+        """This is the shape of x, with the rows along its middle axis."""
+        return axis_split(self.x.shape, self.axes.start, self.axes.stop)

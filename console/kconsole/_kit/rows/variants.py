@@ -1,0 +1,77 @@
+"""Holds the selector of the row kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from kconsole._api.passes import Answer, Slow, Variant, Wrong
+from kconsole._api.problem import Problem
+from kconsole._api.tensor import ceil_div
+from kconsole._kit.rows.layout import layout_of
+from kconsole._kit.rows.passes import passes
+from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.rows.teams import HELD_ELEMENTS, holding, shortest_split, splitting, streaming
+from kconsole._kit.workgroups import FEW_WORKGROUPS, subgroups_objection
+
+
+def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Variant, ...]:
+    """Return the variants of an op, from what it asks of the row kernels."""
+
+    def split(problem: Problem[Any]) -> Answer:
+        """For a few long rows, many workgroups measure each row, and a second pass rewrites it."""
+        return _split(problem, describe(problem))
+
+    def held_subgroup(problem: Problem[Any]) -> Answer:
+        """Reads rows that fit in registers once, and sums them by subgroup shuffles."""
+        return subgroups_objection(problem.device) or _held(problem, describe(problem), subgroups=True)
+
+    def held_plain(problem: Problem[Any]) -> Answer:
+        """Reads rows that fit in registers once, and sums them in workgroup memory."""
+        return _held(problem, describe(problem), subgroups=False)
+
+    def streamed(problem: Problem[Any]) -> Answer:
+        """For many long rows, one workgroup reads each row twice."""
+        work = describe(problem)
+        layout = layout_of(work)
+        teams = streaming(problem, work, layout)
+        return passes(problem, work, layout, teams, "streamed", "subgroups" in problem.device.features)
+
+    return split, held_subgroup, held_plain, streamed
+
+
+def _split(problem: Problem[Any], work: RowProblem) -> Answer:
+    if work.shape.length == 0:
+        return Wrong("the rows are empty")
+    layout = layout_of(work)
+    teams = splitting(problem, work, layout)
+    subgroups = "subgroups" in problem.device.features
+    plan = [
+        *passes(problem, work, layout, teams, "measure", subgroups),
+        *passes(problem, work, layout, teams, "finish", subgroups),
+    ]
+    elements = layout.values * layout.width * teams.tile
+    shortest = shortest_split(problem, layout)
+    if elements < shortest:
+        return Slow(f"{elements} elements are too few to split (SPLIT_MIN_HIDDEN: {shortest})", plan)
+    if ceil_div(layout.rows, teams.tile) >= FEW_WORKGROUPS:
+        return Slow("there are enough rows to fill the device without a second pass", plan)
+    return plan
+
+
+def _held(problem: Problem[Any], work: RowProblem, *, subgroups: bool) -> Answer:
+    if work.shape.length == 0:
+        return Wrong("the rows are empty")
+    layout = layout_of(work)
+    teams = holding(problem, work, layout)
+    if subgroups and teams.tile > 1:
+        return Wrong("the elements of a strided row do not lie in neighbouring lanes")
+    each = teams.slots * layout.width
+    if each > 2 * HELD_ELEMENTS:
+        return Wrong(
+            f"a row of {work.shape.length} does not fit in the registers of {teams.team} invocations"
+        )
+    plan = passes(problem, work, layout, teams, "held", subgroups)
+    return (
+        Slow(f"{each} elements an invocation spill out of registers", plan) if each > HELD_ELEMENTS else plan
+    )

@@ -1,0 +1,60 @@
+"""Helps to shape a workgroup, from what a user may set and what a device allows."""
+
+from __future__ import annotations
+
+from kconsole._api.op import Tunable
+from kconsole._api.passes import Wrong
+from kconsole._api.problem import Device
+
+FEW_WORKGROUPS = 96
+"""Fewer workgroups than this leave much of a large GPU idle."""
+
+AUTO_WORKGROUP_SIZE = Tunable(
+    "WORKGROUP_SIZE",
+    0,
+    (0, 32, 64, 128, 256, 512, 1024),
+    (0, 64, 128, 256, 512),
+    "Invocations in a workgroup. 0 lets the selector choose.",
+)
+LAYOUT_TUNABLES = (
+    AUTO_WORKGROUP_SIZE,
+    Tunable(
+        "LOADS",
+        0,
+        range(17),
+        (0, 1, 2, 4, 8),
+        "Loads that an invocation holds at once. 0 lets the selector choose.",
+    ),
+    Tunable(
+        "COLUMNS",
+        0,
+        (0, 1, 2, 4, 8, 16, 32, 64, 128, 256),
+        (0, 8, 32),
+        "Invocations side by side, where the axis is not the last. 0 lets the selector choose.",
+    ),
+)
+
+
+def largest_workgroup(device: Device, bytes_each: int) -> int:
+    """Return the largest power of two of invocations that each take so much workgroup memory."""
+    most = min(
+        device.limits["maxComputeInvocationsPerWorkgroup"],
+        device.limits["maxComputeWorkgroupSizeX"],
+        device.limits["maxComputeWorkgroupStorageSize"] // bytes_each,
+    )
+    return previous_power_of_two(most)
+
+
+def subgroups_objection(device: Device) -> Wrong | None:
+    """Object to a device without subgroups."""
+    return None if "subgroups" in device.features else Wrong("the device lacks the feature subgroups")
+
+
+def next_power_of_two(count: int) -> int:
+    """Return the least power of two that is at least `count`."""
+    return 1 << max(count - 1, 0).bit_length()
+
+
+def previous_power_of_two(count: int) -> int:
+    """Return the greatest power of two that is at most `count`, or 1 for 0."""
+    return 1 << (max(count, 1).bit_length() - 1)
