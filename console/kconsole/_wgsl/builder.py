@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 from kconsole._wgsl import tree
 from kconsole._wgsl.errors import WgslError
@@ -15,14 +15,12 @@ Parts: TypeAlias = list[Any]
 """All that a rule matched: lark's tokens, what its rules built, and None for each absent `[part]`."""
 
 
-@dataclass(frozen=True)
-class _Continuing:
+class _Continuing(NamedTuple):
     line: int
     body: tree.Block
 
 
-@dataclass(frozen=True)
-class _BreakIf:
+class _BreakIf(NamedTuple):
     line: int
     condition: tree.Expression
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-import numbers
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+
+import numpy as np
 
 from kconsole._base.text import hint, show
 from kconsole._wgsl import tree
@@ -73,8 +74,9 @@ def _space_and_access(variable: tree.Variable) -> tuple[str, str]:
 
 def _override_value(override: Override, number: Any) -> Value:
     scalar = Scalar(override.scalar)
+    number = number.item() if isinstance(number, np.generic) else number
     try:
-        if isinstance(number, numbers.Real) and (scalar not in INTEGERS or number % 1 == 0):
+        if isinstance(number, int | float) and (scalar not in INTEGERS or number % 1 == 0):
             return Value(scalar, represented(number, scalar))
     except WgslError:
         pass

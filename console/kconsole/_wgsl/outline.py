@@ -46,7 +46,7 @@ def _split_body(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
 def _body_names(body: Sequence[Token]) -> tuple[set[str], set[str]]:
     """The names that a body mentions, and those of them that may mean something of its own."""
     mentioned, own = set(), set()
-    previous, declaring, in_template = "", False, False
+    previous, declaring, in_template, has_attribute = "", False, False, False
     for kind, text, _ in body:
         if kind == "NAME" and previous != ".":
             mentioned.add(text)
@@ -57,9 +57,10 @@ def _body_names(body: Sequence[Token]) -> tuple[set[str], set[str]]:
             declaring = True
         elif kind in ("TEMPLATE_START", "TEMPLATE_END"):
             in_template = kind == "TEMPLATE_START"
+        elif kind == "@":
+            has_attribute = True  # Its name and arguments can be plain words, which mean no declaration.
         previous = kind
-    # An attribute's name and arguments can be plain words, which mean no declaration.
-    return mentioned, mentioned if any(token[0] == "@" for token in body) else own
+    return mentioned, mentioned if has_attribute else own
 
 
 @functools.lru_cache(maxsize=_CACHED_DECLARATIONS)

@@ -19,7 +19,6 @@ from kconsole._wgsl.types import (
     Struct,
     Type,
     Vector,
-    round_up,
     stride,
 )
 from kconsole._wgsl.values import FORMATS, RANGES
@@ -102,7 +101,7 @@ def _members(type_: Struct, values: Any, where: str) -> bytes:
             data += bytes(offset - len(data)) + pack(member, values[name], f"{where}.{name}")
         elif not name.startswith(("_", "pad")):
             raise ValueError(f"{where}.{name} is missing; {type_} declares it as {_named(member)}")
-    return bytes(data).ljust(round_up(len(data), type_.alignment), b"\0")
+    return bytes(data)
 
 
 def pack(type: Type, value: Any, where: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -23,10 +24,17 @@ _PUNCTUATION = (";", ")", "]", "TEMPLATE_END", ",", ":", "=", "{", "}", "(", "fn
 @functools.cache
 def _lark() -> tuple[Lark, Mapping[str, str]]:
     """The parser, and its name for each keyword and punctuation mark."""
+    import platformdirs
     from lark import Lark
 
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    parser = Lark(grammar, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=Builder())
+    # Building the tables takes 0.1 s. Lark builds them anew if its file is stale, damaged or out of reach.
+    tables = platformdirs.user_cache_path("kconsole", appauthor=False) / "wgsl-parser-tables"
+    with contextlib.suppress(OSError):
+        tables.parent.mkdir(parents=True, exist_ok=True)
+    parser = Lark(
+        grammar, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=Builder(), cache=str(tables)
+    )
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
@@ -50,6 +58,8 @@ def _syntax_error(tokens: Sequence[Token], position: int) -> WgslError:
     if position == len(tokens):
         return WgslError(f"{expected} at the end of the shader", tokens[-1][2])
     _, text, line = tokens[position]
+    if text == "<" and "TEMPLATE_START" in accepted:
+        return WgslError("this '<' is never closed by a '>'", line)
     if ";" in kinds and tokens[position - 1][2] < line:
         return WgslError(f"{expected} after {show(tokens[position - 1][1])}", tokens[position - 1][2])
     return WgslError(f"{expected}, found {show(text)}", line)

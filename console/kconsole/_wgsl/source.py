@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kconsole._wgsl.errors import WgslError
 
-MAX_CHARACTERS = 4 << 20
+MAX_CHARACTERS = 2 << 20
 
 _BLANKS = {"\r\n": " \n", **dict.fromkeys("\r\v\f\x85\u2028\u2029", "\n"), "\u200e": " ", "\u200f": " "}
 _COMMENT = re.compile(r"/(?:/.*|\*)")

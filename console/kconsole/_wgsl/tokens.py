@@ -12,6 +12,8 @@ from kconsole._wgsl.errors import WgslError
 MAX_BRACE_DEPTH = 127
 MAX_EXPRESSION_DEPTH = 256
 """Each bracket, template list, prefix operator, member and index is a level. Binary operators are none."""
+MAX_CHAIN_LENGTH = 10_000
+"""The limit on binary operators in a row. An `else` counts as two. Longer chains can crash wgpu."""
 
 Token: TypeAlias = tuple[str, str, int]
 """Its kind, text and line. The kind is a terminal that the grammar declares, or else the text itself."""
@@ -130,8 +132,33 @@ def _check_depth(tokens: list[Token]) -> None:
         previous = kind
 
 
+def _check_chains(tokens: list[Token]) -> None:
+    """A chain is as long as its own links and the longest chain in any of its brackets together."""
+    enclosing: list[tuple[int, int, int]] = []
+    links, inner, earlier, previous = 0, 0, 0, ""
+    for kind, _, line in tokens:
+        if kind in ("(", "[", "{"):
+            enclosing.append((links, inner, earlier))
+            links, inner, earlier = 0, 0, 0
+        elif kind in (")", "]", "}") and enclosing:
+            longest = max(earlier, links + inner)
+            links, inner, earlier = enclosing.pop()
+            inner = max(inner, longest)
+        elif kind in (",", ";") or (previous == "}" and kind != "else"):
+            links, inner, earlier = 0, 0, max(earlier, links + inner)
+        elif kind in ("INFIX", "else") or (kind == "PREFIX_OR_INFIX" and previous in _OPERAND_ENDS):
+            links += 2 if kind == "else" else 1
+        if links + inner > MAX_CHAIN_LENGTH:
+            limits = f"{MAX_CHAIN_LENGTH:,} operators or {MAX_CHAIN_LENGTH // 2:,} 'else' branches"
+            raise WgslError(f"this is a chain of more than {limits}", line)
+        previous = kind
+
+
 def tokenize(code: str, line: int = 1) -> list[Token]:
     """The tokens of blanked source that starts on `line`."""
     tokens = _discover(code, line)
-    _check_depth(tokens)
+    if len(tokens) > MAX_BRACE_DEPTH:
+        _check_depth(tokens)
+    if len(tokens) > MAX_CHAIN_LENGTH // 2:
+        _check_chains(tokens)
     return tokens
