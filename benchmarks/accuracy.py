@@ -23,7 +23,7 @@ import kconsole as kc
 from kconsole._base.errors import NoAdapter
 from kconsole._base.files import write_atomic
 from kconsole._model.options import Target
-from kconsole._plan.selector import choose, winner
+from kconsole._plan.selector import Selector, winner
 from kconsole._worker.device.adapters import open_backend
 from kconsole._worker.device.interface import Backend
 from kconsole_ops.unary import kconsole_family
@@ -72,7 +72,9 @@ def arguments(op: kc.Op, dtype: str, points: int) -> Iterator[kc.Array]:
 
 def run(backend: Backend, op: kc.Op, call: kc.Call[Any], x: kc.Array) -> kc.Array:
     """The output of the variant that the selector picks."""
-    choices = choose(op, call, backend.adapter, {t.name: t.default for t in op.tunables})
+    choices = Selector(backend.adapter, lambda _: op).choose(
+        op, call, {t.name: t.default for t in op.tunables}
+    )
     best = winner(choices)
     if best is None or best.plan is None:
         raise click.ClickException(f"{op.name} cannot run: {choices[0].reason}")

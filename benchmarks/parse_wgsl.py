@@ -8,12 +8,13 @@ import time
 
 import click
 
-from kconsole._features.probe.selection import select_probes
+from kconsole._features.probe.generate import probe_cases
 from kconsole._load.cases.catalog import load_catalog
 from kconsole._load.plugins.registry import load_registry
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import RunOptions, Selection
 from kconsole._plan.planning import plan_case
+from kconsole._plan.selector import Selector
 from kconsole._wgsl import parse
 from kconsole._worker.device.profile import BASELINE_LIMITS, KERNEL_FEATURES, granted
 
@@ -49,8 +50,12 @@ def rendered(preset: str) -> list[str]:
     device = granted("", KERNEL_FEATURES, BASELINE_LIMITS, None)
     adapter = Adapter(name="", backend="", type="Unknown", driver="", device=device)
     catalog = load_catalog(Selection(presets=(preset,)), registry)
-    cases = [*catalog.cases, *select_probes(catalog.probe_ops, None, adapter).cases]
-    planned = (plan_case(registry.op(case.op), case, adapter, RunOptions(), None) for case in cases)
+    selector = Selector(adapter, registry.op)
+    cases = [
+        *catalog.cases,
+        *(case for op in catalog.probe_ops for case in probe_cases(registry.op(op), selector)),
+    ]
+    planned = (plan_case(selector, registry.op(case.op), case, RunOptions(), None) for case in cases)
     return [step.wgsl for p in planned for choice in p.choices if choice.plan for step in choice.plan.steps]
 
 
@@ -58,7 +63,7 @@ def rendered(preset: str) -> list[str]:
 @click.argument("presets", nargs=-1)
 def main(presets: tuple[str, ...]) -> None:
     start_up = statistics.median(seconds(START_UP) for _ in range(11))
-    click.echo(f"imports and cached tables: {start_up:.3f} s, once in a process")
+    click.echo(f"imports and tables: {start_up:.3f} s, once in a process")
     for preset in presets or ("smoke",):
         shaders = rendered(preset)
         positions = {shader: position for position, shader in enumerate(dict.fromkeys(shaders))}

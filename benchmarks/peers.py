@@ -25,12 +25,14 @@ import click
 import peers_report
 from peers_record import Measured, Record, Run, Unavailable, Work, load, save
 
+from kconsole import Op
 from kconsole._base.errors import KconsoleError
 from kconsole._features.session import Session
 from kconsole._load.cases.calls import call_of
 from kconsole._load.cases.catalog import matches
 from kconsole._load.cases.data import make_inputs
 from kconsole._load.cases.parse import parse_case
+from kconsole._load.plugins.registry import load_registry
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Sampling, Selection, Target
 from kconsole._model.results import Result
@@ -50,19 +52,19 @@ def choose(session: Session, patterns: Sequence[str], only_primary: bool) -> lis
 
 def prepared(session: Session, cases: Sequence[Case], jobs: int) -> Iterator[tuple[Case, Engine, Work]]:
     """Makes the inputs and references of `jobs` cases side by side, but never while one is timed."""
+    ops = load_registry().ops
     with ExitStack() as stack, ThreadPoolExecutor(2 * jobs) as pool:
-        engines = [session.engine, *(stack.enter_context(Engine(session.registry)) for _ in range(jobs - 1))]
+        engines = [session.engine, *(stack.enter_context(Engine()) for _ in range(jobs - 1))]
         for start in range(0, len(cases), jobs):
             batch = list(zip(cases[start : start + jobs], engines, strict=False))
             checks = [pool.submit(engine.results, [case], CHECKED) for case, engine in batch if jobs > 1]
-            works = list(pool.map(lambda pair: work_of(pair[0], session), batch))
+            works = list(pool.map(lambda pair: work_of(pair[0], ops[pair[0].op]), batch))
             for check in checks:
                 check.result()
             yield from ((case, engine, work) for (case, engine), work in zip(batch, works, strict=True))
 
 
-def work_of(case: Case, session: Session) -> Work:
-    op = session.registry.ops[case.op]
+def work_of(case: Case, op: Op) -> Work:
     return Work(op, call_of(case, op), make_inputs(case, op))
 
 
@@ -70,11 +72,12 @@ def one_element(session: Session) -> tuple[Work, float]:
     """The least work that a dispatch can do, and the microseconds that kconsole finds for it."""
     tensor = {"dtype": "float32", "shape": [1]}
     raw = {"name": "one-element", "inputs": {"x": tensor}, "outputs": {"y": tensor}}
-    case = parse_case(raw, session.registry.op("Neg"), stem="peers")
+    neg = load_registry().op("Neg")
+    case = parse_case(raw, neg, stem="peers")
     (result,) = session.engine.results([case], TIMED)
     if result.time_us is None:
         raise click.ClickException(f"Neg of one element did not run: {result.reason}")
-    return work_of(case, session), result.time_us
+    return work_of(case, neg), result.time_us
 
 
 def attempt(measure: Callable[..., Measured], *arguments: Any) -> Measured:

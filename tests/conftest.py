@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from kconsole._load.plugins.registry import load_registry
-from kconsole._run.engine import Engine
+from support.engines import EngineWithOps
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -21,12 +21,15 @@ def data_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def registry():
-    return load_registry()
+    """With every family imported."""
+    registry = load_registry()
+    assert registry.ops
+    return registry
 
 
 @pytest.fixture(scope="session")
-def engine(registry):
+def engine():
     """On the default adapter. Without one, every test that uses it fails."""
-    with Engine(registry) as engine:
+    with EngineWithOps() as engine:
         engine.adapter()
         yield engine

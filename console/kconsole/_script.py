@@ -9,20 +9,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kconsole._base.errors import InputError, NoAdapter
+from kconsole._model.options import RunOptions, Sampling, Selection, Target
 from kconsole._model.results import Result
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """What `run` came to."""
+    """This is what `run` came to."""
 
     ok: bool
-    """As exit status 0: some case ran, all that ran passed, and no case file or plugin was at fault."""
+    """This is true as for exit status 0: some case ran, all passed, and no file or plugin was at fault."""
     adapter: str | None
-    """Its name and backend. None where no case was selected."""
+    """This gives the adapter's name and backend. It is None where no case was selected."""
     results: tuple[Result, ...]
     errors: tuple[str, ...]
-    """Bad cases, and plugins that did not load."""
+    """These tell of bad cases, and of plugins that did not load."""
     warnings: tuple[str, ...]
 
 
@@ -45,8 +46,8 @@ def run(
 
     `tunables` is `--set`. Raises `KconsoleError` at a bad argument, or where there is no adapter.
     """
-    from kconsole._cli.options import run_options, selection_of, target_of
     from kconsole._features.session import Session
+    from kconsole._load.tunings import tuning_path
     from kconsole._run.outcome import Outcome
 
     for name, value, legal in (("cache", cache, ("cold", "hot")), ("profile", profile, (None, "baseline"))):
@@ -54,25 +55,25 @@ def run(
             raise InputError(f"{name} must be {' or '.join(map(repr, legal))}, not {value!r}.")
     if not 0 < timeout <= 1e6:
         raise InputError(f"timeout must be above 0 and at most 1e6 seconds, not {timeout!r}.")
-    flags = {
-        "paths": tuple(map(Path, paths)),
-        "presets": _several(preset),
-        "ops": _several(op),
-        "pattern": k,
-        "plugins": tuple(map(Path, _several(plugin))),
-        "variant": variant,
-        "sets": [f"{name}={value}" for name, value in (tunables or {}).items()],
-        "adapter": adapter,
-        "profile": profile,
-        "tuning": tuning,
-        "check_only": check_only,
-        "cache": cache,
-        "timeout": timeout,
-    }
-    with Session(selection_of(flags), target_of(flags)) as session:
+    selection = Selection(
+        paths=tuple(map(Path, paths)),
+        presets=_several(preset),
+        ops=_several(op),
+        pattern=k,
+        plugins=tuple(map(Path, _several(plugin))),
+    )
+    options = RunOptions(
+        variant=variant,
+        sampling=None if check_only else Sampling(),
+        cache=cache,
+        timeout=timeout,
+        tuning=tuning_path(tuning),
+    )
+    given = {name: str(value) for name, value in (tunables or {}).items()}
+    with Session(selection, Target(adapter=adapter, profile=profile), timeout=timeout) as session:
         cases = session.cases()
         outcome = Outcome(notices=list(session.notices))
-        for event in session.run(cases, run_options(flags, session, cases)) if cases else ():
+        for event in session.run(cases, session.configure(options, given, cases)) if cases else ():
             outcome.take(event)
     if lost := next((notice for notice in outcome.notices if notice.kind == "adapter"), None):
         raise NoAdapter(lost.message, lost.remedy)

@@ -13,11 +13,12 @@ import pytest
 from kconsole._base.errors import InputError, KconsoleError, Notice
 from kconsole._base.text import suggest
 from kconsole._features.session import Session
-from kconsole._load.plugins.registry import load_registry
 from kconsole._load.plugins.sources import canonical, find_sources
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._run.engine import Engine
 from kconsole._run.outcome import Outcome
+from kconsole._worker.requests import Describe
 
 __all__ = ["case_tests"]
 
@@ -29,7 +30,7 @@ def case_tests(
     adapter: str | None = None,
     profile: Literal["baseline"] | None = None,
 ) -> Callable[..., None]:
-    """A test function that checks each case of a plugin, untimed, under every legal variant.
+    """Return a test function that checks each case of a plugin, untimed, under every legal variant.
 
         test_case = case_tests(Path(__file__).parents[1])
 
@@ -44,7 +45,7 @@ def case_tests(
         if not faults:
             session = Session(selection, Target(adapter=adapter, profile=profile))
             items += session.cases()
-            items += (notice for notice in session.notices if notice not in session.registry.notices)
+            items += (notice for notice in session.notices if notice not in session.manifest.notices)
     except KconsoleError as error:
         items.append(error.notice)
     finally:
@@ -83,8 +84,10 @@ def _select(plugin: str | PathLike[str], presets: tuple[str, ...]) -> tuple[Sele
             raise InputError(f"{plugin!r} is neither an installed plugin nor a path.{near}")
         paths = (Path(plugin).absolute(),)
         sources = [source for source in find_sources(paths) if source.search]
-    own = [found for found in load_registry(paths).plugins if found.source.name in {s.name for s in sources}]
-    roots = tuple(Path(root) for found in own for root in found.family.cases)
+    with Engine(paths) as engine:
+        manifest = engine.ask(Describe(None if any(source.ops for source in sources) else ()))
+    own = [found for found in manifest.plugins if found.name in {source.name for source in sources}]
+    roots = tuple(root for found in own for root in found.cases)
     ops = () if roots else tuple(sorted({name for found in own for name in found.op_names}))
     faults = [found.fault for found in own if found.fault]
     if not (roots or ops or faults):

@@ -61,7 +61,7 @@ async def test_each_detail_tab_at_80_by_24(console):
         assert "An invocation for each element." in user.line_of("● chosen single")
         assert "half the lanes idle" in user.line_of("◔ slow   paired")
         await user.press("4")
-        assert re.search(r"1 +twice.wgsl.jinja +4.1.1 +64 +x → y", user.screen)
+        assert re.search(r"1 +twice +twice.wgsl.jinja +4 +64 +x → y", user.screen)
         await user.press("5")
         assert "test.Twice/test/small" in user.screen
         assert "/test.json" in "".join(user.screen.split())

@@ -29,7 +29,7 @@ def test_the_columns_fill_the_width(needs, width, change):
     widths, gap = share_out(needs, width, change=change, verdicts=change)
     assert sum(widths.values()) + gap * (len(widths) - 1) == width
     if width >= 77 and not change:
-        assert list(widths) == ["status", "op", "case", "shape", "variant", "time", "rate", "of copy"]
+        assert list(widths) == ["status", "op", "case", "shape", "variant", "time", "rate", "of ceiling"]
 
 
 @given(st.lists(st.floats(1e-3, 1e9), min_size=1, max_size=300), st.integers(20, 200), st.integers(3, 16))

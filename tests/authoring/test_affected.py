@@ -16,7 +16,7 @@ def cases(registry):
     return load_catalog(Selection(), registry).cases
 
 
-def test_a_template_affects_each_case_whose_wgsl_has_a_line_of_it(registry, engine, cases):
+def test_a_template_affects_each_case_whose_wgsl_has_a_line_of_it(engine, cases):
     users = {}
     for case in cases:
         plans = (choice.plan for choice in engine.plan(case, RunOptions()).choices if choice.plan)
@@ -25,14 +25,14 @@ def test_a_template_affects_each_case_whose_wgsl_has_a_line_of_it(registry, engi
     shaders = set(SHADERS.rglob("*.jinja"))
     assert len(users) > 10
     for file, ids in users.items():
-        found = affected.by_shaders([file], shaders, cases, registry, engine.adapter().device, ())
+        found = affected.by_shaders([file], shaders, cases, engine.selector, ())
         assert ids <= found, file
         assert len(found) < len(cases) or len(ids) > len(cases) / 2, file
 
 
-def test_python_affects_its_own_family(registry, cases):
+def test_python_affects_its_own_family(registry):
     (scan,) = (plugin for plugin in registry.plugins if plugin.source.name == "kconsole:scan")
     file = Path(inspect.getfile(scan.hook))
-    assert affected.by_python([file], [registry], cases) == {c.id for c in cases if c.op in scan.op_names}
+    assert affected.by_python([file], [registry.manifest()]) == {"ai.onnx.CumSum", "ai.onnx.CumProd"}
     shared = scan.source.home / "__init__.py"
-    assert affected.by_python([shared], [registry], cases) == {case.id for case in cases}
+    assert affected.by_python([shared], [registry.manifest()]) == set(registry.ops)

@@ -50,7 +50,7 @@ def test_the_reference_names_all_of_the_api():
     page = (ROOT / "docs/api.md").read_text("utf-8")
     named = {word for code in re.findall(r"`([^`\n]+)`", page) for word in re.findall(r"\w+", code)}
     declared = (kc.Family, kc.Op, kc.Port, kc.Tunable, kc.Tolerance, kc.Pass, kc.Problem, kc.Tensor, kc.Run)
-    fields = {field.name for kind in declared for field in dataclasses.fields(kind)}
+    fields = {field.name for kind in declared for field in dataclasses.fields(kind) if field.name[0] != "_"}
     assert {*kc.__all__, *fields, *inspect.signature(kc.run).parameters} - named == set()
 
 

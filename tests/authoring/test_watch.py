@@ -98,7 +98,7 @@ def test_a_run_survives_the_loss_of_its_plugin(tmp_path):
                 statuses.append(event.result.status)
                 source.write_text("1 / 0")
                 session.reload()
-    assert statuses == ["pass", "skip", "skip"]
+    assert statuses == ["pass", "error", "error"]
 
 
 def test_stop_ends_the_wait(bench):

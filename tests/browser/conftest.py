@@ -1,12 +1,11 @@
 import pytest
 
-from kconsole._load.plugins.registry import load_registry
 from kconsole._model.options import Target
-from kconsole._run.engine import Engine
 from support.doubling import PLUGIN
+from support.engines import EngineWithOps
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    with Engine(load_registry([PLUGIN]), Target(adapter="chromium")) as engine:
+    with EngineWithOps([PLUGIN], Target(adapter="chromium")) as engine:
         yield engine

@@ -7,9 +7,9 @@ import pytest
 
 from kconsole._cli.main import invoke
 from kconsole._model.options import RunOptions
-from kconsole._run.engine import Engine
 from kconsole._worker.device.page_server import PageServer
 from support.doubling import CHECK, case, line_of, samples, survivors
+from support.engines import EngineWithOps
 
 
 def test_it_checks_and_times_and_says_that_it_is_chromium(chromium):
@@ -24,7 +24,7 @@ def test_it_checks_and_times_and_says_that_it_is_chromium(chromium):
 
 def test_a_shader_that_wgpu_passes_and_the_browser_rejects(chromium):
     divergent = case(chromium, "divergent", "divergent", size=1024)
-    with Engine(chromium.registry) as native:
+    with EngineWithOps(chromium.plugins) as native:
         assert native.results([divergent], CHECK)[0].status == "pass"
     (result,) = chromium.results([divergent], CHECK)
     assert result.status == "error"

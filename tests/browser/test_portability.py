@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from kconsole._kit import templates as kit
 from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import Selection, Target
-from kconsole._run.engine import Engine
 from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 from support.doubling import CHECK
+from support.engines import EngineWithOps
 
 
 def cover(engine):
@@ -35,7 +36,10 @@ def cover(engine):
 def imported_by(template):
     """A macro that writes part of a line is the origin of none."""
     names = re.findall(r'{% (?:from|import) "(.+?)"', template.read_text())
-    return {(template.parent / name).resolve() for name in names}
+    return {
+        kit.template_file(name) if name.startswith(kit.SCHEME) else (template.parent / name).resolve()
+        for name in names
+    }
 
 
 def faults(engine, picked):
@@ -48,12 +52,12 @@ def faults(engine, picked):
 
 def test_every_template_passes_in_chromium_without_a_warning(chromium):
     picked, templates = cover(chromium)
-    assert set(SHADERS.rglob("*.jinja")) - templates == set()
+    assert {*SHADERS.rglob("*.jinja"), *kit.FOLDER.rglob("*.jinja")} - templates == set()
     assert faults(chromium, picked) == []
 
 
-def test_the_share_passes_under_the_baseline_profile(registry):
-    with Engine(registry, Target(profile="baseline")) as engine:
+def test_the_share_passes_under_the_baseline_profile():
+    with EngineWithOps((), Target(profile="baseline")) as engine:
         device = engine.adapter().device
         assert (device.features, device.limits["maxComputeInvocationsPerWorkgroup"]) == (frozenset(), 256)
         assert faults(engine, cover(engine)[0]) == []

@@ -73,9 +73,9 @@ def test_bundled_cases_default_to_smoke_but_a_whole_id_picks_any(tree):
 
 
 def test_the_probe_takes_the_selected_ops(tree):
-    assert load(presets=("probe",)).probe_ops == (COPY, NEGATE)
-    assert load(presets=("probe",), ops=("Negate",)).probe_ops == (NEGATE,)
-    assert load(tree / "test.ops.Copy/build", presets=("probe",)).probe_ops == (COPY,)
+    assert load(presets=("probe",)).probe_ops == (COPY.name, NEGATE.name)
+    assert load(presets=("probe",), ops=("Negate",)).probe_ops == (NEGATE.name,)
+    assert load(tree / "test.ops.Copy/build", presets=("probe",)).probe_ops == (COPY.name,)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_show_gives_the_reasons_the_plan_and_the_wgsl(tmp_path, capsys):
     assert "WORKGROUP_SIZE 64 --set" in lines
     assert "vector wrong the size is odd" in lines
     assert "* scalar slow it moves 4 bytes at a time" in lines
-    assert "Pass 1 of scalar: 16 x 1 workgroups of 64" in lines
+    assert "Pass 1 of scalar, double: 16 workgroups of 64" in lines
     assert "const WORKGROUP_SIZE: u32 = 64u;" in lines
 
     assert invoke(["show", "Double", str(path), "--plugin", str(PLUGIN)]) == 2

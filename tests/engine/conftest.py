@@ -1,11 +1,10 @@
 import pytest
 
-from kconsole._load.plugins.registry import load_registry
-from kconsole._run.engine import Engine
 from support.doubling import PLUGIN
+from support.engines import EngineWithOps
 
 
 @pytest.fixture(scope="session")
 def unruly():
-    with Engine(load_registry([PLUGIN])) as engine:
+    with EngineWithOps([PLUGIN]) as engine:
         yield engine

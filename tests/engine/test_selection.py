@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._load.cases.calls import call_of
-from kconsole._plan.planner import fold
-from kconsole._plan.selector import choose, winner
+from kconsole._plan.selector import Selector, winner
+from kconsole._plan.steps import fold
 from support.doubling import CHECK, TEMPLATE, case
 
 
@@ -57,7 +57,9 @@ def ask(engine, edit, size=1000, **limits):
         return [edit(op.variants[0](problem)[0], problem)]
 
     adapter = replace(adapter, device=kc.Device(frozenset(), {**adapter.device.limits, **limits}))
-    return choose(replace(op, variants=(edited, op.variants[1])), call, adapter, {"WORKGROUP_SIZE": 64})
+    return Selector(adapter, None).choose(
+        replace(op, variants=(edited, op.variants[1])), call, {"WORKGROUP_SIZE": 64}
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,12 +85,14 @@ def test_passing_a_limit_is_wrong_and_names_it(unruly, limit, value):
             "var<workgroup> a: array<vec4<f32>, WORKGROUP_SIZE * 1024u>;",
             "1,048,576 bytes of workgroup memory",
         ),
-        ("fn f() -> u32 { return subgroupAdd(1u); }", "needs subgroups"),
+        ("const a = 1; fn f() -> u32 { return subgroupAdd(1u); }", "needs subgroups"),
         ("var<private> a: f16;", "needs shader-f16"),
     ],
 )
 def test_what_the_shader_asks_for_counts(unruly, tmp_path, wgsl, reason):
-    (path := tmp_path / "greedy.wgsl.jinja").write_text(wgsl)
+    (path := tmp_path / "greedy.wgsl.jinja").write_text(
+        f"{wgsl} @compute @workgroup_size(WORKGROUP_SIZE) fn main() {{ _ = a; }}"
+    )
     choices = ask(unruly, lambda step, _: replace(step, template=path))
     assert reason in choices[0].reason
     assert winner(choices).variant == "scalar"
@@ -103,7 +107,7 @@ def test_a_workgroup_for_each_of_millions_of_elements_is_out_of_proportion(unrul
     ("edit", "reason"),
     [
         (lambda s, p: replace(s, uniforms={"count": -1}), "uniform count is -1"),
-        (lambda s, p: replace(s, uniforms={"count": np.ones(2)}), "uniform count"),
+        (lambda s, p: replace(s, uniforms={"count": np.ones((2, 2))}), "uniform count"),
         (lambda s, p: replace(s, uniforms={"a; b": 1}), "cannot be a name"),
         (lambda s, p: replace(s, bindings={"x": p["x"]}), "make it with read"),
         (lambda s, p: replace(s, bindings={"x": kc.read(p["x"], 3)}), "width 3"),

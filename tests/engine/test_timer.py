@@ -47,7 +47,9 @@ def test_nonsense_timestamps_give_way_to_the_wall_clock(backend, loaded, monkeyp
 def test_one_bad_timestamp_costs_only_its_sample(backend, loaded, monkeypatch):
     program, plan = loaded
     timer, time, bad = Timer(Clock(backend), program, plan, "hot"), program.time, [0.0, -5.0]
-    monkeypatch.setattr(program, "time", lambda n: replace(time(n), device_us=bad.pop()) if bad else time(n))
+    monkeypatch.setattr(
+        program, "time", lambda *a: replace(time(*a), device_us=bad.pop()) if bad else time(*a)
+    )
     timing = timer.measure(samples(3))
     assert (timing.clock, bad) == ("timestamp", [])
     assert min(timing.samples_us) > 0

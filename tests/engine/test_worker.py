@@ -10,8 +10,8 @@ import pytest
 
 from kconsole._model.events import Finished, Planned, RunEnded, RunStarted, Sampled
 from kconsole._model.options import RunOptions
-from kconsole._run.engine import Engine
 from support.doubling import CHECK, case, line_of, samples, survivors
+from support.engines import EngineWithOps
 
 
 def around(engine, fault):
@@ -94,7 +94,7 @@ def test_a_hot_cache_uses_one_set_of_buffers_and_a_wrong_result_gets_no_speed(un
 
 
 def test_a_yielding_worker_has_a_lower_priority_and_is_still_stopped(unruly):
-    with Engine(unruly.registry, yielding=True) as engine:
+    with EngineWithOps(unruly.plugins, yielding=True) as engine:
         assert engine.results([case(engine, "a")], CHECK)[0].status == "pass"
         worker = psutil.Process(engine.worker_pid)
         assert worker.nice() == min(psutil.Process().nice() + 10, 19)

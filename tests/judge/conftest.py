@@ -7,5 +7,5 @@ from support import flawed
 
 @pytest.fixture(scope="module")
 def run(engine):
-    with flawed.borrowing(engine):
+    with engine.borrowed_for(flawed.PLUGIN):
         yield partial(flawed.run, engine)

@@ -5,7 +5,7 @@ from support import flawed
 
 @pytest.fixture(scope="module")
 def flawed_engine(engine):
-    with flawed.borrowing(engine):
+    with engine.borrowed_for(flawed.PLUGIN):
         yield engine
 
 

@@ -54,7 +54,7 @@ OP = op_that_switches_after(3000)
 
 @pytest.fixture(scope="module")
 def cases(engine):
-    return probe_cases(OP, engine.adapter())
+    return probe_cases(OP, engine.selector)
 
 
 def sizes(cases, dtype="float32"):
@@ -70,7 +70,7 @@ def test_sizes_lie_around_the_vector_and_the_workgroup(cases):
 @given(st.integers(1, 1_000_000))
 def test_both_sides_of_any_threshold_are_probed(engine, threshold):
     switch = threshold // 4 * 4 + 4  # The first size above it that `aligned` takes.
-    assert sizes(probe_cases(op_that_switches_after(threshold), engine.adapter())) >= {switch - 1, switch}
+    assert sizes(probe_cases(op_that_switches_after(threshold), engine.selector)) >= {switch - 1, switch}
 
 
 def test_the_fold_is_reached_with_the_smallest_workgroup(cases):
@@ -109,13 +109,13 @@ def test_each_special_that_a_dtype_holds_meets_each_other(cases, dtype, a, b):
 
 
 def test_the_cases_are_strict_json_and_the_same_each_time(engine, cases):
-    again = probe_cases(OP, engine.adapter())
+    again = probe_cases(OP, engine.selector)
     assert json.dumps([c.raw for c in cases], allow_nan=False) == json.dumps([c.raw for c in again])
     assert len({case.id for case in cases}) == len(cases)
 
 
 def test_a_whole_id_picks_one_case(engine):
-    picked = select_probes([OP], "test.Pair/probe/float32-e0-n1", engine.adapter()).cases
+    picked = select_probes(engine, ["ai.onnx.Neg"], "ai.onnx.Neg/probe/float32-e0-n1").cases
     assert [case.name for case in picked] == ["float32-e0-n1"]
 
 
@@ -133,13 +133,22 @@ def test_a_whole_id_picks_one_case(engine):
 def test_bad_examples_are_the_plugins_fault(engine, examples, words):
     broken = replace(OP, name="test.Broken", examples=examples)
     with pytest.raises(PluginError, match=r"test_generate\.py:\d+") as caught:
-        probe_cases(broken, engine.adapter())
+        probe_cases(broken, engine.selector)
     assert words in str(caught.value)
-    probes = select_probes([broken, OP], "float32-e0-n67", engine.adapter())
+
+
+def test_an_op_that_cannot_be_probed_stops_no_other(engine, tmp_path):
+    (plugin := tmp_path / "unprobed.py").write_text(
+        "import dataclasses, kconsole as kc, kconsole_ops.transpose as t\n"
+        "op = dataclasses.replace(t.kconsole_family().ops[0], name='test.Bad', examples=lambda size: 1 / 0)\n"
+        "kconsole_family = kc.hookimpl(lambda: kc.Family(ops=[op]))\n"
+    )
+    with engine.borrowed_for(plugin):
+        probes = select_probes(engine, ["test.Bad", "ai.onnx.Neg"], "float32-e0-n67")
     assert [notice.kind for notice in probes.notices] == ["plugin"]
-    assert {case.op for case in probes.cases} == {"test.Pair"}
+    assert {case.op for case in probes.cases} == {"ai.onnx.Neg"}
 
 
 def test_an_example_that_makes_no_sense_at_size_0_is_left_out_there(engine):
     op = replace(OP, examples=lambda size: [kc.Example({"a": (size - 1,), "b": (size - 1,)})])
-    assert min(sizes(probe_cases(op, engine.adapter()))) == 0
+    assert min(sizes(probe_cases(op, engine.selector))) == 0

@@ -1,7 +1,6 @@
 import itertools
 import math
 import operator
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,11 +11,12 @@ import kconsole as kc
 from kconsole._base.errors import InputError
 from kconsole._model.options import RunOptions
 from kconsole._worker.device.profile import BASELINE_LIMITS
-from kconsole_ops.scan import chained
 from kconsole_ops.scan.definition import Attrs
 from kconsole_wgsl import SHADERS
+from support.planting import altering
 from support.rows import case_of, narrowed, passing_variants, tensor, winner
 
+LEAD_BYTES = "kconsole_ops.scan.chained.LEAD_BYTES"
 SMALL_TILES = {"WORKGROUP_SIZE": 32, "LOADS": 1}
 SHAPES = st.lists(st.sampled_from([0, 1, 2, 3, 5]), min_size=1, max_size=3).map(tuple)
 
@@ -138,13 +138,13 @@ def test_any_tunables_give_the_right_scan(engine, op, shape, dtype, flags, tunab
         ((9, 1024, 4), 1, "strided_split"),
     ],
 )
-def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, shape, axis, variant):
+def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, tmp_path, shape, axis, variant):
     case = scan(engine, "CumSum", shape, axis, "int32", SMALL_TILES, reverse=1)
     with (
         narrowed(engine, maxStorageBufferBindingSize=1 << 16),
-        mock.patch.object(chained, "LEAD_BYTES", 4096),
+        altering(engine, tmp_path, "CumSum", variant, constants={LEAD_BYTES: 4096}),
     ):
-        assert passing_variants(engine, case, variant) == {variant}
+        assert passing_variants(engine, case, "altered") == {"altered"}
 
 
 @pytest.mark.parametrize(("op", "shape"), [("CumProd", (9000,)), ("CumSum", (2, 8501))])
@@ -156,8 +156,7 @@ def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op
         text = path.read_text().replace(ticket, f"params.tiles - 1u - {ticket}")
         (tmp_path / "scan" / path.name).write_text(text)
     case = scan(engine, op, shape, -1, tunables=SMALL_TILES | {"MAX_POLLS": 1})
-    with mock.patch.multiple(chained, SHADERS=tmp_path, LEAD_BYTES=1024):
-        planned = engine.plan(case, RunOptions(variant="chained"))
-        (choice,) = (choice for choice in planned.choices if choice.variant == "chained")
-        assert "params.tiles - 1u" in choice.plan.steps[-1].wgsl
-        assert passing_variants(engine, case, "chained") == {"chained"}
+    with altering(engine, tmp_path, op, "chained", shaders=tmp_path, constants={LEAD_BYTES: 1024}):
+        planned = engine.plan(case, RunOptions(variant="altered"))
+        assert "params.tiles - 1u" in planned.choices[-1].plan.steps[-1].wgsl
+        assert passing_variants(engine, case, "altered") == {"altered"}

@@ -12,7 +12,7 @@ OP, CASE = "test.ops.Copy", 'test.ops.Copy/bench/a "b"/c'
 
 
 def load(folder):
-    layer = load_project(folder, registry_of())
+    layer = load_project(folder, registry_of().manifest())
     return layer.ops, layer.cases
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kconsole._base.errors import InputError
-from kconsole._load.tunables import parse_set, parse_value, resolve
+from kconsole._cli.options import parse_set
+from kconsole._load.tunables import given_layer, parse_value, resolve
 from kconsole._model.events import Setting
 from kconsole._model.options import Overrides
 from support.case_files import COPY, TUNABLES, case_of, make_op
@@ -30,7 +31,7 @@ def test_each_layer_overrides_those_before_it():
     plain, own = case_of(), case_of(tunables={"SPLITS": 6})
     for_op = Overrides(source="kconsole.toml", ops={COPY.name: {"SPLITS": 7}, "other.Op": {"SPLITS": 99}})
     for_case = Overrides(source="kconsole.toml", ops=for_op.ops, cases={own.id: {"SPLITS": 8}})
-    flag, tuned = parse_set(["SPLITS=2", " SPLITS = 9 "], [COPY]), {"SPLITS": 5}
+    flag, tuned = given_layer(parse_set(["SPLITS=2", " SPLITS = 9 "]), [COPY]), {"SPLITS": 5}
     assert [
         resolve(COPY, plain, [])["SPLITS"],
         resolve(COPY, plain, [], tuned)["SPLITS"],
@@ -50,7 +51,7 @@ def test_each_layer_overrides_those_before_it():
 
 def test_set_applies_to_the_ops_that_have_the_tunable():
     bare = make_op("test.ops.Bare", tunables=[SIZE])
-    layer = parse_set(["UNROLL=true"], [bare, COPY])
+    layer = given_layer(parse_set(["UNROLL=true"]), [bare, COPY])
     assert resolve(COPY, case_of(), [layer])["UNROLL"].value is True
     assert list(resolve(bare, case_of(bare), [layer])) == ["WORKGROUP_SIZE"]
 
@@ -65,4 +66,4 @@ def test_set_applies_to_the_ops_that_have_the_tunable():
 )
 def test_a_bad_set_is_an_error(item, words):
     with pytest.raises(InputError, match=words):
-        parse_set([item], [COPY])
+        given_layer(parse_set([item]), [COPY])

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import kconsole as kc
 from kconsole._load.cases.parse import parse_case
+from kconsole._load.plugins.importing import Plugin
 from kconsole._load.plugins.registry import Registry
+from kconsole._load.plugins.sources import PluginSource
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ COPY, NEGATE = make_op(), make_op("test.ops.Negate")
 
 
 def registry_of(*ops, roots=()):
-    return Registry({op.name: op for op in ops or (COPY, NEGATE)}, tuple(roots), (), ())
+    registry = Registry()
+    source = PluginSource(distribution="test", entry="ops", module="ops", spec=None, declared="ops.py")
+    registry.add(Plugin(source, kc.Family(ops=ops or (COPY, NEGATE), cases=roots)))
+    return registry
 
 
 def raw_case(name="c", dtype="float32", shape=(4,), x=None, y=None, **keys):

@@ -1,13 +1,12 @@
 """Plants a bug in a copy of the built-in shaders, and lets the probe look for it."""
 
+import json
 import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import kconsole as kc
 from kconsole._kit import templates
-from kconsole._load.plugins.variants import variant_name
 from kconsole_wgsl import SHADERS
 
 
@@ -42,30 +41,20 @@ def copy_shaders(folder):
         file.write_text(re.sub(r'"kconsole:([\w/]+"(?: ~ \w+)?)', by_path, file.read_text()))
 
 
-def plant(bug, op, folder):
-    """The op with one variant, which runs edited copies of its shaders."""
-    copy_shaders(folder)
-    file = folder / f"{bug.template}.wgsl.jinja"
+def altering(engine, folder, op, variant, *, shaders=None, writes=None, constants=()):
+    """Lends the engine a variant `altered`, which is `variant` with other shaders or constants."""
+    plugin = Path(shutil.copy(Path(__file__).with_name("altered.py"), folder))
+    changes = {"shaders": shaders and str(shaders), "writes": writes, "constants": dict(constants)}
+    name = engine.registry.op(op).name
+    plugin.with_suffix(".json").write_text(json.dumps({"op": name, "variant": variant, **changes}))
+    return engine.borrowed_for(plugin)
+
+
+def planted(bug, engine, folder):
+    """Lends the engine a variant `altered`, which runs edited copies of the shaders."""
+    copy_shaders(shaders := folder / "shaders")
+    file = shaders / f"{bug.template}.wgsl.jinja"
     text, count = re.subn(bug.old, bug.new, file.read_text())
     assert count, f"{bug.template} has changed: plant {bug.name!r} anew, as {bug.old!r} matches nothing"
     file.write_text(text)
-    (original,) = only(op, bug.variant).variants
-
-    def moved(step):
-        bindings = {n: replace(b, access="write") if n == bug.writes else b for n, b in step.bindings.items()}
-        return replace(step, template=folder / Path(step.template).relative_to(SHADERS), bindings=bindings)
-
-    def variant(problem):
-        answer = original(problem)
-        if isinstance(answer, kc.Wrong):
-            return answer
-        return [moved(step) for step in (answer.passes if isinstance(answer, kc.Slow) else answer)]
-
-    variant.__name__ = bug.variant
-    return replace(op, variants=[variant])
-
-
-def only(op, name):
-    variants = [variant for variant in op.variants if variant_name(variant) == name]
-    assert variants, f"{op.name} no longer has the variant {name}"
-    return replace(op, variants=variants)
+    return altering(engine, folder, bug.op, bug.variant, shaders=shaders, writes=bug.writes)

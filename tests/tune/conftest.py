@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from kconsole._load.cases.parse import parse_case
-from kconsole._load.plugins.registry import load_registry
-from kconsole._run.engine import Engine
+from support.engines import EngineWithOps
 
 PLUGIN = Path(__file__).parent / "plugin"
 
@@ -19,7 +18,7 @@ def raw_case(name="a", size=2048, **keys):
 @pytest.fixture(scope="package")
 def racers():
     """An engine that has the ops of plugin/racers.py."""
-    with Engine(load_registry([PLUGIN / "racers.py"])) as engine:
+    with EngineWithOps([PLUGIN / "racers.py"]) as engine:
         engine.adapter()
         yield engine
 

@@ -38,13 +38,33 @@ def test_a_stored_file_of_format_1_applies_to_its_own_problem_alone(racers, case
 
 
 def test_the_hash_follows_the_source_and_the_grid_and_outlives_a_release():
-    step = Step("here.jinja", "fn main() {}", (), (), b"", (4, 1, 1), 64)
+    step = Step(
+        label="",
+        template="here.jinja",
+        wgsl="fn main() {}",
+        origins=(),
+        entry_point="main",
+        overrides=(),
+        slots=(),
+        uniforms=(),
+        grid=(4, 1, 1),
+        workgroup_size=(64, 1, 1),
+        workgroup_bytes=0,
+        features=frozenset(),
+        prepare=False,
+    )
 
     def hashed(**change):
         return source_hash(Plan((), (dataclasses.replace(step, **change),)))
 
     assert hashed() == hashed(template="moved.jinja") == "ba924e3d7ea9f165"
-    assert len({hashed(), hashed(wgsl="fn main() { }"), hashed(grid=(5, 1, 1))}) == 3
+    changes = [
+        {"wgsl": "fn main() { }"},
+        {"grid": (5, 1, 1)},
+        {"entry_point": "b"},
+        {"overrides": (("a", 1.0),)},
+    ]
+    assert len({hashed(), *(hashed(**change) for change in changes)}) == 5
 
 
 def test_entries_come_and_go_and_the_rest_stays(tmp_path):

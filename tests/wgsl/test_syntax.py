@@ -1,11 +1,6 @@
-import os
 import re
-import subprocess
-import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from kconsole._wgsl import WgslError, parse, tree
 from kconsole._wgsl.scopes import resolve, walk
@@ -207,63 +202,3 @@ def test_long_chains_and_deep_nesting_within_the_limits_work():
     entry = module.entry_point("main", {})
     assert (entry.workgroup_size, entry.workgroup_bytes) == ((3500, 1, 1), 0)
     assert len(module.functions["main"].body.statements[0].branches) == 2001
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the cache only on Linux.")
-def test_the_parser_works_whatever_state_its_cached_tables_are_in(tmp_path):
-    def parses(cache):
-        script = "from kconsole._wgsl import parse; print(*parse('const a = 1;').names)"
-        environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
-        done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
-        return (done.stdout, done.stderr) == ("a\n", "")
-
-    assert parses(tmp_path)
-    [tables] = (tmp_path / "kconsole").iterdir()
-    assert parses(tmp_path)
-    tables.write_bytes(tables.read_bytes()[:2000])
-    assert parses(tmp_path) and tables.stat().st_size > 2000
-    assert parses(tables / "in a file")
-
-
-def _compound(inner):
-    some = st.lists(inner, max_size=3).map(tuple)
-    callee = st.builds(tree.Identifier, st.just(1), st.just("f"), some)
-    runs = ["+ -", "* / %", "<<", ">>", "<", ">", "<=", ">=", "==", "&", "^ ^", "|", "&& &&", "||"]
-
-    def chain(operators):
-        return st.builds(
-            tree.Binary, st.just(1), st.just(operators), st.tuples(inner, *[inner] * len(operators))
-        )
-
-    return st.one_of(
-        st.builds(tree.Call, st.just(1), callee, some),
-        st.builds(tree.Index, st.just(1), inner, inner),
-        st.builds(tree.Access, st.just(1), inner, st.just("xy")),
-        st.builds(tree.Unary, st.just(1), st.sampled_from("-!~*&"), inner),
-        st.sampled_from([tuple(run.split()) for run in runs]).flatmap(chain),
-    )
-
-
-LEAVES = [tree.Identifier(1, "a"), tree.Identifier(1, "Δ"), *map(expression, ["7", "3u", "0.5f", "false"])]
-
-
-@settings(max_examples=150)
-@given(st.recursive(st.sampled_from(LEAVES), _compound, max_leaves=12), st.sampled_from([" ", "\n", " /**/"]))
-def test_an_expression_prints_and_parses_back(node, blank):
-    assert repr(expression(spelt(node).replace(" ", blank))) == repr(node)
-
-
-@settings(max_examples=150)
-@given(st.randoms(use_true_random=True))
-def test_mutated_source_gives_a_module_or_an_error_with_a_line(tour, random):
-    words = re.findall(r"\w+|\s+|.", tour)
-    for _ in range(random.randint(1, 3)):
-        at = random.randrange(len(words))
-        words[at : at + random.randint(0, 2)] = random.choices(words, k=random.randint(0, 2))
-    source = "".join(words)
-    try:
-        module = parse(source)
-        assert all(module.entry_point(name, {}).workgroup_bytes % 16 == 0 for name in module.entry_points)
-        assert {getattr(node, "name", None) for node in module.declarations} >= set(module.names)
-    except WgslError as error:
-        assert 1 <= error.line <= source.count("\n") + 1

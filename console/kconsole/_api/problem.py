@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from kconsole._api.splitter import Footprint, split_to_fit
 from kconsole._api.tensor import Tensor
+
+if TYPE_CHECKING:
+    from kconsole._api.passes import Pass
 
 A = TypeVar("A", covariant=True)
 
@@ -19,33 +22,52 @@ OFFSET_ALIGNMENT = 256
 
 @dataclass(frozen=True)
 class Device:
-    """What a selector may know of the device."""
+    """This is what a variant may know of the device."""
 
     features: frozenset[str]
-    """WebGPU's names, such as `shader-f16` and `subgroups`."""
+    """These have WebGPU's names, such as `shader-f16` and `subgroups`."""
     limits: Mapping[str, int]
-    """WebGPU's camelCase names, and `maxLoopIterations`: the loop iterations one invocation may run."""
+    """These have WebGPU's camelCase names. `maxLoopIterations` limits the loops of one invocation."""
 
 
 @dataclass(frozen=True)
 class Call(Generic[A]):
-    """One use of an op. Optional ports that the case does not list are absent."""
+    """A call is one use of an op. Optional ports that the case does not list are absent."""
 
     inputs: Mapping[str, Tensor]
     outputs: Mapping[str, Tensor]
     attrs: A
 
     def __getitem__(self, port: str) -> Tensor:
-        """The input or output of that name."""
+        """Return the input of that name, or else the output."""
         return self.inputs[port] if port in self.inputs else self.outputs[port]
 
 
 @dataclass(frozen=True)
 class Problem(Call[A]):
-    """A call on a device, with every tunable of the op resolved."""
+    """A problem is a call on a device, with every tunable of the op resolved."""
 
     device: Device
     tunables: Mapping[str, Any]
+    _select: Callable[..., list[Pass]] | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    def select(
+        self,
+        op: str,
+        inputs: Mapping[str, Tensor],
+        outputs: Mapping[str, Tensor],
+        *,
+        attrs: Mapping[str, Any] | None = None,
+        tunables: Mapping[str, Any] | None = None,
+    ) -> list[Pass]:
+        """Return the passes that another op's selector picks for these tensors, given by that op's ports.
+
+        `attrs` are as a case would give them, and other tunables keep that op's defaults. Its scratch is
+        kept apart. Where that op has no legal variant, this does not return: the calling variant is wrong.
+        """
+        if self._select is None:
+            raise RuntimeError("`select` works only on a problem that kconsole has made")
+        return self._select(op, inputs, outputs, attrs or {}, tunables or {})
 
     def windows(self, units: int, *tensors: Tensor) -> list[range]:
         """Split `units` independent pieces of work (elements, rows) into runs that fit the binding limit.

@@ -66,7 +66,7 @@ _LEGEND = (
     "Arrows or j and k move, and ← → change tab. Click a row, a tab, a column's title or a key. "
     "* marks a case with overridden tunables, and ◆ one that ran with a saved tuning. "
     "▲ is slower and ▼ faster, by more than the noise. "
-    "“of copy” is the speed of a kernel over that of a plain copy of the same bytes."
+    "“of ceiling” is its speed over that of a plain copy or of plain multiply-adds, whichever bounds it."
 )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["info", "warning", "plugin", "input", "adapter"]
+Cause: TypeAlias = Literal["input", "plugin", "compile", "timeout", "crash"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class KconsoleError(Exception):
     """This is a fault that the user can put right. It is shown as a message, never as a traceback."""
 
     kind: Kind = "input"
+    cause: Cause = "input"
+    """This is what a result says of it, where it costs only one case."""
 
     def __init__(self, message: str, remedy: str = "") -> None:
         super().__init__(message, remedy)
@@ -54,6 +57,7 @@ class PluginError(KconsoleError):
     """A plugin raised, or broke its contract."""
 
     kind = "plugin"
+    cause: Cause = "plugin"
 
 
 class NoAdapter(KconsoleError):
@@ -66,3 +70,10 @@ class WorkerLost(KconsoleError):
     """The worker crashed, hung, lost its device or was stopped. The next request starts another."""
 
     kind = "warning"
+    cause: Cause = "crash"
+
+
+class TimedOut(WorkerLost):
+    """The worker passed its deadline, and was ended."""
+
+    cause: Cause = "timeout"

@@ -14,7 +14,7 @@ def command(as_json: bool) -> None:
     from kconsole._base.files import to_json
     from kconsole._cli.listing import print_rows
     from kconsole._report.result_file import describe_adapter
-    from kconsole._run.worker import list_adapters
+    from kconsole._run.engine import list_adapters
 
     adapters = list_adapters()
     if as_json:

@@ -17,6 +17,7 @@ from kconsole._cli import options as shared
 @shared.op_option
 @shared.plugin_option
 @shared.planning_options
+@shared.timeout_option
 def command(name: str, folder: Path, **flags: Any) -> int:
     """Write a case's WGSL, plan and tensors into FOLDER, with a page that runs it in any browser.
 
@@ -25,17 +26,16 @@ def command(name: str, folder: Path, **flags: Any) -> int:
     """
     from kconsole._base.text import printable
     from kconsole._cli.listing import conclude
-    from kconsole._features.export import export_case
-    from kconsole._features.session import Session
+    from kconsole._features.export import Export
     from kconsole._load.cases.catalog import find_case
 
     if flags["variant"] == "all":
         raise click.BadParameter("an export holds one variant.", param_hint="--variant")
-    with Session(shared.selection_of(flags, everything=True), shared.target_of(flags)) as session:
+    with shared.open_session(flags, everything=True) as session:
         status = conclude(session.notices)
         case = find_case(name, session.cases())
         options = shared.run_options(flags, session, [case])
         planned = session.engine.plan(case, options)
-        export_case(session.registry.ops[case.op], case, session.engine.adapter(), planned, options, folder)
+        session.engine.ask(Export(case, session.engine.adapter(), planned, options, folder))
     click.echo(printable(f"Exported {case.id} ({planned.chosen[0]}). Open {folder / 'index.html'}"))
     return status

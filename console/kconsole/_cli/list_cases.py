@@ -28,15 +28,15 @@ def _describe(case: Case) -> dict[str, Any]:
 
 @click.command()
 @shared.selection_options
+@shared.timeout_option
 @shared.json_flag
 def command(**flags: Any) -> int:
     """List the cases that a run with the same options would take."""
     from kconsole._base.files import to_json
     from kconsole._cli.listing import conclude, print_rows
-    from kconsole._features.session import Session
     from kconsole._report.figures import signature
 
-    with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
+    with shared.open_session(flags) as session:
         cases = session.cases()
     if flags["as_json"]:
         click.echo(to_json([_describe(case) for case in cases]), nl=False)

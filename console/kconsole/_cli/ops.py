@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import click
 
-from kconsole._api.op import Op, Port, Tunable
+from kconsole._api.op import Port, Tunable
 from kconsole._cli import options as shared
-from kconsole._load.plugins.variants import variant_name, variant_summary
+from kconsole._model.manifest import OpInfo, full_name
 
 
-def _port(port: Port, op: Op) -> dict[str, Any]:
+def _port(port: Port, op: OpInfo) -> dict[str, Any]:
     model = port
     while model.like:
         model = next(other for other in op.inputs if other.name == model.like)
@@ -27,38 +26,41 @@ def _tunable(tunable: Tunable) -> dict[str, Any]:
     return {"name": tunable.name, "default": tunable.default, "legal": span, "doc": tunable.doc}
 
 
-def _describe(op: Op) -> dict[str, Any]:
+def _describe(op: OpInfo) -> dict[str, Any]:
     return {
         "name": op.name,
         "inputs": [_port(port, op) for port in op.inputs],
         "outputs": [_port(port, op) for port in op.outputs],
-        "attrs": [field.name for field in dataclasses.fields(op.attrs)],
-        "variants": [{"name": variant_name(v), "summary": variant_summary(v)} for v in op.variants],
+        "attrs": op.attrs,
+        "variants": [{"name": name, "summary": summary} for name, summary in op.variants.items()],
         "tunables": [_tunable(tunable) for tunable in op.tunables],
     }
 
 
-def _row(op: Op) -> tuple[str, ...]:
+def _row(op: OpInfo) -> tuple[str, ...]:
     inputs, outputs = (
         ",".join(p.name + "?" * p.optional for p in ports) for ports in (op.inputs, op.outputs)
     )
-    return op.name, f"{inputs} -> {outputs}", " ".join(map(variant_name, op.variants))
+    return op.name, f"{inputs} -> {outputs}", " ".join(op.variants)
 
 
 @click.command()
 @shared.op_option
 @shared.plugin_option
+@shared.timeout_option
 @shared.json_flag
 def command(**flags: Any) -> int:
     """List the ops with their ports and variants. JSON adds dtypes, attributes and tunables."""
     from kconsole._base.files import to_json
     from kconsole._cli.listing import conclude, print_rows
-    from kconsole._load.plugins.registry import load_registry
+    from kconsole._run.engine import Engine
+    from kconsole._worker.requests import Describe
 
-    registry = load_registry(flags["plugins"])
-    ops = [registry.op(name) for name in flags["ops"] or sorted(registry.ops)]
+    with Engine(flags["plugins"], timeout=flags["timeout"]) as engine:
+        manifest = engine.ask(Describe(flags["ops"] or None))
+    ops = [manifest.ops[full_name(name, manifest.names)] for name in flags["ops"] or sorted(manifest.ops)]
     if flags["as_json"]:
         click.echo(to_json([_describe(op) for op in ops]), nl=False)
     else:
         print_rows([_row(op) for op in ops])
-    return conclude(registry.notices)
+    return conclude(manifest.notices)

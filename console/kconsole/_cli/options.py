@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from kconsole._base.errors import InputError
-from kconsole._base.text import suggest
+from kconsole._base.text import show
 from kconsole._model.options import RunOptions, Sampling, Selection, Target
 
 if TYPE_CHECKING:
@@ -86,13 +86,18 @@ planning_options = _together(
     ),
     click.option("--tuning", metavar="FILE|none", help="Saved tunings. Default: in your data folder."),
 )
+timeout_option = click.option(
+    "--timeout",
+    type=Seconds(),
+    default=RunOptions.timeout,
+    metavar="SECONDS",
+    help="For a case, and for each call of a plugin's code. Default: 60.",
+)
 measuring_options = _together(
     click.option(
         "--cache", type=click.Choice(["cold", "hot"]), default="cold", help="Rotate buffers, or not."
     ),
-    click.option(
-        "--timeout", type=Seconds(), default=60.0, metavar="SECONDS", help="For a case. Default: 60."
-    ),
+    timeout_option,
 )
 
 
@@ -111,36 +116,32 @@ def target_of(flags: Flags) -> Target:
     return Target(adapter=flags.get("adapter"), profile=flags.get("profile"))
 
 
-def plain_options(flags: Flags) -> RunOptions:
-    """All but the overrides, which `run_options` adds once the ops are known."""
-    from kconsole._load.tunings import default_path
+def open_session(flags: Flags, *, everything: bool = False) -> Session:
+    from kconsole._features.session import Session
 
-    tuning = flags.get("tuning")
-    return RunOptions(
-        variant=flags.get("variant"),
-        sampling=None if flags.get("check_only") else Sampling(),
-        cache=flags.get("cache", RunOptions.cache),
-        timeout=flags.get("timeout", RunOptions.timeout),
-        tuning=None if tuning == "none" else Path(tuning) if tuning else default_path(),
-        save_failures=flags.get("save_failures"),
-    )
+    return Session(selection_of(flags, everything=everything), target_of(flags), timeout=flags["timeout"])
 
 
 def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOptions:
     """With `kconsole.toml` and `--set`. Raises `InputError` at what none of the cases' ops has."""
-    import dataclasses
+    from kconsole._load.tunings import tuning_path
 
-    from kconsole._load.plugins.variants import variant_name
-    from kconsole._load.project import load_project
-    from kconsole._load.tunables import parse_set
+    options = RunOptions(
+        variant=flags.get("variant"),
+        sampling=None if flags.get("check_only") else Sampling(),
+        cache=flags.get("cache", RunOptions.cache),
+        timeout=flags["timeout"],
+        tuning=tuning_path(flags.get("tuning")),
+        save_failures=flags.get("save_failures"),
+    )
+    return session.configure(options, parse_set(flags.get("sets", ())), cases)
 
-    options = plain_options(flags)
-    ops = [session.registry.ops[name] for name in dict.fromkeys(case.op for case in cases)]
-    variants = dict.fromkeys(variant_name(variant) for op in ops for variant in op.variants)
-    if ops and options.variant not in (None, "all", *variants):
-        unknown = (
-            f"no selected op has the variant {options.variant!r}.{suggest(str(options.variant), variants)}"
-        )
-        raise InputError(unknown, f"Their variants: {', '.join(variants)}.")
-    layers = load_project(Path.cwd(), session.registry), parse_set(flags.get("sets", ()) if ops else (), ops)
-    return dataclasses.replace(options, overrides=layers)
+
+def parse_set(items: Iterable[str]) -> dict[str, str]:
+    values = {}
+    for item in items:
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not (name and equals):
+            raise InputError(f"--set {show(item)}: write NAME=VALUE, as in WORKGROUP_SIZE=128.")
+        values[name] = value
+    return values

@@ -59,6 +59,7 @@ def launch_of(flags: shared.Flags) -> Launch:
         selection=shared.selection_of(flags),
         target=shared.target_of(flags),
         configure=lambda session, cases: shared.run_options(flags, session, cases),
+        timeout=flags["timeout"],
         watch=flags["watch"],
         json_path=flags["json_path"],
         junit_path=flags["junit_path"],
@@ -66,10 +67,9 @@ def launch_of(flags: shared.Flags) -> Launch:
 
 
 def _headless(flags: shared.Flags) -> int:
-    from kconsole._features.session import Session
     from kconsole._report.headless import Report
 
-    with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
+    with shared.open_session(flags) as session:
         if flags["watch"]:
             from kconsole._report.watch import run_watching
 

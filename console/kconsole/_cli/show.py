@@ -19,13 +19,15 @@ def _print_plan(out: Console, variant: str, plan: Plan) -> None:
 
     from kconsole._base.text import printable
     from kconsole._cli.listing import print_rows
+    from kconsole._report.figures import extents, launch_details, pass_name
 
     out.print(f"\nBuffers of {variant}", style="bold")
     print_rows([("", b.name, b.role, b.tensor.dtype, str(list(b.tensor.shape))) for b in plan.buffers])
     for number, step in enumerate(plan.steps, 1):
-        grid = " x ".join(map(str, step.grid[:2]))
-        out.print(f"\nPass {number} of {variant}: {grid} workgroups of {step.workgroup_size}", style="bold")
-        out.print(printable(step.template))
+        launch = f"{extents(step.grid)} workgroups of {extents(step.workgroup_size)}"
+        title = f"\nPass {number} of {variant}, {pass_name(step)}: {launch}"
+        out.print(printable(title), style="bold")
+        out.print(printable(" ".join([step.template, *launch_details(step)])))
         twin = next(n for n, other in enumerate(plan.steps, 1) if other.wgsl == step.wgsl)
         wgsl = printable(step.wgsl) if twin == number else f"// The shader of pass {twin}."
         out.print(Syntax("", "wgsl", theme="ansi_dark").highlight(wgsl) if out.is_terminal else wgsl)
@@ -37,6 +39,7 @@ def _print_plan(out: Console, variant: str, plan: Plan) -> None:
 @shared.op_option
 @shared.plugin_option
 @shared.planning_options
+@shared.timeout_option
 def command(name: str, **flags: Any) -> int:
     """Show the variants of a case with their reasons, the plan, and the rendered WGSL.
 
@@ -44,12 +47,11 @@ def command(name: str, **flags: Any) -> int:
     """
     from kconsole._base.text import printable
     from kconsole._cli.listing import conclude, print_rows
-    from kconsole._features.session import Session
     from kconsole._load.cases.catalog import find_case
     from kconsole._report.figures import signature
     from kconsole._report.printing import console
 
-    with Session(shared.selection_of(flags, everything=True), shared.target_of(flags)) as session:
+    with shared.open_session(flags, everything=True) as session:
         status = conclude(session.notices)
         case = find_case(name, session.cases())
         planned = session.engine.plan(case, shared.run_options(flags, session, [case]))

@@ -27,11 +27,10 @@ def command(**flags: Any) -> int:
     --set and --variant narrow the search. With --tuning none, nothing is saved.
     """
     from kconsole._cli.run import write_reports
-    from kconsole._features.session import Session
     from kconsole._features.tune.search import tune
     from kconsole._report.tune import follow
 
-    with Session(shared.selection_of(flags), shared.target_of(flags)) as session:
+    with shared.open_session(flags) as session:
         cases = session.cases()
         options = shared.run_options(flags, session, cases)
         events = tune(session.engine, cases, options, flags["budget"]) if cases else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import dataclasses
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,18 +18,20 @@ from kconsole._api.tensor import Array, Tensor
 from kconsole._base.errors import InputError, PluginError
 from kconsole._base.files import to_json
 from kconsole._load.cases.metrics import work
+from kconsole._load.tunables import values_of
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
 from kconsole._model.events import Planned
 from kconsole._model.options import Overrides, RunOptions
 from kconsole._model.plan import Plan
-from kconsole._plan.planning import plan_case, values
-from kconsole._plan.shader.source import without_comments
-from kconsole._plan.shader.workgroup_memory import workgroup_bytes
+from kconsole._plan.planning import plan_case
+from kconsole._plan.selector import Selector
 from kconsole._worker.check import layout
 from kconsole._worker.check.checker import Checker
 from kconsole._worker.check.dataset import Dataset
 from kconsole._worker.device.profile import granted
+from kconsole._worker.requests import Request
+from kconsole._worker.service import Service
 from kconsole._worker.web import PAGES
 from kconsole._worker.web.plan_json import describe_plan
 
@@ -59,18 +62,20 @@ class _Folder:
 def _needs(plan: Plan) -> dict[str, Any]:
     """What a browser's device must be asked for."""
     steps = plan.steps
-    enabled = {"shader-f16": "enable f16;", "subgroups": "enable subgroups;"}
     limits = {
         "maxBufferSize": [buffer.nbytes for buffer in plan.buffers],
         "maxStorageBufferBindingSize": [slot.nbytes for step in steps for slot in step.slots],
         "maxStorageBuffersPerShaderStage": [len(step.slots) for step in steps],
-        "maxComputeWorkgroupStorageSize": [workgroup_bytes(without_comments(step.wgsl)) for step in steps],
-        "maxComputeInvocationsPerWorkgroup": [step.workgroup_size for step in steps],
-        "maxComputeWorkgroupSizeX": [step.workgroup_size for step in steps],
-        "maxComputeWorkgroupsPerDimension": [max(step.grid) for step in steps],
+        "maxComputeWorkgroupStorageSize": [step.workgroup_bytes for step in steps],
+        "maxComputeInvocationsPerWorkgroup": [math.prod(step.workgroup_size) for step in steps],
+        **{
+            f"maxComputeWorkgroupSize{a}": [step.workgroup_size[i] for step in steps]
+            for i, a in enumerate("XYZ")
+        },
+        "maxComputeWorkgroupsPerDimension": [max(s.grid) for s in steps if not isinstance(s.grid, str)],
     }
     return {
-        "features": [name for name, line in enabled.items() if any(line in step.wgsl for step in steps)],
+        "features": sorted({feature for step in steps for feature in step.features}),
         "limits": {name: max(needed, default=0) for name, needed in limits.items()},
     }
 
@@ -79,18 +84,27 @@ def _plan_of(planned: Planned) -> Plan | None:
     return next((choice.plan for choice in planned.choices if choice.variant in planned.chosen), None)
 
 
-def _plannings(op: Op, case: Case, adapter: Adapter, planned: Planned, options: RunOptions) -> list[Planned]:
+def _plannings(
+    op: Op, case: Case, selector: Selector, planned: Planned, options: RunOptions
+) -> list[Planned]:
     """The adapter's plan in Tint's dialect and, where that asks for more, one for the baseline."""
-    tint = dataclasses.replace(adapter, dialect="tint")
-    same = Overrides(source="export", everywhere=values(planned.tunables))
-    own = plan_case(op, case, tint, RunOptions(variant=planned.chosen[0], overrides=(same,)), None)
+    tint = dataclasses.replace(selector.adapter, dialect="tint")
+    same = Overrides(source="export", everywhere=values_of(planned.tunables))
+    own = plan_case(
+        dataclasses.replace(selector, adapter=tint),
+        op,
+        case,
+        RunOptions(variant=planned.chosen[0], overrides=(same,)),
+        None,
+    )
     if (plan := _plan_of(own)) is None:
         raise PluginError(f"{case.id}: {next(c.reason for c in own.choices if c.variant in own.chosen)}")
-    device = granted("", (), adapter.device.limits, "baseline")
+    device = granted("", (), tint.device.limits, "baseline")
     needs = _needs(plan)
     if not needs["features"] and all(needed <= device.limits[n] for n, needed in needs["limits"].items()):
         return [own]
-    fallback = plan_case(op, case, dataclasses.replace(tint, device=device), options, None)
+    baseline = dataclasses.replace(selector, adapter=dataclasses.replace(tint, device=device))
+    fallback = plan_case(baseline, op, case, options, None)
     return [own, fallback] if _plan_of(fallback) else [own]
 
 
@@ -98,12 +112,20 @@ def _write_plan(folder: _Folder, planned: Planned, prefix: str) -> dict[str, Any
     plan = _plan_of(planned)
     assert plan
     described = describe_plan(plan)
+    for buffer, entry in zip(plan.buffers, described["buffers"], strict=True):
+        if buffer.tensor.data is not None:
+            entry["file"] = folder.write(f"tables/{buffer.name}.bin", [buffer.tensor.data])
     shaders: dict[str, str] = {}
     for step in described["passes"]:
         if (wgsl := step.pop("wgsl")) not in shaders:
             shaders[wgsl] = folder.write(f"{prefix}shader-{len(shaders) + 1}.wgsl", [wgsl.encode()])
         step["shader"] = shaders[wgsl]
-    return {"variant": planned.chosen[0], "tunables": values(planned.tunables), **_needs(plan), **described}
+    return {
+        "variant": planned.chosen[0],
+        "tunables": values_of(planned.tunables),
+        **_needs(plan),
+        **described,
+    }
 
 
 def _write_check(folder: _Folder, case: Case, dataset: Dataset) -> dict[str, Any]:
@@ -119,6 +141,7 @@ def _write_check(folder: _Folder, case: Case, dataset: Dataset) -> dict[str, Any
             allowances = folder.write(
                 f"{prefix}allowances/{name}.bin", [np.asarray(rule.each, "<f8").tobytes()]
             )
+        kept = None if rule.kept is None else folder.write(f"{prefix}kept/{name}.bin", [rule.kept.tobytes()])
         outputs[name] = {
             "file": folder.write_tensor(f"{prefix}expected/{name}.bin", expected.tensor, expected.want),
             "rule": {
@@ -127,6 +150,7 @@ def _write_check(folder: _Folder, case: Case, dataset: Dataset) -> dict[str, Any
                 "sameBits": rule.same_bits,
             },
             "allowances": allowances,
+            "kept": kept,
         }
     return {"inputs": inputs, "outputs": outputs}
 
@@ -141,15 +165,29 @@ def _write_page(folder: _Folder, case: Case) -> None:
     folder.write("index.html", [template.render(id=case.id, embedded=embedded, scripts=scripts).encode()])
 
 
-def export_case(
-    op: Op, case: Case, adapter: Adapter, planned: Planned, options: RunOptions, path: Path
-) -> None:
+@dataclasses.dataclass(frozen=True)
+class Export(Request[None]):
     """`planned` is what the engine would run on `adapter`. The folder must be new or empty."""
+
+    case: Case
+    adapter: Adapter
+    planned: Planned
+    options: RunOptions
+    folder: Path
+
+    def serve(self, service: Service) -> None:
+        op, selector = service.op(self.case.op), service.selector(self.adapter)
+        _export(op, self.case, selector, self.planned, self.options, self.folder)
+
+
+def _export(
+    op: Op, case: Case, selector: Selector, planned: Planned, options: RunOptions, path: Path
+) -> None:
     if not planned.chosen:
         raise InputError(f"{case.id} cannot be exported: {planned.skip}")
-    plannings = _plannings(op, case, adapter, planned, options)
+    plannings = _plannings(op, case, selector, planned, options)
     datasets = Checker(op, case).datasets()
-    moved = work(case, values(planned.tunables))
+    moved = work(case, values_of(planned.tunables))
     folder = _Folder(path)
     try:
         if path.exists() and any(path.iterdir()):

@@ -1,32 +1,45 @@
-"""What a front end holds: the plugins, the selected cases, and an engine to run them."""
+"""What a front end holds: a description of the plugins, the selected cases, and an engine to run them."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Self
 
-from kconsole._base.errors import Notice
-from kconsole._features.probe.failures import with_shrunk
+from kconsole._base.errors import InputError, Notice
+from kconsole._base.text import suggest
 from kconsole._features.probe.selection import select_probes
-from kconsole._load.cases.catalog import Catalog, load_catalog
-from kconsole._load.plugins.registry import load_registry
+from kconsole._load.cases.catalog import Catalog
+from kconsole._load.project import load_project
+from kconsole._load.tunables import given_layer
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished
 from kconsole._model.options import RunOptions, Selection, Target
 from kconsole._model.results import Result
 from kconsole._run.commands import command_line
 from kconsole._run.engine import Engine
+from kconsole._worker.requests import LoadCases
 
 
 class Session:
-    def __init__(self, selection: Selection, target: Target, *, yielding: bool = False) -> None:
+    def __init__(
+        self,
+        selection: Selection,
+        target: Target,
+        *,
+        timeout: float = RunOptions.timeout,
+        yielding: bool = False,
+    ) -> None:
         """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection."""
         self.selection = selection
-        self.registry = load_registry(selection.plugins)
-        self.catalog = load_catalog(selection, self.registry)
-        self.engine = Engine(self.registry, target, yielding=yielding)
+        self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
+        try:
+            self.catalog, self.manifest = self.engine.ask(LoadCases(selection))
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -38,17 +51,33 @@ class Session:
     def notices(self) -> tuple[Notice, ...]:
         """Plugins that did not load, and bad cases."""
         probed = self._probes.notices if self._probes else ()
-        return (*self.registry.notices, *self.catalog.notices, *probed)
+        return (*self.manifest.notices, *self.catalog.notices, *probed)
 
     def cases(self) -> tuple[Case, ...]:
         """The selected cases. Those of the probe are made for the device, so this may start it."""
         if self.catalog.probe_ops and self._probes is None:
-            probes = select_probes(self.catalog.probe_ops, self.selection.pattern, self.engine.adapter())
+            probes = select_probes(self.engine, self.catalog.probe_ops, self.selection.pattern)
             if not (probes.cases or probes.notices or self.catalog.cases):
                 nothing = Notice("input", f"-k: no case of the probe matches {self.selection.pattern!r}.")
                 probes = Catalog(notices=(nothing,))
             self._probes = probes
         return (*self.catalog.cases, *(self._probes.cases if self._probes else ()))
+
+    def configure(
+        self, options: RunOptions, tunables: Mapping[str, str], cases: Iterable[Case]
+    ) -> RunOptions:
+        """The options with the layers of `kconsole.toml` and `tunables`.
+
+        Raises `InputError` at a variant or a tunable that none of the cases' ops has.
+        """
+        ops = [self.manifest.ops[name] for name in dict.fromkeys(case.op for case in cases)]
+        variants = dict.fromkeys(variant for op in ops for variant in op.variants)
+        if ops and options.variant not in (None, "all", *variants):
+            near = suggest(str(options.variant), variants)
+            unknown = f"no selected op has the variant {options.variant!r}.{near}"
+            raise InputError(unknown, f"Their variants: {', '.join(variants)}.")
+        layers = load_project(Path.cwd(), self.manifest), given_layer(tunables if ops else {}, ops)
+        return dataclasses.replace(options, overrides=layers)
 
     def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
         """As `Engine.run`, and each failure gets the command that reproduces it."""
@@ -59,30 +88,31 @@ class Session:
             yield event
 
     def _explain(self, case: Case, result: Result, options: RunOptions) -> Result:
-        if case.op not in self.registry.ops:  # A save broke its plugin while the case ran.
+        if case.op not in self.manifest.ops:  # A save broke its plugin while the case ran.
             return result
-        defaults = {tunable.name: tunable.default for tunable in self.registry.ops[case.op].tunables}
+        defaults = {tunable.name: tunable.default for tunable in self.manifest.ops[case.op].tunables}
         given = {**defaults, **case.tunables}
-        changed = {name: value for name, value in result.tunables.items() if value != given[name]}
+        changed = {name: value for name, value in result.tunables.items() if value != given.get(name)}
         command = command_line(
             self.selection, self.engine.target, options, case=case, variant=result.variant, tunables=changed
         )
         result = dataclasses.replace(result, reproduce=command)
         if result.status == "fail" and case.is_probe and case.file is None:
+            from kconsole._features.probe.failures import with_shrunk
+
             return with_shrunk(self.engine, case, result, options, self.selection)
         return result
 
     def reload(self) -> None:
-        """Read the plugins and the case files again. The worker keeps its device."""
-        registry = load_registry(self.selection.plugins)
-        self.catalog = load_catalog(self.selection, registry)
-        self.registry = self.engine.registry = registry
+        """Read the plugins, the templates and the case files again. The worker keeps its device."""
+        self.engine.abandon_plan()
+        self.engine.reload_plugins()
+        self.catalog, self.manifest = self.engine.ask(LoadCases(self.selection))
         self._probes = None
 
     def retarget(self, target: Target) -> None:
         """Change the adapter or the profile."""
-        self.engine.close()
-        self.engine = Engine(self.registry, target, yielding=self.engine.yielding)
+        self.engine.retarget(target)
         self._probes = None
 
     def close(self) -> None:

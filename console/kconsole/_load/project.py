@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kconsole._api.op import Op
 from kconsole._base import fields
-from kconsole._base.errors import InputError, Invalid
+from kconsole._base.errors import InputError, Invalid, Notice
 from kconsole._base.files import read_text, read_toml, write_atomic
+from kconsole._base.text import suggest
 from kconsole._load.tunables import lacking, parse_value, tunables_of
+from kconsole._model.manifest import Manifest, OpInfo, full_name
 from kconsole._model.options import Overrides
-
-if TYPE_CHECKING:
-    from kconsole._load.plugins.registry import Registry
 
 FILE_NAME = "kconsole.toml"
 FORMAT = 1
@@ -26,16 +24,19 @@ def find_project(folder: Path) -> Path | None:
     return next((f / FILE_NAME for f in (folder, *folder.parents) if (f / FILE_NAME).is_file()), None)
 
 
-def load_project(folder: Path, registry: Registry) -> Overrides:
+def load_project(folder: Path, manifest: Manifest) -> Overrides:
     path = find_project(folder)
     if path is None:
         return Overrides(source=FILE_NAME)
     document = _read(path)
+    ignored: list[str] = []
     try:
-        ops, cases = (_section(document, name, registry) for name in ("tunables", "cases"))
+        ops, cases = (_section(document, name, manifest, ignored) for name in ("tunables", "cases"))
     except Invalid as fault:
         raise InputError(f"{path}: {fault}") from None
-    return Overrides(source=FILE_NAME, ops=ops, cases=cases)
+    remedy = "It is ignored. If a plugin's variant adds it, load that plugin."
+    notices = tuple(Notice("warning", f"{path}: {fault}", remedy) for fault in ignored)
+    return Overrides(source=FILE_NAME, ops=ops, cases=cases, notices=notices)
 
 
 def save_overrides(folder: Path, overrides: Overrides) -> Path:
@@ -94,21 +95,26 @@ def _read(path: Path) -> dict[str, Any]:
     return document
 
 
-def _section(document: Mapping[str, Any], section: str, registry: Registry) -> dict[str, dict[str, Any]]:
+def _section(
+    document: Mapping[str, Any], section: str, manifest: Manifest, ignored: list[str]
+) -> dict[str, dict[str, Any]]:
     entries: dict[str, dict[str, Any]] = {}
     # Full names come last and win, because those are the ones that are saved.
-    for key in sorted(document.get(section, {}), key=lambda key: key.partition("/")[0] in registry.ops):
+    for key in sorted(document.get(section, {}), key=lambda key: key.partition("/")[0] in manifest.names):
         field = fields.child(section, f'"{key}"')
         op_name, slash, rest = key.partition("/")
         if not ("/" in rest if section == "cases" else not slash):
             raise Invalid(
                 field, "name an op under [tunables], and a case as OP/FILE-STEM/NAME under [cases]."
             )
-        if op := _op(op_name, field, registry):
+        if op := _op(op_name, field, manifest):
             values = entries.setdefault(op.name + slash + rest, {})
             for name, value in document[section][key].items():
                 if name not in tunables_of(op):
-                    raise Invalid(field, lacking(op, name))
+                    if suggest(name, tunables_of(op)):
+                        raise Invalid(field, lacking(op, name))
+                    ignored.append(f"{field}: {lacking(op, name)}")
+                    continue
                 try:
                     values[name] = parse_value(tunables_of(op)[name], value)
                 except InputError as error:
@@ -116,12 +122,13 @@ def _section(document: Mapping[str, Any], section: str, registry: Registry) -> d
     return entries
 
 
-def _op(name: str, field: str, registry: Registry) -> Op | None:
-    """None for an op whose plugin is not part of this run: no loaded op has its domain, or one is broken."""
+def _op(name: str, field: str, manifest: Manifest) -> OpInfo | None:
+    """None where it is no part of this run: it is not loaded, no op has its domain, or a plugin is broken."""
     try:
-        return registry.op(name)
+        return manifest.ops.get(full_name(name, manifest.names))
     except InputError as error:
         domain = name.rpartition(".")[0]
-        if registry.notices or (domain and all(op.rpartition(".")[0] != domain for op in registry.ops)):
+        broken = any(notice.kind == "plugin" for notice in manifest.notices)
+        if broken or (domain and all(op.rpartition(".")[0] != domain for op in manifest.names)):
             return None
         raise Invalid(field, error.notice.message) from None

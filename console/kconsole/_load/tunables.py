@@ -11,6 +11,7 @@ from kconsole._base.errors import InputError
 from kconsole._base.text import hint, show
 from kconsole._model.case import Case
 from kconsole._model.events import Setting
+from kconsole._model.manifest import OpInfo
 from kconsole._model.options import Overrides
 
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
@@ -34,23 +35,19 @@ def describe_legal(tunable: Tunable) -> str:
     return f"one of {', '.join(map(show, legal))}"
 
 
-def tunables_of(op: Op) -> dict[str, Tunable]:
+def tunables_of(op: Op | OpInfo) -> dict[str, Tunable]:
     return {tunable.name: tunable for tunable in op.tunables}
 
 
-def lacking(op: Op, name: str) -> str:
+def lacking(op: Op | OpInfo, name: str) -> str:
     """The message for a tunable that an op does not have."""
     return f"{op.name} has no tunable {show(name)}.{hint(name, tunables_of(op), 'tunables')}"
 
 
-def parse_set(items: Sequence[str], ops: Iterable[Op]) -> Overrides:
-    """The layer of `--set NAME=VALUE`. Each must be legal for all of `ops` that have it, and one must."""
+def given_layer(values: Mapping[str, str], ops: Iterable[Op | OpInfo]) -> Overrides:
+    """The layer of `--set`. Each value must be legal for all of `ops` that have the tunable, and one must."""
     declared = [(op, tunable) for op in ops for tunable in op.tunables]
-    values = {}
-    for item in items:
-        name, equals, value = (part.strip() for part in item.partition("="))
-        if not (name and equals):
-            raise InputError(f"--set {show(item)}: write NAME=VALUE, as in WORKGROUP_SIZE=128.")
+    for name, value in values.items():
         owners = [(op, tunable) for op, tunable in declared if tunable.name == name]
         if not owners:
             known = hint(name, sorted({tunable.name for _, tunable in declared}), "tunables")
@@ -60,12 +57,15 @@ def parse_set(items: Sequence[str], ops: Iterable[Op]) -> Overrides:
                 parse_value(tunable, value)
             except InputError as error:
                 raise InputError(f"--set: for {op.name}, {error}") from None
-        values[name] = value
     return Overrides(source="--set", everywhere=values)
 
 
+def values_of(settings: Mapping[str, Setting]) -> dict[str, Any]:
+    return {name: setting.value for name, setting in settings.items()}
+
+
 def resolve(
-    op: Op, case: Case, layers: Sequence[Overrides], tuned: Mapping[str, Any] = {}
+    op: Op | OpInfo, case: Case, layers: Sequence[Overrides], tuned: Mapping[str, Any] = {}
 ) -> dict[str, Setting]:
     """Each tunable of the op: its default, then the saved tuning, then the case, then each layer."""
     settings = {}

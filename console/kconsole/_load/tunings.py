@@ -6,19 +6,23 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import platformdirs
 
+from kconsole._api.op import Op
 from kconsole._api.problem import Call
 from kconsole._api.tensor import Tensor
 from kconsole._base.errors import InputError
 from kconsole._base.files import read_toml, write_atomic
+from kconsole._load.tunables import parse_value, tunables_of
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
-from kconsole._model.plan import Plan
+from kconsole._model.manifest import OpInfo
+from kconsole._model.plan import Plan, Step
 
 FORMAT = 1
 LOCK_SECONDS = 30
@@ -49,6 +53,18 @@ class Tuning:
     default_us: float
     """What it was measured against."""
 
+    def settings(self, op: Op | OpInfo) -> dict[str, Any] | None:
+        """Its values for the tunables that the op has now. None where one is no longer legal."""
+        known = tunables_of(op)
+        try:
+            return {n: parse_value(known[n], value) for n, value in self.tunables.items() if n in known}
+        except InputError:
+            return None
+
+    def holds_for(self, plan: Plan | None) -> bool:
+        """Whether the plan that its variant and tunables give now is the one that was measured."""
+        return plan is not None and source_hash(plan) == self.source
+
 
 @dataclass(frozen=True)
 class Tunings:
@@ -64,13 +80,22 @@ class Tunings:
         return self.entries.get(key_of(adapter, case)) if self.entries else None
 
 
-def default_path() -> Path:
-    return platformdirs.user_data_path("kconsole", appauthor=False) / "tunings.toml"
+def tuning_path(given: str | PathLike[str] | None) -> Path | None:
+    """The file that `--tuning` names: none for `none`, and by default the one in the user's data folder."""
+    if given == "none":
+        return None
+    return Path(given) if given else platformdirs.user_data_path("kconsole", appauthor=False) / "tunings.toml"
 
 
 def source_hash(plan: Plan) -> str:
-    """Changes with the rendered WGSL of any pass, and with its grid."""
-    text = "\0".join(f"{step.grid}\n{step.wgsl}" for step in plan.steps)
+    """Changes with the rendered WGSL of any pass, and with how that is launched."""
+
+    def launch(step: Step) -> object:
+        """Format 1 knows only the grid, so the rest counts only where it is used."""
+        rest = step.entry_point, step.overrides, step.prepare
+        return step.grid if rest == ("main", (), False) else (step.grid, *rest)
+
+    text = "\0".join(f"{launch(step)}\n{step.wgsl}" for step in plan.steps)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

@@ -39,6 +39,8 @@ class Planned:
     """Why nothing was chosen."""
     tuned: bool = False
     """Whether a saved tuning had a say."""
+    stale: bool = False
+    """Whether a saved tuning was ignored, as its kernel has changed."""
 
 
 @dataclass(frozen=True)

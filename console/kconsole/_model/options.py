@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from kconsole._base.errors import Notice
+
 Cache: TypeAlias = Literal["cold", "hot"]
 
 
@@ -41,6 +43,8 @@ class Overrides:
     """For each op that has the tunable. Text is parsed to the tunable's type."""
     ops: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     cases: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    notices: tuple[Notice, ...] = ()
+    """What its file holds that was left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +54,8 @@ class Sampling:
     seconds: float = 0.3
     min_samples: int = 9
     max_samples: int = 50
-    with_copy: bool = True
+    in_detail: bool = True
+    """Whether the ceilings and each pass are timed too."""
 
 
 @dataclass(frozen=True, kw_only=True)

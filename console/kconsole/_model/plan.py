@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
 from kconsole._api.tensor import Tensor
+from kconsole._base.errors import Cause
+
+EMPTY = "empty"
+"""The variant of a call whose outputs have no elements."""
+
+Extent3: TypeAlias = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
 class Buffer:
     tensor: Tensor
-    role: Literal["input", "output", "scratch"]
+    role: Literal["input", "output", "scratch", "table"]
     nbytes: int
     """The elements, and the guard behind them."""
+    output: str | None = None
+    """For an input, the output that overwrites it in place."""
 
     @property
     def name(self) -> str:
@@ -23,8 +31,10 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Slot:
-    """A storage binding of group 0. A step's slots are bindings 1, 2, ...; binding 0 is its uniform."""
+    """A storage binding."""
 
+    group: int
+    binding: int
     buffer: str
     offset: int
     nbytes: int
@@ -32,33 +42,62 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Origin:
+class Uniform:
+    """A uniform binding, with its contents."""
+
+    group: int
+    binding: int
+    data: bytes
+
+
+class Origin(NamedTuple):
     """Where a line of WGSL came from."""
 
     file: str
     line: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Step:
+    """A pass, rendered."""
+
+    label: str
     template: str
     wgsl: str
     origins: tuple[Origin | None, ...]
     """One for each line of `wgsl`; None where the engine wrote it."""
+    entry_point: str
+    overrides: tuple[tuple[str, float], ...]
+    """By the key that WebGPU wants: the override's `@id` if it has one, else its name."""
     slots: tuple[Slot, ...]
-    uniform: bytes
-    grid: tuple[int, int, int]
-    workgroup_size: int
+    uniforms: tuple[Uniform, ...]
+    grid: Extent3 | str
+    """The workgroups, or for an indirect dispatch the buffer that holds them."""
+    workgroup_size: Extent3
+    workgroup_bytes: int
+    features: frozenset[str]
+    prepare: bool
+
+    @property
+    def barrier_binding(self) -> int:
+        """A free binding of group 0, for the buffer through which a back end keeps dispatches apart."""
+        bound: tuple[Slot | Uniform, ...] = (*self.slots, *self.uniforms)
+        return min(set(range(len(bound) + 1)) - {each.binding for each in bound if each.group == 0})
 
 
 @dataclass(frozen=True)
 class Plan:
     buffers: tuple[Buffer, ...]
     steps: tuple[Step, ...]
+    warnings: tuple[str, ...] = ()
+    composed: frozenset[str] = frozenset()
+    """The other ops whose selectors gave some of the steps."""
 
     def digest(self) -> str:
         """Equal for plans that make the device do the same."""
-        work = [(s.wgsl, s.slots, s.uniform, s.grid) for s in self.steps]
+        work = [
+            (s.wgsl, s.entry_point, s.overrides, s.slots, s.uniforms, s.grid, s.prepare) for s in self.steps
+        ]
         return hashlib.sha256(repr((self.buffers, work)).encode()).hexdigest()[:16]
 
 
@@ -92,3 +131,4 @@ class Choice:
     reason: str
     plan: Plan | None = None
     """Present where the variant is legal: it fits, or is only slow."""
+    cause: Cause | None = None

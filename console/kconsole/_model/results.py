@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from kconsole._api.tensor import Shape
+from kconsole._base.errors import Cause
 from kconsole._model.plan import Diagnostic
 
 Status: TypeAlias = Literal["pass", "fail", "error", "skip"]
@@ -68,9 +69,18 @@ class Timing:
     clock: Literal["timestamp", "wall"]
 
 
+@dataclass(frozen=True)
+class PassTime:
+    """This is the time of one pass, in microseconds. It is None where the device has no usable timestamps."""
+
+    label: str
+    time_us: float | None
+    prepare: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """The verdict on one variant of one case."""
+    """A result is the verdict on one variant of one case, with its speed."""
 
     id: str
     op: str
@@ -81,19 +91,26 @@ class Result:
     variant: str | None = None
     tunables: Mapping[str, Any] = field(default_factory=dict)
     tuned: bool = False
-    """Whether a saved tuning chose the variant or a tunable."""
+    """This is true where a saved tuning chose the variant or a tunable."""
     checks: tuple[Check, ...] = ()
     patterns: tuple[str, ...] = ()
-    """What the errors look like, such as `never written`."""
+    """These say what the errors look like, such as `never written`."""
     warnings: tuple[str, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     reproduce: str | None = None
-    """For a failure or an error, the command that shows it again."""
+    """For a failure or an error, this command shows it again."""
     timing: Timing | None = None
     copy: Timing | None = None
-    """A plain copy of the same bytes, timed in the same way."""
+    """This times a plain copy of the same bytes, in the same way."""
     bytes: float | None = None
     flops: float | None = None
+    arithmetic: Timing | None = None
+    """This times as many operations as plain float32 multiply-adds, in the same way."""
+    passes: tuple[PassTime, ...] = ()
+    prepare_us: float | None = None
+    """This is the time of the preparation passes, which is no part of `time_us`."""
+    cause: Cause | None = None
+    """For an error, this says what kind of thing went wrong."""
 
     @property
     def time_us(self) -> float | None:
@@ -109,5 +126,22 @@ class Result:
 
     @property
     def of_copy(self) -> float | None:
-        """The copy's time over the kernel's."""
+        """This is the copy's time over the kernel's."""
         return self.copy.median_us / self.time_us if self.copy and self.time_us else None
+
+    @property
+    def of_arithmetic(self) -> float | None:
+        """This is the time of the plain multiply-adds over the kernel's."""
+        return self.arithmetic.median_us / self.time_us if self.arithmetic and self.time_us else None
+
+    @property
+    def bound(self) -> Literal["memory", "arithmetic"] | None:
+        """This names the ceiling that bounds the kernel: the one of the two that takes longer."""
+        if self.of_arithmetic and self.of_arithmetic > (self.of_copy or 0):
+            return "arithmetic"
+        return "memory" if self.of_copy else None
+
+    @property
+    def of_ceiling(self) -> float | None:
+        """This is the kernel's share of the speed of the ceiling that bounds it."""
+        return self.of_arithmetic if self.bound == "arithmetic" else self.of_copy

@@ -1,137 +1,124 @@
-"""Turns a variant's passes into a plan that is within the device's limits."""
+"""Turns a variant's passes into a plan: the buffers that they use, and a step for each."""
 
 from __future__ import annotations
 
-import re
-import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from kconsole._api.passes import Binding, Pass
-from kconsole._api.problem import GUARD_BYTES, OFFSET_ALIGNMENT, Call, Device
-from kconsole._api.tensor import DTYPES, Tensor, ceil_div, itemsize
+from kconsole._api.passes import Pass
+from kconsole._api.problem import Call
+from kconsole._api.tensor import Tensor, buffer_of, ceil_div
 from kconsole._model.adapter import Adapter
-from kconsole._model.plan import Buffer, Plan, Slot, Step
-from kconsole._plan.shader.source import build_source
-from kconsole._plan.shader.workgroup_memory import workgroup_bytes
+from kconsole._model.plan import Buffer, Plan, Step
+from kconsole._plan.bindings import check_binding, guarded
+from kconsole._plan.limits import BadPass, PastLimit, within
+from kconsole._plan.steps import build_step, workgroup_count
 
-_FREE_INVOCATIONS = 1 << 24
-_INVOCATIONS_AN_ELEMENT = 8
 _MAX_PASSES = 4096
-_IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
-class PastLimit(Exception):
-    """The passes ask more than the device has. The variant is wrong here."""
+@dataclass(frozen=True, kw_only=True)
+class ComposedPass(Pass):
+    """A pass that another op's selector gave."""
+
+    ops: frozenset[str]
 
 
-class BadPass(Exception):
-    """The passes break the API's contract."""
+def tensors_of(step: Pass) -> Iterator[Tensor]:
+    yield from (binding.tensor for binding in step.bindings.values())
+    if isinstance(step.workgroups, Tensor):
+        yield step.workgroups
 
 
-def _guarded(nbytes: int) -> int:
-    return ceil_div(nbytes, 16) * 16 + GUARD_BYTES
-
-
-def _within(device: Device, limit: str, needed: int, what: str) -> None:
-    if needed > device.limits[limit]:
-        raise PastLimit(f"{what.format(f'{needed:,}')}, past {limit} ({device.limits[limit]:,})")
-
-
-def fold(workgroups: int, limit: int) -> tuple[int, int, int]:
-    """A grid of at least `workgroups`, with fewer than one to spare for each row."""
-    rows = ceil_div(workgroups, limit)
-    return ceil_div(workgroups, rows), rows, 1
-
-
-def _uniform(name: str, value: Any) -> tuple[str, bytes]:
-    if isinstance(value, float | np.floating):
-        with np.errstate(over="ignore"):
-            return "f32", np.float32(value).tobytes()
-    if isinstance(value, np.int32):
-        return "i32", value.tobytes()
-    if isinstance(value, int | np.integer | np.bool_) and 0 <= int(value) < 1 << 32:
-        return "u32", struct.pack("<I", int(value))
-    raise BadPass(
-        f"uniform {name} is {value!r}; it must be a float, a numpy.int32, or an int that fits a u32"
-    )
-
-
-def _slot(name: str, binding: Binding, device: Device) -> Slot:
-    if not isinstance(binding, Binding):
-        raise BadPass(f"binding {name} is a {type(binding).__name__}; make it with read, write or atomic")
-    tensor = binding.tensor
-    if binding.width not in (1, 2, 4, 8):
-        raise BadPass(f"binding {name} has width {binding.width}; the widths are 1, 2, 4 and 8")
-    if tensor.dtype not in (("int32", "uint32") if binding.access == "atomic" else DTYPES):
-        raise BadPass(f"binding {name} cannot have the dtype {tensor.dtype!r}")
-    window = range(tensor.size) if binding.window is None else binding.window
-    offset = int(window.start) * itemsize(tensor.dtype)
-    if offset % OFFSET_ALIGNMENT or window.step != 1 or not 0 <= window.start <= window.stop <= tensor.size:
-        raise BadPass(f"binding {name}: {window} must lie in the tensor and start on a multiple of 256 bytes")
-    nbytes = _guarded(len(window) * itemsize(tensor.dtype))
-    _within(device, "maxStorageBufferBindingSize", nbytes, f"binds {{}} bytes of {name} with its guard")
-    return Slot(tensor.name, offset, nbytes, binding.access != "read")
-
-
-def _step(step: Pass, adapter: Adapter, elements: int) -> Step:
-    device, size, groups = adapter.device, int(step.workgroup_size), int(step.workgroups)
-    if size < 1 or groups < 0:
-        raise BadPass(f"a pass has {groups} workgroups of size {size}")
-    for name in (*step.bindings, *step.uniforms):
-        if not _IDENTIFIER.fullmatch(name):
-            raise BadPass(f"{name!r} cannot be a name in WGSL")
-    _within(device, "maxComputeInvocationsPerWorkgroup", size, "has workgroups of {}")
-    _within(device, "maxComputeWorkgroupSizeX", size, "has workgroups of {}")
-    _within(device, "maxStorageBuffersPerShaderStage", len(step.bindings), "binds {} buffers")
-    _within(device, "maxLoopIterations", step.iterations, "loops {} times in one invocation")
-    if groups * size > max(_FREE_INVOCATIONS, _INVOCATIONS_AN_ELEMENT * elements):
-        raise PastLimit(f"is out of all proportion: {groups * size:,} invocations for {elements:,} elements")
-    grid = fold(groups, device.limits["maxComputeWorkgroupsPerDimension"])
-
-    slots = tuple(_slot(name, binding, device) for name, binding in step.bindings.items())
-    for slot in slots:
-        if slot.writable and sum(other.buffer == slot.buffer for other in slots) > 1:
-            raise BadPass(f"a pass writes {slot.buffer} and binds it twice, which WebGPU forbids")
-    uniforms = {name: _uniform(name, value) for name, value in step.uniforms.items()}
-    block = struct.pack("<II", groups, grid[0]) + b"".join(data for _, data in uniforms.values())
-
-    source = build_source(
-        step, tuple((n, type_) for n, (type_, _) in uniforms.items()), device, adapter.dialect
-    )
-    if missing := source.features - device.features:
-        raise PastLimit(f"needs {' and '.join(sorted(missing))}, which the device lacks")
-    memory = workgroup_bytes(source.code)
-    _within(device, "maxComputeWorkgroupStorageSize", memory, "takes {} bytes of workgroup memory")
-    block += bytes(-len(block) % 16)
-    return Step(str(step.template), source.wgsl, source.origins, slots, block, grid, size)
-
-
-def _scratch(passes: Sequence[Pass], call: Call[Any]) -> Mapping[str, Tensor]:
-    ports = {**call.inputs, **call.outputs}
-    scratch: dict[str, Tensor] = {}
-    for binding in (b for step in passes for b in step.bindings.values() if isinstance(b, Binding)):
-        tensor = binding.tensor
-        known = ports.get(tensor.name) or scratch.setdefault(tensor.name, tensor)
-        if ceil_div(tensor.nbytes, 16) > ceil_div(known.nbytes, 16):
-            raise BadPass(f"two tensors of different sizes are both named {tensor.name}")
-    return scratch
-
-
-def build_plan(passes: Sequence[Pass], call: Call[Any], adapter: Adapter) -> Plan:
-    """Raises `PastLimit`, `BadPass` or `TemplateError`."""
+def _check_passes(passes: Sequence[Pass]) -> None:
     if not isinstance(passes, Sequence) or not all(isinstance(step, Pass) for step in passes):
         raise BadPass(f"it returned {passes!r:.60}, not a list of Pass, a Slow or a Wrong")
     if len(passes) > _MAX_PASSES:
         raise PastLimit(f"is out of all proportion: {len(passes):,} passes")
-    buffers = (
-        *(Buffer(t, "input", _guarded(t.nbytes)) for t in call.inputs.values()),
-        *(Buffer(t, "output", _guarded(t.nbytes)) for t in call.outputs.values()),
-        *(Buffer(t, "scratch", _guarded(t.nbytes)) for t in _scratch(passes, call).values()),
-    )
+    for step in passes:
+        if not isinstance(step.bindings, Mapping):
+            raise BadPass(f"`bindings` is {step.bindings!r:.60}, not a dict")
+        for name, binding in step.bindings.items():
+            check_binding(name, binding)
+
+
+def _port_buffers(call: Call[Any]) -> Iterator[Buffer]:
+    in_place = {tensor.shares: name for name, tensor in call.outputs.items()}
+    for name, tensor in call.inputs.items():
+        yield Buffer(tensor, "input", guarded(tensor.nbytes), in_place.get(name))
+    yield from (Buffer(t, "output", guarded(t.nbytes)) for t in call.outputs.values() if not t.shares)
+
+
+def _own_buffer(name: str, tensors: Sequence[Tensor]) -> Buffer:
+    """The table or scratch under some tensors. Where all are views, the largest gives its size."""
+    base = next((t for t in tensors if not t.shares), None) or max(tensors, key=lambda t: t.nbytes)
+    if base.data is not None:
+        held = Tensor(name, "uint8", (len(base.data),), packed=True, data=base.data)
+        return Buffer(replace(base, values=None) if not base.shares else held, "table", guarded(held.nbytes))
+    scratch = Tensor(str(name), str(base.dtype), tuple(map(int, base.shape)), packed=bool(base.packed))
+    return Buffer(scratch, "scratch", guarded(scratch.nbytes))
+
+
+def _buffers(passes: Sequence[Pass], call: Call[Any]) -> tuple[list[Buffer], list[str]]:
+    """With a warning for each name that unlike scratch tensors have in common."""
+    buffers = {buffer.name: buffer for buffer in _port_buffers(call)}
+    users: dict[str, list[Tensor]] = {}
+    for tensor in (tensor for step in passes for tensor in tensors_of(step)):
+        port = call.outputs.get(buffer_of(tensor))
+        if port and buffer_of(port) != buffer_of(tensor):
+            raise BadPass(
+                f"{port.name} is written in place: bind the problem's own tensor, or a `view` of it"
+            )
+        users.setdefault(buffer_of(tensor), []).append(tensor)
+    warnings = []
+    for name, tensors in users.items():
+        buffer = buffers[name] = buffers.get(name) or _own_buffer(name, tensors)
+        for tensor in tensors:
+            if ceil_div(tensor.nbytes, 16) > ceil_div(buffer.tensor.nbytes, 16):
+                if tensor.shares:
+                    raise BadPass(f"a `view` of {name} has {tensor.nbytes:,} bytes, more than {name} has")
+                raise BadPass(f"two tensors of different sizes are both named {name}")
+        kinds = dict.fromkeys(f"{t.dtype}{list(map(int, t.shape))}" for t in tensors if not t.shares)
+        if buffer.role == "scratch" and len(kinds) > 1:
+            shared = f"the scratch tensors {' and '.join(kinds)} are both named {name}, and so share a buffer"
+            warnings.append(f"{shared}. Rename one, or make it a `view` of the other.")
+    return list(buffers.values()), warnings
+
+
+def _in_order(passes: Sequence[Pass], steps: Sequence[Step], buffers: Sequence[Buffer]) -> tuple[Step, ...]:
+    """The preparation first. It can use only what no run changes, and write only scratch."""
+    roles = {buffer.name: buffer.role for buffer in buffers}
+    changing = {buffer.name for buffer in buffers if buffer.role == "output" or buffer.output}
+    written = {buffer.name for buffer in buffers if buffer.role in ("input", "table")}
+    placed = []
+    for source, step in zip(passes, steps, strict=True):
+        if isinstance(step.grid, str) and step.grid not in written:
+            raise BadPass(
+                f"pass {step.label} takes its `workgroups` from {step.grid}, which no earlier pass writes"
+            )
+        writes = {slot.buffer for slot in step.slots if slot.writable}
+        if step.prepare and (clashes := sorted(changing.intersection(map(buffer_of, tensors_of(source))))):
+            if not isinstance(source, ComposedPass):
+                raise BadPass(
+                    f"pass {step.label} has `prepare`, but binds {clashes[0]}, which each run writes"
+                )
+            step = replace(step, prepare=False)  # What is constant to the other op is not so here.
+        if not step.prepare:
+            changing |= {name for name in writes if roles[name] == "scratch"}
+        written |= writes
+        placed.append(step)
+    return tuple(sorted(placed, key=lambda step: not step.prepare))
+
+
+def build_plan(passes: Sequence[Pass], call: Call[Any], adapter: Adapter) -> Plan:
+    """Raises `PastLimit`, `BadPass` or `TemplateError`."""
+    _check_passes(passes)
+    buffers, warnings = _buffers(passes, call)
     for buffer in buffers:
-        _within(adapter.device, "maxBufferSize", buffer.nbytes, "needs a buffer of {} bytes with its guard")
-    elements = sum(buffer.tensor.size for buffer in buffers if buffer.role != "scratch")
-    return Plan(buffers, tuple(_step(step, adapter, elements) for step in passes if step.workgroups))
+        within(adapter.device, "maxBufferSize", buffer.nbytes, "needs a buffer of {} bytes with its guard")
+    elements = sum(tensor.size for tensor in (*call.inputs.values(), *call.outputs.values()))
+    running = [step for step in passes if workgroup_count(step) != 0]
+    steps = _in_order(running, [build_step(step, adapter, elements) for step in running], buffers)
+    composed = frozenset(op for step in passes if isinstance(step, ComposedPass) for op in step.ops)
+    return Plan(tuple(buffers), steps, tuple(warnings), composed)

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from kconsole._api.op import Op
 from kconsole._api.problem import Device
-from kconsole._base.errors import InputError
 from kconsole._load.cases.calls import call_of
-from kconsole._load.tunables import parse_value, resolve
-from kconsole._load.tunings import Tuning, source_hash
-from kconsole._model.adapter import Adapter
+from kconsole._load.plugins.variants import variant_name
+from kconsole._load.tunables import resolve, values_of
+from kconsole._load.tunings import Tuning
 from kconsole._model.case import Case
-from kconsole._model.events import Planned, Setting
+from kconsole._model.events import Planned
 from kconsole._model.options import RunOptions
-from kconsole._model.plan import Choice
-from kconsole._plan.selector import EMPTY, choose, winner
-
-
-def values(settings: Mapping[str, Setting]) -> dict[str, Any]:
-    return {name: setting.value for name, setting in settings.items()}
+from kconsole._model.plan import EMPTY, Choice
+from kconsole._plan.selector import Selector, objections, winner
 
 
 def _unmet(case: Case, device: Device) -> str | None:
@@ -32,42 +28,43 @@ def _unmet(case: Case, device: Device) -> str | None:
     return None
 
 
-def is_current(tuning: Tuning, op: Op, case: Case, adapter: Adapter) -> bool:
-    """Whether the tuning's variant and tunables still give the kernel that was measured."""
-    known = {tunable.name: tunable for tunable in op.tunables}
-    try:
-        tuned = {name: parse_value(known[name], value) for name, value in tuning.tunables.items()}
-    except (KeyError, InputError):
+def choose_one(selector: Selector, op: Op, case: Case, variant: str, tunables: Mapping[str, Any]) -> Choice:
+    """What one variant says of a case."""
+    alone = replace(op, variants=[v for v in op.variants if variant_name(v) == variant])
+    unknown = Choice(variant, "wrong", f"the op has no variant {variant}")
+    return next(iter(selector.choose(alone, call_of(case, op), tunables)), unknown)
+
+
+def _is_current(tuning: Tuning, selector: Selector, op: Op, case: Case) -> bool:
+    if (tuned := tuning.settings(op)) is None:
         return False
-    choices = choose(op, call_of(case, op), adapter, {**values(resolve(op, case, ())), **tuned})
-    return any(
-        c.variant == tuning.variant and c.plan and source_hash(c.plan) == tuning.source for c in choices
-    )
+    tunables = values_of(resolve(op, case, ())) | tuned
+    return tuning.holds_for(choose_one(selector, op, case, tuning.variant, tunables).plan)
 
 
 def _pick(choices: tuple[Choice, ...], forced: str | None, tuned: str | None) -> tuple[list[Choice], str]:
     """What runs, and why nothing does if that is so."""
     possible = [choice for choice in choices if choice.verdict != "wrong"]
-    objections = "no variant is legal: " + "; ".join(f"{c.variant}: {c.reason}" for c in choices)
     if forced == "all" or choices[0].variant == EMPTY:
-        return possible, objections
+        return possible, objections(choices)
     if forced:
         why = next(
             (f"{forced} would be wrong here: {c.reason}" for c in choices if c.variant == forced), None
         )
         return [c for c in possible if c.variant == forced], why or f"the op has no variant {forced}"
     best = next((c for c in possible if c.variant == tuned), None) or winner(choices)
-    return [best] if best else [], objections
+    return [best] if best else [], objections(choices)
 
 
-def plan_case(op: Op, case: Case, adapter: Adapter, options: RunOptions, tuning: Tuning | None) -> Planned:
+def plan_case(selector: Selector, op: Op, case: Case, options: RunOptions, tuning: Tuning | None) -> Planned:
     forced = options.variant or ("all" if case.is_probe else None)
-    if tuning and forced not in (None, tuning.variant):
-        tuning = None  # Its tunables were measured for its own variant alone.
+    stale = tuning is not None and not _is_current(tuning, selector, op, case)
+    if stale or (tuning and forced not in (None, tuning.variant)):
+        tuning = None  # Its tunables were measured for its own kernel alone.
     settings = resolve(op, case, options.overrides, tuning.tunables if tuning else {})
-    if skip := case.skip or _unmet(case, adapter.device):
+    if skip := case.skip or _unmet(case, selector.adapter.device):
         return Planned(case.id, settings, (), (), skip)
-    choices = choose(op, call_of(case, op), adapter, values(settings))
+    choices = selector.choose(op, call_of(case, op), values_of(settings))
     chosen, why = _pick(choices, forced, tuning.variant if tuning else None)
     names = tuple(choice.variant for choice in chosen)
-    return Planned(case.id, settings, choices, names, None if chosen else why, tuned=tuning is not None)
+    return Planned(case.id, settings, choices, names, None if chosen else why, tuning is not None, stale)

@@ -14,12 +14,12 @@ from kconsole._base.text import printable
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished, Planned, RunStarted
 from kconsole._model.results import Result
-from kconsole._report.figures import rate, signature, timed
+from kconsole._report.figures import ceiling_name, pass_times, rate, signature, timed
 from kconsole._report.printing import console, notice_text
 from kconsole._run.outcome import Outcome
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
-_FIGURES = (("time", 15), ("rate", 14), ("of copy", 7))
+_FIGURES = (("time", 15), ("rate", 14), ("of ceiling", 10))
 _VARIANT_WIDTH = 17
 _BAR_WIDTH = 10
 
@@ -111,12 +111,15 @@ class Report:
     def _print_result(self, result: Result) -> None:
         status = Text(result.status.upper(), _STYLES[result.status])
         variant = (result.variant or "") + (" (tuned)" if result.tuned else "")
-        figures = timed(result), rate(result), f"{result.of_copy:.0%}" if result.of_copy else ""
+        share = result.of_ceiling
+        figures = timed(result), rate(result), f"{share:.0%} {ceiling_name(result):4}" if share else ""
         row = self._row(status, result.id, self._signatures.get(result.id, ""), variant, figures)
-        if result.of_copy and self._widths["bar"]:
-            row.append(" " + "█" * round(min(result.of_copy, 1) * _BAR_WIDTH), "cyan")
+        if share and self._widths["bar"]:
+            row.append(" " + "█" * round(min(share, 1) * _BAR_WIDTH), "cyan")
         row.rstrip()
         self._out.print(row)
+        if times := pass_times(result):
+            self._detail(f"passes: {times}", "dim")
         if result.reason:
             self._detail(result.reason.partition("\n")[0], "dim")
         for warning in result.warnings:

@@ -45,6 +45,13 @@ def _describe(result: Result) -> dict[str, Any]:
         "copy_us": copy.median_us if copy else None,
         "copy_samples_us": copy.samples_us if copy else [],
         "of_copy": result.of_copy,
+        "flops": result.flops,
+        "arithmetic_us": result.arithmetic.median_us if result.arithmetic else None,
+        **{
+            key: getattr(result, key)
+            for key in ("of_arithmetic", "bound", "of_ceiling", "prepare_us", "cause")
+        },
+        "passes": result.passes,
         "checks": [{key: getattr(check, key) for key in checks} for check in result.checks],
         "patterns": result.patterns,
         "warnings": result.warnings,

@@ -8,7 +8,7 @@ from typing import Any
 
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Selection, Target
-from kconsole._plan.selector import EMPTY
+from kconsole._model.plan import EMPTY
 
 
 def _selecting(selection: Selection, case: Case | None) -> list[str]:

@@ -3,42 +3,60 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeVar, cast
 
 from kconsole._base.errors import InputError, KconsoleError, NoAdapter, Notice, WorkerLost
 from kconsole._load.cases.metrics import work
-from kconsole._load.plugins.registry import Registry
-from kconsole._load.tunings import Tuning, Tunings
+from kconsole._load.tunables import values_of
+from kconsole._load.tunings import Tunings
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case, Work
 from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted, Sampled
-from kconsole._model.messages import LoadPlugins, Open, Race, TakeCase, Trial
+from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Timing
-from kconsole._plan.planning import is_current, plan_case, values
-from kconsole._run.worker import Worker
+from kconsole._run.supervisor import Supervisor, Workspace
+from kconsole._run.worker import START_SECONDS
+from kconsole._worker import requests
+from kconsole._worker.messages import Sources
+from kconsole._worker.requests import Request
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 1.0
+"""How long a plan that nobody waits for any more may hold up the loader."""
 
 
 class Engine:
-    """Keeps one worker alive between cases, and replaces it after a crash or a hang."""
+    """It has two workers, each started when it is needed.
 
-    def __init__(self, registry: Registry, target: Target | None = None, *, yielding: bool = False) -> None:
-        self.registry = registry
-        """Assign another, and the worker loads its plugins again too."""
+    One holds the device, and plans, checks and times the cases of a run. The other, the loader, reads cases
+    and answers questions about them, also while a kernel runs.
+    """
+
+    def __init__(
+        self,
+        plugins: Sequence[Path] = (),
+        target: Target | None = None,
+        *,
+        timeout: float = RunOptions.timeout,
+        yielding: bool = False,
+    ) -> None:
+        """`timeout` is for each call of a plugin's code outside a run."""
         self.target = target or Target()
-        self.yielding = yielding
         self.stops = 0
         """How often `stop` was called. Work that spans several runs ends when this changes."""
-        self._starting = threading.Lock()
-        self._worker: Worker | None = None
-        self._worker_stops = 0
-        self._adapter: Adapter | None = None
-        self._worker_registry: Registry | None = None
-        self._worker_case: Case | None = None
+        self._timeout, self._yielding = timeout, yielding
+        self._workspace = Workspace(Sources(tuple(path.absolute() for path in plugins)))
+        self._loader = Supervisor(self._workspace, None)
+        self._device = Supervisor(self._workspace, self.target, yielding=yielding)
+        self._case: Case | None = None
+        self._serial = 0
+        self._composed: dict[str, frozenset[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -48,90 +66,96 @@ class Engine:
 
     @property
     def worker_pid(self) -> int | None:
-        return self._worker.pid if self._worker and self._worker.alive else None
+        return self._device.pid
+
+    @property
+    def templates(self) -> frozenset[Path]:
+        """Every file that rendering has read, includes too."""
+        return self._workspace.templates
+
+    def composed(self, op: str) -> frozenset[str]:
+        """The other ops whose passes this one has been seen to use."""
+        return self._composed.get(op, frozenset())
 
     def stop(self) -> None:
-        """End the run in progress, even in a hung kernel. Safe from any thread."""
+        """End the run in progress, even in a hung kernel or selector. Safe from any thread."""
         self.stops += 1
-        if worker := self._worker:
-            worker.kill()
+        self._device.interrupt()
+
+    def abandon_plan(self) -> None:
+        """Free the loader if it hangs in `plan`, which then raises `WorkerLost`. Safe from any thread."""
+        self._loader.interrupt(requests.PlanCase, after=_PATIENCE_SECONDS)
 
     def close(self) -> None:
         self.stop()
-        if worker := self._worker:
-            worker.close()
+        self._device.close()
+        self._loader.close()
+
+    def retarget(self, target: Target) -> None:
+        self.stop()
+        self._device.close()
+        self.target, self._device = target, Supervisor(self._workspace, target, yielding=self._yielding)
+
+    def reload_plugins(self, plugins: Sequence[Path] | None = None) -> None:
+        """Have the workers import again what has changed, or other plugins. The device stays open."""
+        sources = self._workspace.sources
+        paths = sources.plugins if plugins is None else tuple(path.absolute() for path in plugins)
+        self._workspace.sources = replace(sources, plugins=paths, plugins_version=sources.plugins_version + 1)
+        self._workspace.lost_imports = []
+
+    def reload_templates(self) -> None:
+        sources = self._workspace.sources
+        self._workspace.sources = replace(sources, templates_version=sources.templates_version + 1)
 
     def adapter(self) -> Adapter:
-        """Starts the worker if there has been none. Raises `NoAdapter`."""
-        if self._adapter is None:
-            self._open()
-        assert self._adapter
-        return self._adapter
+        """Opens the device if that has not been done. Raises `NoAdapter`."""
+        if self._device.adapter is None:
+            self._device.ask(requests.Ping(), START_SECONDS)
+        assert self._device.adapter
+        return self._device.adapter
 
-    def _open(self) -> Worker:
-        with self._starting:
-            if self._worker and self._worker.alive and self._worker_stops == self.stops:
-                return self._worker
-            if self._worker:
-                self._worker.close()
-            self._worker_stops = self.stops
-            self._worker, self._worker_registry = (worker := Worker(yielding=self.yielding)), None
-            try:
-                self._adapter = worker.ask(Open(self.target))
-            except KconsoleError as error:
-                worker.close()
-                if isinstance(error, WorkerLost) and self._worker_stops == self.stops:
-                    raise NoAdapter(f"the device did not open: {error}", "Try another --adapter.") from error
-                raise
-            return worker
+    def ask(self, request: Request[T]) -> T:
+        """Have the loader serve a request."""
+        return self._loader.ask(request, self._timeout)
 
-    def _holding(self, case: Case) -> Worker:
-        """A live worker with this registry's plugins and this case."""
-        stops = self.stops
-        try:
-            return self._prepare(case)
-        except WorkerLost:  # It was dying already, which is not this case's doing.
-            if self.stops != stops:
-                raise
-            return self._prepare(case)
+    def on_device(self, request: Request[T], timeout: float) -> Generator[object, None, T]:
+        """Have the device's worker serve a request within `timeout`. Yields its progress."""
+        return self._device.stream(request, timeout, whole=True)
 
-    def _prepare(self, case: Case) -> Worker:
-        worker = self._open()
-        if self._worker_registry is not self.registry:
-            worker.ask(LoadPlugins(self.registry.paths))
-            self._worker_registry, self._worker_case = self.registry, None
-        if self._worker_case is not case:
-            worker.ask(TakeCase(case))
-            self._worker_case = case
-        return worker
-
-    def _tuning(self, case: Case, tunings: Tunings | None) -> Tuning | Notice | None:
-        op = self.registry.ops[case.op]
-        tuning = tunings.lookup(self.adapter(), case) if tunings and not case.skip else None
-        if tuning and not is_current(tuning, op, case, self.adapter()):
-            stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
-            return Notice("info", stale, "`kconsole tune` replaces it.")
-        return tuning
+    def op(self, name: str) -> OpInfo:
+        """By its full name."""
+        return self.ask(requests.Describe((name,))).ops[name]
 
     def plan(self, case: Case, options: RunOptions) -> Planned:
         """What `run` would do with the case."""
         tunings = None
         with contextlib.suppress(InputError):
             tunings = Tunings.load(options.tuning) if options.tuning else None
-        tuning = self._tuning(case, tunings)
-        usable = None if isinstance(tuning, Notice) else tuning
-        return plan_case(self.registry.ops[case.op], case, self.adapter(), options, usable)
+        return self._plan(self._loader, case, options, tunings)
+
+    def _plan(self, worker: Supervisor, case: Case, options: RunOptions, tunings: Tunings | None) -> Planned:
+        adapter = self.adapter()
+        tuning = tunings.lookup(adapter, case) if tunings and not case.skip else None
+        planned = worker.ask(requests.PlanCase(case, adapter, options, tuning), options.timeout)
+        used = (choice.plan.composed for choice in planned.choices if choice.plan)
+        self._composed[case.op] = self.composed(case.op).union(*used)
+        return planned
+
+    def ask_variant(self, case: Case, variant: str, tunables: Mapping[str, Any], timeout: float) -> Choice:
+        """What one variant says under exactly these tunables. It is part of a run, and `stop` ends it."""
+        return self._device.ask(requests.AskVariant(case, self.adapter(), variant, tunables), timeout)
 
     def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
         """Ends with `RunEnded`, whatever happens. Use it from one thread at a time."""
         stops = self.stops
         try:
             yield RunStarted(self.adapter(), len(cases))
+            yield from (notice for layer in options.overrides for notice in layer.notices)
             tunings = None
             try:
                 tunings = Tunings.load(options.tuning) if options.tuning else None
             except InputError as error:
-                yield dataclasses.replace(error.notice, kind="warning")
+                yield replace(error.notice, kind="warning")
             for case in cases:
                 if self.stops != stops:
                     break
@@ -148,55 +172,69 @@ class Engine:
 
     def race(self, case: Case, plans: Sequence[Plan], options: RunOptions, rounds: int) -> list[Timing]:
         """Time plans that have passed, in turns. Raises `WorkerLost`."""
-        request = Race(tuple(plans), rounds, options.cache)
-        timings: list[Timing] = self._holding(case).ask(request, options.timeout * len(plans))
-        return timings
+        self._device.ask(requests.Import(case.op), options.timeout)
+        request = requests.TimeInTurns(case, self._serial_of(case), tuple(plans), rounds, options.cache)
+        return self._device.ask(request, options.timeout * len(plans), whole=True)
+
+    def _serial_of(self, case: Case) -> int:
+        self._case, self._serial = case, self._serial + (case is not self._case)
+        return self._serial
 
     def _run_case(
         self, case: Case, options: RunOptions, tunings: Tunings | None, stops: int
     ) -> Iterator[Event]:
         blank = Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")
-        if case.op not in self.registry.ops:  # A save during the run has broken its plugin.
-            yield Planned(case.id, {}, (), (), gone := f"no plugin has {case.op} any more")
-            yield Finished(dataclasses.replace(blank, reason=gone))
-            return
         try:
-            if isinstance(tuning := self._tuning(case, tunings), Notice):
-                yield tuning
-                tuning = None
-            planned = plan_case(self.registry.ops[case.op], case, self.adapter(), options, tuning)
-            moved = work(case, values(planned.tunables)) if planned.chosen else Work(0)
-        except KconsoleError as error:
-            yield Planned(case.id, {}, (), (), str(error))
-            yield Finished(dataclasses.replace(blank, status="error", reason=str(error)))
-            return
-        yield planned
-        blank = dataclasses.replace(blank, tunables=values(planned.tunables), tuned=planned.tuned)
-        for choice in planned.choices:
-            if choice.variant in planned.chosen and self.stops == stops:
-                fields = yield from self._try(case, choice, moved, options)
-                if self.stops == stops or fields["status"] != "error":
-                    fields |= {"variant": choice.variant, "bytes": moved.bytes, "flops": moved.flops}
-                    yield Finished(dataclasses.replace(blank, **fields))
-            elif choice.verdict == "error" and choice.variant not in planned.chosen:
-                yield Notice("plugin", f"{case.op}: variant {choice.variant} is broken: {choice.reason}")
-        if not planned.chosen:
-            yield Finished(dataclasses.replace(blank, reason=planned.skip))
-
-    def _try(
-        self, case: Case, choice: Choice, moved: Work, options: RunOptions
-    ) -> Generator[Sampled, None, dict[str, Any]]:
-        """Returns the fields of the result."""
-        if choice.plan is None:
-            return {"status": "error", "reason": choice.reason}
-        trial = Trial(choice.plan, moved.bytes, None if case.is_probe else options.sampling, options.cache)
-        try:
-            with contextlib.closing(self._holding(case).stream(trial, options.timeout)) as samples:
-                while True:
-                    yield Sampled(case.id, choice.variant, next(samples), moved.bytes, moved.flops)
-        except StopIteration as end:
-            return dict(end.value)
+            self._device.ask(requests.Import(case.op), options.timeout)
+            planned = self._plan(self._device, case, options, tunings)
+            moved = work(case, values_of(planned.tunables)) if planned.chosen else Work(0)
         except NoAdapter:
             raise
         except KconsoleError as error:
-            return {"status": "error", "reason": str(error)}
+            if self.stops == stops:
+                yield Planned(case.id, {}, (), (), str(error))
+                yield Finished(replace(blank, status="error", reason=str(error), cause=error.cause))
+            return
+        if planned.stale:
+            stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
+            yield Notice("info", stale, "`kconsole tune` replaces it.")
+        yield planned
+        blank = replace(blank, tunables=values_of(planned.tunables), tuned=planned.tuned)
+        for choice in planned.choices:
+            if choice.variant in planned.chosen and self.stops == stops:
+                own = replace(blank, variant=choice.variant, bytes=moved.bytes, flops=moved.flops)
+                result = yield from self._measure(case, choice, own, options)
+                if self.stops == stops or result.status != "error":
+                    yield Finished(result)
+            elif choice.verdict == "error" and choice.variant not in planned.chosen:
+                yield Notice("plugin", f"{case.op}: variant {choice.variant} is broken: {choice.reason}")
+        if not planned.chosen:
+            yield Finished(replace(blank, reason=planned.skip))
+
+    def _measure(
+        self, case: Case, choice: Choice, blank: Result, options: RunOptions
+    ) -> Generator[Sampled, None, Result]:
+        if choice.plan is None:
+            return replace(blank, status="error", reason=choice.reason, cause=choice.cause)
+        request = requests.Measure(case, self._serial_of(case), choice.plan, blank, options)
+        try:
+            self._device.ask(requests.Import(case.op), options.timeout)  # The last variant may have crashed.
+            with contextlib.closing(self.on_device(request, options.timeout)) as samples:
+                while True:
+                    time_us = cast(float, next(samples))
+                    yield Sampled(case.id, choice.variant, time_us, blank.bytes or 0, blank.flops)
+        except StopIteration as end:
+            return cast(Result, end.value)
+        except NoAdapter:
+            raise
+        except KconsoleError as error:
+            return replace(blank, status="error", reason=str(error), cause=error.cause)
+
+
+def list_adapters() -> list[Adapter]:
+    """The native adapters, the default first. Raises `NoAdapter`."""
+    with Engine() as engine:
+        try:
+            return engine.ask(requests.ListAdapters())
+        except WorkerLost as error:
+            raise NoAdapter(f"the search for adapters failed: {error}") from error

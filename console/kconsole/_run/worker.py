@@ -1,4 +1,4 @@
-"""The engine's end of the worker process."""
+"""The engine's end of one worker process."""
 
 from __future__ import annotations
 
@@ -13,39 +13,51 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Generator
-from typing import IO, Any
+from pathlib import Path
+from typing import IO
 
-from kconsole._base.errors import NoAdapter, WorkerLost
-from kconsole._model.adapter import Adapter
-from kconsole._model.messages import ListAdapters, Reply, Request, Sample
+from kconsole._base.errors import TimedOut, WorkerLost
+from kconsole._base.text import printable
+from kconsole._load.plugins.blame import is_foreign
+from kconsole._load.plugins.guard import IMPORT_SECONDS, Activity, Heartbeat
+from kconsole._worker.messages import Envelope, Progress, Reply
 
 START_SECONDS = 60.0
+"""The least that kconsole's own code gets for a step, such as opening a device or reading a file."""
+_POLL_SECONDS = 0.1
+_TAIL_BYTES = 1 << 16
 _TELLING = re.compile(r"panicked at.*\n.*|Fatal Python error.*|^\w+Error: .*", re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.+)", line (\d+) in ', re.MULTILINE)
 
 
 class Worker:
-    """One process. Once it has raised `WorkerLost` it is dead."""
+    """One process. Once it has raised `WorkerLost` it is dead, and `last_activity` says what it was doing."""
 
     def __init__(self, *, yielding: bool = False) -> None:
         """`yielding` lowers its priority, so that a software adapter leaves the CPU to a user's keys."""
         self._folder = tempfile.TemporaryDirectory(prefix="kconsole-", ignore_cleanup_errors=True)
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
-        self._messages: queue.SimpleQueue[Sample | Reply | None] = queue.SimpleQueue()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "kconsole._worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._stderr,
-            env={**os.environ, "TMPDIR": self._folder.name},  # What a killed worker leaves goes with it.
-            # Either way Ctrl-C is the engine's to handle. Linux weighs priorities only within a session.
-            start_new_session=not yielding,
-            process_group=0 if yielding else None,
-        )
+        self._log, heartbeat = Path(self._folder.name, "log"), Path(self._folder.name, "heartbeat")
+        self._heartbeat = Heartbeat(heartbeat)
+        self._messages: queue.SimpleQueue[Progress | Reply | None] = queue.SimpleQueue()
+        self.last_activity = Activity(0.0)
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "kconsole._worker", heartbeat],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={**os.environ, "TMPDIR": self._folder.name},  # What a killed worker leaves goes with it.
+                # Either way Ctrl-C is the engine's to handle. Linux weighs priorities only within a session.
+                start_new_session=not yielding,
+                process_group=0 if yielding else None,
+            )
+        self._end = weakref.finalize(self, _end, self._process)
         if yielding and sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
-        threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
+        threading.Thread(target=_listen, args=(self._process.stdout, self._messages), daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -53,86 +65,112 @@ class Worker:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self._end.alive and self._process.poll() is None
 
-    def _listen(self, pipe: IO[bytes]) -> None:
-        with pipe, contextlib.suppress(Exception):
-            while True:
-                self._messages.put(pickle.load(pipe))
-        self._messages.put(None)
+    def stream(self, envelope: Envelope, timeout: float, *, whole: bool) -> Generator[object, None, Reply]:
+        """Yields the progress, and returns the reply. A request that is abandoned ends the process.
 
-    def stream(self, request: Request, timeout: float) -> Generator[float, None, Any]:
-        """Yields the samples, and returns the reply. A request that is abandoned ends the process."""
-        deadline = time.monotonic() + timeout
-        answered = False
+        `timeout` is for the `whole` request, or else for each stretch of a plugin's code.
+        """
+        sent, logged, answered = time.monotonic(), self._log.stat().st_size, False
         try:
             with contextlib.suppress(OSError, ValueError):  # A dead worker is noticed below.
                 assert self._process.stdin
-                pickle.dump(request, self._process.stdin)
+                pickle.dump(envelope, self._process.stdin)
                 self._process.stdin.flush()
-            while isinstance(
-                message := self._messages.get(timeout=max(deadline - time.monotonic(), 0)), Sample
-            ):
-                yield message.time_us
-            if message is None:
-                raise WorkerLost(self._crash_report())
+            while isinstance(message := self._receive(sent, timeout, whole), Progress):
+                yield message.value
             answered = not isinstance(message.error, WorkerLost)
-            if message.error:
-                raise message.error
-            return message.value
-        except queue.Empty:
-            raise WorkerLost(f"timed out after {timeout:g} s; --timeout allows more") from None
+            if envelope.request.echoes and (printed := self._logged(logged)):
+                sys.stderr.write(printable(printed.replace("\r\n", "\n")))
+            return message
         finally:
             if not answered:
                 self.close()
 
-    def ask(self, request: Request, timeout: float = START_SECONDS) -> Any:
-        answer = self.stream(request, timeout)
-        try:
-            while True:
-                next(answer)
-        except StopIteration as end:
-            return end.value
+    def _receive(self, sent: float, timeout: float, whole: bool) -> Progress | Reply:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                if message := self._messages.get(timeout=_POLL_SECONDS):
+                    if not whole or isinstance(message, Reply) or time.monotonic() < sent + timeout:
+                        return message
+                else:
+                    raise WorkerLost(self._crash_report(sent))
+            activity = self._activity(sent)
+            if whole:
+                since, allowed = sent, timeout
+            else:
+                least = IMPORT_SECONDS if activity.importing else 0 if activity.subject else START_SECONDS
+                since, allowed = activity.since, max(timeout, least)
+            if time.monotonic() > since + allowed:
+                self.last_activity = activity
+                raise TimedOut(f"timed out after {allowed:g} s{self._hung_at()}; --timeout allows more")
 
-    def _crash_report(self) -> str:
+    def _activity(self, sent: float) -> Activity:
+        with contextlib.suppress(ValueError):  # Another thread may have closed it.
+            if (activity := self._heartbeat.read()).since >= sent:
+                return activity
+        return Activity(sent)
+
+    def _logged(self, start: int = 0) -> str:
+        """The end of what it has printed."""
+        with contextlib.suppress(OSError), self._log.open("rb") as log:
+            log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, start))
+            return log.read().decode(errors="replace")
+        return ""
+
+    def _place(self, dump: str) -> str:
+        """The plugin's code that was running, and its line if the log has a stack."""
+        if not self.last_activity.subject:
+            return ""
+        lines = (f", at {file}:{line}" for file, line in _FRAME.findall(dump) if is_foreign(Path(file)))
+        return f" in {self.last_activity.subject}{next(lines, '')}"
+
+    def _hung_at(self) -> str:
+        logged = self._log.stat().st_size
+        if self.last_activity.subject and sys.platform != "win32":
+            self._process.send_signal(signal.SIGUSR1)
+            time.sleep(_POLL_SECONDS)
+        return self._place(self._logged(logged))
+
+    def _crash_report(self, sent: float) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(0.5)
         self.kill()
-        code = self._process.wait()
+        code, self.last_activity = self._process.wait(), self._activity(sent)
         how = (
             f"signal {signal.Signals(-code).name}" if -code in list(signal.Signals) else f"exit status {code}"
         )
-        said = ""
-        with contextlib.suppress(ValueError):  # Another thread may have closed it.
-            self._stderr.seek(max(self._stderr.seek(0, os.SEEK_END) - 8192, 0))
-            said = self._stderr.read().decode(errors="replace")
+        said = self._logged()[-8192:]
         telling = _TELLING.search(said)
-        return f"the worker crashed ({how})" + (f": {' '.join(telling[0].split())}" if telling else "")
+        place = self._place(said[telling.start() :] if telling else "")
+        return f"the worker crashed ({how}){place}" + (f": {' '.join(telling[0].split())}" if telling else "")
 
     def kill(self) -> None:
         """End the process and its children. Safe from any thread."""
-        if sys.platform == "win32":
-            self._process.kill()
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        self._end()
 
     def close(self) -> None:
-        if not self._stderr.closed:
-            self.kill()
-            self._process.wait()
-            with contextlib.suppress(OSError):
-                assert self._process.stdin
-                self._process.stdin.close()
-            self._stderr.close()
-            self._folder.cleanup()
+        self.kill()
+        self._process.wait()
+        with contextlib.suppress(OSError):
+            assert self._process.stdin
+            self._process.stdin.close()
+        self._heartbeat.close()
+        self._folder.cleanup()
 
 
-def list_adapters() -> list[Adapter]:
-    """The native adapters, the default first. Raises `NoAdapter`."""
-    with contextlib.closing(Worker()) as worker:
-        try:
-            adapters: list[Adapter] = worker.ask(ListAdapters())
-        except WorkerLost as error:
-            raise NoAdapter(f"the search for adapters failed: {error}") from error
-    return adapters
+def _listen(pipe: IO[bytes], messages: queue.SimpleQueue[Progress | Reply | None]) -> None:
+    with pipe, contextlib.suppress(Exception):
+        while True:
+            messages.put(pickle.load(pipe))
+    messages.put(None)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """This runs once at most, so that it never signals a number that another process has been given since."""
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)

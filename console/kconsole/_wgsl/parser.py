@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -24,17 +23,10 @@ _PUNCTUATION = (";", ")", "]", "TEMPLATE_END", ",", ":", "=", "{", "}", "(", "fn
 @functools.cache
 def _lark() -> tuple[Lark, Mapping[str, str]]:
     """The parser, and its name for each keyword and punctuation mark."""
-    import platformdirs
     from lark import Lark
 
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    # Building the tables takes 0.1 s. Lark builds them anew if its file is stale, damaged or out of reach.
-    tables = platformdirs.user_cache_path("kconsole", appauthor=False) / "wgsl-parser-tables"
-    with contextlib.suppress(OSError):
-        tables.parent.mkdir(parents=True, exist_ok=True)
-    parser = Lark(
-        grammar, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=Builder(), cache=str(tables)
-    )
+    parser = Lark(grammar, parser="lalr", lexer="basic", keep_all_tokens=True, transformer=Builder())
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 

@@ -1,1 +1,1 @@
-"""The process that holds the device, and checks and times what the engine plans."""
+"""The process that runs the plugins' code and holds the device: it loads, plans, checks and times."""

@@ -10,12 +10,15 @@ import queue
 import signal
 import sys
 import threading
+from pathlib import Path
 from typing import BinaryIO
 
-from kconsole._model.messages import Reply, Request, Sample
+from kconsole._load.plugins.guard import Heartbeat
+from kconsole._worker.messages import Envelope
+from kconsole._worker.service import Service
 
 
-def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Request]) -> None:
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Envelope]) -> None:
     """Runs beside a hung kernel too, so the worker and its children never outlive the engine."""
     try:
         with contextlib.suppress(EOFError):
@@ -33,18 +36,18 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable(all_threads=False)
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR1, all_threads=False)  # The engine asks where it hangs.
 
-    from kconsole._worker.service import Service
-
-    def send(message: Sample | Reply) -> None:
-        pickle.dump(message, outgoing)
+    def send(message: bytes) -> None:
+        outgoing.write(message)
         outgoing.flush()
 
-    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+    service = Service(Heartbeat(Path(sys.argv[1])), send)
+    requests: queue.SimpleQueue[Envelope] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
-    service = Service(lambda time_us: send(Sample(time_us)))
     while True:
-        send(service.answer(requests.get()))
+        service.answer(requests.get())
 
 
 if __name__ == "__main__":

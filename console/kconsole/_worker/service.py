@@ -1,115 +1,117 @@
-"""Answers the engine's requests."""
+"""What a worker holds from one request to the next: the plugins, the device, and the last case's data.
+
+Only a worker that opens a device imports wgpu.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from kconsole._base.errors import KconsoleError, PluginError, WorkerLost
+from kconsole._api.op import Op
+from kconsole._base.errors import InputError, KconsoleError, PluginError, WorkerLost
+from kconsole._load.plugins.guard import Heartbeat, watched
 from kconsole._load.plugins.registry import Registry, load_registry
-from kconsole._model.messages import ListAdapters, LoadPlugins, Open, Race, Reply, Request, TakeCase, Trial
-from kconsole._model.plan import Plan
-from kconsole._model.results import Timing
+from kconsole._load.tunings import Tuning
+from kconsole._model.adapter import Adapter
+from kconsole._model.case import Case
+from kconsole._model.events import Planned
+from kconsole._model.options import Cache, RunOptions, Target
+from kconsole._model.plan import Choice, Plan
+from kconsole._model.results import Result, Timing
+from kconsole._plan.planning import choose_one, plan_case
+from kconsole._plan.selector import Selector
+from kconsole._plan.shader.templates import forget_templates, loaded_templates
+from kconsole._worker import measurement
 from kconsole._worker.check.checker import Checker
-from kconsole._worker.device import adapters
-from kconsole._worker.device.interface import Backend, CompileError, DeviceError, Program
-from kconsole._worker.timing.ceiling import copy_timer, time_copy
+from kconsole._worker.device.interface import DeviceError
+from kconsole._worker.messages import Envelope, Progress, Reply, Sources, encode
 from kconsole._worker.timing.clock import Clock
-from kconsole._worker.timing.timer import Timer
-
-_BESIDE_BYTES = 256 << 20
-"""A CPU's speed can halve within a second, so there a copy up to this size takes turns with its kernel."""
 
 
 class Service:
-    backend: Backend
     clock: Clock
-    registry: Registry
-    checker: Checker
+    """It is there once a device is open."""
 
-    def __init__(self, on_sample: Callable[[float], None]) -> None:
-        self.on_sample = on_sample
+    def __init__(self, heartbeat: Heartbeat, send: Callable[[bytes], None]) -> None:
+        self._heartbeat, self._send = heartbeat, send
+        self._sources = Sources()
+        self._registry: Registry | None = None
+        self._checker: tuple[int | None, Checker] | None = None
+        self._templates: frozenset[Path] = frozenset()
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, envelope: Envelope) -> None:
         try:
-            return Reply(self._serve(request))
+            self._update(envelope)
+            with watched(self._heartbeat, envelope.losses):
+                value = envelope.request.serve(self)
+            reply = encode(Reply(value, templates=loaded_templates() - self._templates))
+            self._templates = loaded_templates()
         except KconsoleError as error:
-            return Reply(error=error)
+            reply = encode(Reply(error=error))
         except DeviceError as error:
-            return Reply(error=WorkerLost(f"the device failed: {error}"))
+            reply = encode(Reply(error=WorkerLost(f"the device failed: {error}")))
         except Exception as error:
-            return Reply(error=WorkerLost(f"the worker failed: {type(error).__name__}: {error}"))
+            reply = encode(Reply(error=WorkerLost(f"the worker failed: {type(error).__name__}: {error}")))
+        self._send(reply)
 
-    def _serve(self, request: Request) -> Any:
-        match request:
-            case ListAdapters():
-                return adapters.describe_all()
-            case Open(target):
-                self.backend = adapters.open_backend(target)
-                self.clock = Clock(self.backend)
-                return self.backend.adapter
-            case LoadPlugins(paths):
-                self.registry = load_registry(paths)
-            case TakeCase(case):
-                if case.op not in self.registry.ops:
-                    raise PluginError(f"the plugin of {case.op} did not load in the worker")
-                self.checker = Checker(self.registry.ops[case.op], case)
-            case Trial():
-                return self._trial(request)
-            case Race():
-                return self._race(request)
-        return None
+    def report(self, progress: object) -> None:
+        self._send(encode(Progress(progress)))
 
-    def _load(self, plan: Plan, stack: ExitStack) -> Program:
-        program = self.backend.load(plan)
-        stack.callback(program.release)
-        return program
+    def _update(self, envelope: Envelope) -> None:
+        os.chdir(envelope.folder)
+        old, new = self._sources, envelope.sources
+        if (old.plugins, old.plugins_version) != (new.plugins, new.plugins_version):
+            self._registry = self._checker = None
+        if old != new:
+            forget_templates()
+        self._sources = new
 
-    def _trial(self, trial: Trial) -> dict[str, Any]:
-        plan, timing, beside = trial.plan, None, None
-        with ExitStack() as stack:
-            try:
-                program = self._load(plan, stack)
-            except CompileError as error:
-                reason = "\n".join(d.describe(plan) for d in error.diagnostics if d.severity == "error")
-                return {"status": "error", "reason": reason, "diagnostics": error.diagnostics}
-            verdict = self.checker.check(program, plan)
-            warnings = [*verdict.warnings, *(d.describe(plan) for d in program.warnings)]
-            if verdict.reason is None and trial.sampling and plan.steps:
-                timer = Timer(self.clock, program, plan, trial.cache)
-                small = trial.cache == "cold" and trial.nbytes <= _BESIDE_BYTES
-                if trial.sampling.with_copy and self.backend.adapter.software and small:
-                    beside = copy_timer(self.clock, trial.nbytes, trial.cache, stack)
-                timing = timer.measure(trial.sampling, self.on_sample, beside)
-                if (batched := self.checker.confirm(program, plan, timer.last_copy)).reason:
-                    verdict, timing = batched, None
-        copy = None
-        if timing and beside:
-            copy = beside.timing()
-        elif timing and trial.sampling and trial.sampling.with_copy:
-            copy = time_copy(self.clock, trial.nbytes, trial.sampling, trial.cache)
-        if timing and timing.clock == "wall":
-            warnings.append("timed by the wall clock: the device gives no usable timestamps")
-        return {
-            "status": "fail" if verdict.reason else "pass",
-            "reason": verdict.reason,
-            "checks": verdict.checks,
-            "patterns": verdict.patterns,
-            "warnings": tuple(warnings),
-            "diagnostics": program.warnings,
-            "timing": timing,
-            "copy": copy,
-        }
+    @property
+    def registry(self) -> Registry:
+        self._registry = self._registry or load_registry(self._sources.plugins)
+        return self._registry
 
-    def _race(self, race: Race) -> list[Timing]:
-        with ExitStack() as stack:
-            timers = []
-            for plan in race.plans:
-                program = self._load(plan, stack)
-                self.checker.check(program, plan)
-                timers.append(Timer(self.clock, program, plan, race.cache))
-            for turn in range(race.rounds):
-                for timer in reversed(timers) if turn % 2 else timers:
-                    timer.sample()
-            return [timer.timing() for timer in timers]
+    def op(self, name: str) -> Op:
+        """The op of a case that was loaded before. Raises `PluginError` where it is gone."""
+        try:
+            return self.registry.op(name)
+        except InputError:
+            faults = (f"\n{notice}" for notice in self.registry.notices if notice.kind == "plugin")
+            raise PluginError(f"no plugin has {name} any more{''.join(faults)}") from None
+
+    def selector(self, adapter: Adapter) -> Selector:
+        return Selector(adapter, self.registry.op)
+
+    def adapters(self) -> list[Adapter]:
+        from kconsole._worker.device.adapters import describe_all
+
+        return describe_all()
+
+    def open(self, target: Target) -> Adapter:
+        from kconsole._worker.device.adapters import open_backend
+
+        self.clock = Clock(open_backend(target))
+        return self.clock.backend.adapter
+
+    def plan(self, case: Case, adapter: Adapter, options: RunOptions, tuning: Tuning | None) -> Planned:
+        return plan_case(self.selector(adapter), self.op(case.op), case, options, tuning)
+
+    def ask_variant(self, case: Case, adapter: Adapter, variant: str, tunables: Mapping[str, Any]) -> Choice:
+        return choose_one(self.selector(adapter), self.op(case.op), case, variant, tunables)
+
+    def _checker_of(self, case: Case, serial: int | None) -> Checker:
+        if self._checker is None or serial is None or serial != self._checker[0]:
+            self._checker = serial, Checker(self.op(case.op), case)
+        return self._checker[1]
+
+    def measure(
+        self, case: Case, serial: int | None, plan: Plan, blank: Result, options: RunOptions
+    ) -> Result:
+        checker, sampling = self._checker_of(case, serial), None if case.is_probe else options.sampling
+        return measurement.measure(self.clock, checker, plan, blank, sampling, options.cache, self.report)
+
+    def race(self, case: Case, serial: int, plans: Sequence[Plan], rounds: int, cache: Cache) -> list[Timing]:
+        return measurement.race(self.clock, self._checker_of(case, serial), plans, rounds, cache)

@@ -1,23 +1,11 @@
 """Runs the ops of `plugin.py`."""
 
-import contextlib
 from pathlib import Path
 
 from kconsole._load.cases.parse import parse_case
-from kconsole._load.plugins.registry import load_registry
 from kconsole._model.options import RunOptions
 
 PLUGIN = Path(__file__).with_name("plugin.py")
-
-
-@contextlib.contextmanager
-def borrowing(engine):
-    """The engine with this plugin loaded, which saves starting a second device."""
-    before, engine.registry = engine.registry, load_registry([PLUGIN])
-    try:
-        yield engine
-    finally:
-        engine.registry = before
 
 
 def values(*numbers):

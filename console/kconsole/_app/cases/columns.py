@@ -16,7 +16,6 @@ from kconsole._app.paint.verdicts import MARKS, change, gist, percent, ratio, sh
 from kconsole._app.state.rows import SEVERITY, Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import duration
-from kconsole._load.plugins.variants import variant_name
 from kconsole._model.results import Result
 from kconsole._report.figures import rate
 
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 _VERDICTS = {"slower": ("▲ ", "bad"), "faster": ("▼ ", "good"), "too noisy": ("? ", "warn")}
 _WORDS = {"newly failing": ("broke", "bad.strong"), "fixed": ("fixed", "good"), "added": ("new", "muted")}
-FIGURES = ("time", "rate", "of copy")
+FIGURES = ("time", "rate", "of ceiling")
 
 
 @dataclass(frozen=True)
@@ -98,12 +97,12 @@ def _rate(store: Store, row: Row, now: Result | None, width: int) -> Text:
     return line(number, (f" {unit}" if len(number) + len(unit) < width else unit, "muted"))
 
 
-def _of_copy(store: Store, row: Row, now: Result | None, width: int) -> Text:
-    if not (now and now.of_copy):
+def _of_ceiling(store: Store, row: Row, now: Result | None, width: int) -> Text:
+    if not (now and now.of_ceiling):
         return line()
     return line(
-        bar(now.of_copy, width - 4 - (width > 9), share_style(now.of_copy)),
-        f"{now.of_copy:.0%}".rjust(4 + (width > 9)),
+        bar(now.of_ceiling, width - 4 - (width > 9), share_style(now.of_ceiling)),
+        f"{now.of_ceiling:.0%}".rjust(4 + (width > 9)),
     )
 
 
@@ -145,7 +144,7 @@ COLUMNS: Mapping[str, Column] = {
         Column(
             "rate", _rate, lambda _, row: row.result and (row.result.gflops or row.result.gbps), right=True
         ),
-        Column("of copy", _of_copy, lambda _, row: row.result and row.result.of_copy, right=True),
+        Column("of ceiling", _of_ceiling, lambda _, row: row.result and row.result.of_ceiling, right=True),
         Column("change", _change, _change_key, right=True),
     )
 }
@@ -164,7 +163,7 @@ class Needs:
 
 def needs_of(store: Store, rows: Sequence[Row]) -> Needs:
     ops = {row.case.op for row in rows}
-    variants = [variant_name(variant) for op in ops for variant in store.ops[op].variants]
+    variants = [variant for op in ops for variant in store.ops[op].variants]
     longest = max((row.case.name for row in rows), key=len, default="")
     return Needs(
         op=max(map(cell_len, ["op", *ops])),
@@ -185,7 +184,7 @@ def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tupl
         "variant": 7,
         "time": 11,
         "rate": 9,
-        "of copy": 8,
+        "of ceiling": 8,
     }
     widths |= {"change": 8} if change else {}
     gap = 2 if width >= 130 else 1
@@ -193,19 +192,19 @@ def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tupl
     def spare() -> int:
         return width - sum(widths.values()) - gap * (len(widths) - 1)
 
-    for name in ("shape", "variant", "rate", "op", "of copy"):
+    for name in ("shape", "variant", "rate", "op", "of ceiling"):
         if spare() < 0:
             del widths[name]
     for step in (
         {"op": min(needs.short_op, 8), "case": min(needs.case, 14), "shape": min(needs.shape, 14)},
         {"op": min(needs.short_op, 12), "case": min(needs.case, 22), "variant": min(needs.variant, 12)},
-        {"time": 14, "of copy": 13, "change": 9, "shape": min(needs.shape, 18)},
+        {"time": 14, "of ceiling": 13, "change": 9, "shape": min(needs.shape, 18)},
         {"op": min(needs.short_op, 16), "case": min(needs.case, 30), "variant": min(needs.variant, 18)},
         {"status": 7, "rate": 14},
-        {"op": needs.short_op, "case": min(needs.case, 44), "shape": min(needs.shape, 26), "of copy": 20},
+        {"op": needs.short_op, "case": min(needs.case, 44), "shape": min(needs.shape, 26), "of ceiling": 20},
         {"change": 18 if verdicts else 9},
         {"op": needs.op},
-        {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of copy": 40},
+        {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of ceiling": 40},
         dict.fromkeys(("op", "case", "shape", "variant"), width),
     ):
         while short := [name for name in widths if widths[name] < step.get(name, 0)][: max(spare(), 0)]:

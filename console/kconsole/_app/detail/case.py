@@ -24,7 +24,9 @@ def case_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
         for name, port in ports.items():
             tensor, written = port.tensor, case.raw.get(side, {}).get(name, {})
             keys = _pairs({key: value for key, value in written.items() if key not in ("dtype", "shape")})
-            described.append(f"{name}: {tensor.dtype}{list(tensor.shape)}, {decimal(tensor.nbytes)}  {keys}")
+            storage = decimal(tensor.nbytes) + ", packed" * tensor.packed
+            storage += f", in the buffer of {tensor.shares}" if tensor.shares else ""
+            described.append(f"{name}: {tensor.dtype}{list(tensor.shape)}, {storage}  {keys}")
         pairs.append((side.capitalize(), "\n".join(described)))
     pairs.append(("Attributes", _pairs(case.attrs) or "none"))
     settings = store.settings(row).items()

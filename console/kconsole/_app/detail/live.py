@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from rich.text import Text
 
-from kconsole._app.paint.charts import plot
+from kconsole._app.paint.charts import bar, plot
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import MARKS, badge, change, settings_text, share_style, status_word
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import duration
 from kconsole._model.results import Result
-from kconsole._report.figures import rate, timed
+from kconsole._report.figures import ceiling_name, pass_name, rate, timed
 
 _TALLEST_PLOT = 16
 
@@ -20,7 +20,8 @@ def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     now, history = row.reading, _history(row, width)
     lines = [fit(text, width) for text in (_headline(store, row, now), *_why(store, row, now))]
     if now and now.timing:
-        room = height - len(lines) - min(len(history), max(height // 3, 3))
+        history = _passes(now, width) + history
+        room = height - len(lines) - min(len(history), max(height // 3, 3) + len(now.passes))
         lines += plot(now.timing.samples_us, width, max(min(room, _TALLEST_PLOT), 3), duration)
     elif now and now.reason:
         lines += paragraph(now.reason, width, MARKS[now.status][1])
@@ -33,7 +34,7 @@ def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
 
 def _headline(store: Store, row: Row, now: Result | None) -> Text:
     if row.phase == "running":
-        state = line((f" ▶ {store.progress.activity.upper()} ", "key.chip"))
+        state = line((f" ▶ {store.activity.upper()} ", "key.chip"))
     else:
         state = (
             badge(row.status)
@@ -48,8 +49,12 @@ def _headline(store: Store, row: Row, now: Result | None) -> Text:
         (f" of {len(now.timing.samples_us)}  ", "muted"),
         (rate(now), "strong"),
     ]
-    if now.of_copy:
-        parts += ["  ", (f"{now.of_copy:.0%}", f"{share_style(now.of_copy)}.strong"), (" of copy", "muted")]
+    if share := now.of_ceiling:
+        parts += [
+            "  ",
+            (f"{share:.0%}", f"{share_style(share)}.strong"),
+            (f" of {ceiling_name(now)}", "muted"),
+        ]
     return line(*parts, ("  software" if store.adapter and store.adapter.software else "", "warn"))
 
 
@@ -66,6 +71,22 @@ def _why(store: Store, row: Row, now: Result | None) -> list[Text]:
         if variant or not now
         else []
     )
+
+
+def _passes(now: Result, width: int) -> list[Text]:
+    """Where there are several: the time of each, against the longest."""
+    longest = max((each.time_us or 0 for each in now.passes), default=0)
+    if len(now.passes) < 2 or not longest:
+        return []
+    table: list[list[Part]] = [
+        [
+            (pass_name(each), "info"),
+            duration(each.time_us) if each.time_us is not None else "",
+            bar((each.time_us or 0) / longest, max(width // 3, 6), "muted" if each.prepare else "key"),
+        ]
+        for each in now.passes
+    ]
+    return [heading("Passes", width), *(fit(text, width) for text in grid(table, "<><"))]
 
 
 def _history(row: Row, width: int) -> list[Text]:

@@ -14,6 +14,7 @@ from kconsole._app.state.rows import Attempt, Row
 from kconsole._app.state.store import Store
 from kconsole._model.events import Planned
 from kconsole._model.plan import Diagnostic, Plan, Step
+from kconsole._report.figures import extents, launch_details, pass_name
 
 MARKED = "marked"
 """The style of a line with a compile error."""
@@ -51,18 +52,16 @@ def shader_lines(planned: Planned, attempt: Attempt | None) -> list[Text]:
 def _listing(variant: str, plan: Plan, diagnostics: Sequence[Diagnostic]) -> list[Text]:
     if not plan.steps:
         return [line(("There is nothing to compute, so no pass runs.", "muted"))]
-    table: list[list[Part]] = [titles("pass", "template", "grid", "workgroup", "buffers")]
+    table: list[list[Part]] = [titles("pass", "label", "template", "grid", "workgroup", "buffers")]
     for number, step in enumerate(plan.steps, 1):
         reads, writes = (
             " ".join(dict.fromkeys(slot.buffer for slot in step.slots if slot.writable == side))
             for side in (0, 1)
         )
-        grid_size = "\N{MULTIPLICATION SIGN}".join(f"{extent:,}" for extent in step.grid)
-        template = (PurePath(step.template).name, "info")
-        table.append(
-            [str(number), template, grid_size, str(step.workgroup_size), f"{reads} → {writes}".strip()]
-        )
-    lines = grid(table, "><>><")
+        template = (" ".join([PurePath(step.template).name, *launch_details(step)]), "info")
+        launch = extents(step.grid), extents(step.workgroup_size)
+        table.append([str(number), pass_name(step), template, *launch, f"{reads} → {writes}".strip()])
+    lines = grid(table, "><<>><")
     passes: dict[str, list[int]] = {}
     for index, step in enumerate(plan.steps):
         passes.setdefault(step.wgsl, []).append(index)

@@ -26,7 +26,7 @@ def tuning_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
         chip = (f" {search.outcome.upper()} ", f"{_OUTCOMES.get(search.outcome, 'warn')}.chip")
         lines = paragraph(search.message, width, lead=line(chip, " "))
     else:
-        going = row.phase == "running" and store.progress.activity == "tuning"
+        going = row.phase == "running" and store.activity == "tuning"
         chip = (f" ▶ {search.stage.upper()} ", "key.chip") if going else (" STOPPED ", "warn.chip")
         lines = [line(chip, (f" {len(standings)} tried", "muted"))]
     timed = [(standing, standing.time_us) for standing in standings if standing.time_us]

@@ -37,5 +37,5 @@ def footer_lines(store: Store, width: int, height: int) -> list[Text]:
 
     hints = {command.key: hint(command) for command in COMMANDS if command.brief}
     last = key_row([hints.pop("?"), hints.pop("q")], width)
-    del hints["enter" if store.progress.activity else "s"]
+    del hints["enter" if store.activity else "s"]
     return [spread(key_row(hints.values(), width - last.cell_len - 2), last, width)]

@@ -27,7 +27,7 @@ def status_lines(store: Store, width: int, height: int) -> list[Text]:
 def _device(store: Store, width: int) -> Text:
     adapter = store.adapter
     if adapter is None:
-        waiting = bool(store.progress.activity)
+        waiting = bool(store.activity)
         return link(
             "app.adapter", ("waiting for the device", "muted") if waiting else ("no adapter", "bad.strong")
         )
@@ -59,8 +59,7 @@ def _counts(store: Store) -> Text:
 
 
 def _progress(store: Store, width: int) -> Text:
-    progress = store.progress
-    activity = progress.activity
+    progress, activity = store.queue, store.activity
     if store.adapter is None and not activity:
         return line()
     if store.watching and not activity:

@@ -59,8 +59,8 @@ def change(before: Result | None, after: Result | None) -> Text:
     return line((f"▲ {percent(moved)}", "bad") if moved > 1 else (f"▼ {percent(moved)}", "good"))
 
 
-def share_style(of_copy: float) -> str:
-    return "good" if of_copy >= 0.8 else "info" if of_copy >= 0.5 else "warn"
+def share_style(share: float) -> str:
+    return "good" if share >= 0.8 else "info" if share >= 0.5 else "warn"
 
 
 def value_text(value: Any) -> str:

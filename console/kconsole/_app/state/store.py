@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rich.text import Text
 
-from kconsole._api.op import Op
 from kconsole._app.state import edits
 from kconsole._app.state.listing import Listing
 from kconsole._app.state.rows import Row
@@ -17,8 +16,10 @@ from kconsole._base.errors import Notice
 from kconsole._load.tunables import resolve
 from kconsole._model.adapter import Adapter
 from kconsole._model.events import Planned, Setting
+from kconsole._model.manifest import OpInfo
 from kconsole._model.options import Overrides, RunOptions, Target
 from kconsole._model.results import Result, Status
+from kconsole._run.queue import JobQueue
 
 if TYPE_CHECKING:
     from kconsole._features.compare.comparison import Comparison
@@ -37,27 +38,20 @@ class Inspection:
 
 
 @dataclass
-class Progress:
-    activity: str = ""
-    """A `Job`, or words such as `starting the device`. Empty while nothing goes on."""
-    done: int = 0
-    total: int = 0
-    stopped: bool = False
-
-
-@dataclass
 class Store:
     target: Target
     loaded: bool = False
     adapter: Adapter | None = None
-    ops: Mapping[str, Op] = field(default_factory=dict)
+    ops: Mapping[str, OpInfo] = field(default_factory=dict)
     given: RunOptions = field(default_factory=RunOptions)
     """From the command line and `kconsole.toml`."""
     edits: Overrides = field(default_factory=edits.no_edits)
     rows: dict[str, Row] = field(default_factory=dict)
     listing: Listing = field(default_factory=Listing)
     inspection: Inspection | None = None
-    progress: Progress = field(default_factory=lambda: Progress("loading the cases"))
+    queue: JobQueue[tuple[Job, Row]] = field(default_factory=JobQueue)
+    activity: str = "loading the cases"
+    """A `Job`, or words such as `starting the device`. Empty while nothing goes on."""
     counts: Counter[Status | None] = field(default_factory=Counter)
     recorded: int = 0
     """How many results have arrived."""
@@ -98,7 +92,7 @@ class Store:
         names = [tunable.name for tunable in self.ops[row.case.op].tunables]
         return any(edits.reaches(layer, row.case, names) for layer in (*self.given.overrides, self.edits))
 
-    def fill(self, ops: Mapping[str, Op], rows: Iterable[Row]) -> None:
+    def fill(self, ops: Mapping[str, OpInfo], rows: Iterable[Row]) -> None:
         """Take newly read cases. One that was here before keeps its history."""
         self.rows = {}
         for row in rows:

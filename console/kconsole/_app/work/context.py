@@ -25,6 +25,7 @@ class Launch:
     target: Target
     configure: Callable[[Session, Iterable[Case]], RunOptions]
     """Gives the options once the ops are known, reading `kconsole.toml` anew. Raises `InputError`."""
+    timeout: float = RunOptions.timeout
     watch: bool = False
     json_path: Path | None = None
     junit_path: Path | None = None
@@ -68,10 +69,10 @@ class Context:
         self.wanted += 1
         async with self._turn:
             self.wanted -= 1
-            self.store.progress.activity = activity
+            self.store.activity = activity
             self.front.changed()
             try:
                 yield
             finally:
-                self.store.progress.activity = ""
+                self.store.activity = ""
                 self.front.changed()

@@ -18,7 +18,7 @@ from kconsole._app.work.watching import Watch
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
-from kconsole._run.worker import list_adapters
+from kconsole._run.engine import list_adapters
 
 
 class Controller:
@@ -53,6 +53,9 @@ class Controller:
             self._settle_at = start + 20 * (time.monotonic() - start)  # A long list is sorted less often.
         for value in self._derived:
             value.keep_up()
+        if self._derived[0].overtaken:  # A selector that hangs must not keep the next case from being shown.
+            self.context.session.engine.abandon_plan()
+            self._front.changed()
 
     def close(self) -> None:
         self.runs.stop()

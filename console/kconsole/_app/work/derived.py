@@ -37,6 +37,11 @@ class Derived:
             self._making = True
             self._context.front.spawn(self._remake())
 
+    @property
+    def overtaken(self) -> bool:
+        """Whether what is being made is no longer wanted."""
+        return self._making and self._key(self._context) != self._made
+
     async def _remake(self) -> None:
         try:
             await asyncio.sleep(_PAUSE)

@@ -25,9 +25,7 @@ def write_report(store: Store, path: Path, *, junit: bool) -> int:
     if junit:
         write_junit(path, store.adapter, results, notices)
     else:
-        write_results(
-            path, store.adapter, store.target, store.options, results, notices, store.progress.stopped
-        )
+        write_results(path, store.adapter, store.target, store.options, results, notices, store.queue.stopped)
     return len(results)
 
 
@@ -57,7 +55,7 @@ async def save_edits(context: Context) -> None:
     if not (saved.ops or saved.cases):
         raise InputError("There are no overrides to save.", "Press t to change a tunable.")
     path = await in_thread(lambda: save_overrides(Path.cwd(), saved))
-    project = await in_thread(lambda: load_project(Path.cwd(), context.session.registry))
+    project = await in_thread(lambda: load_project(Path.cwd(), context.session.manifest))
     layers = tuple(project if layer.source == FILE_NAME else layer for layer in store.given.overrides)
     store.given = replace(store.given, overrides=layers)
     hidden = [name for layer in layers for name in layer.everywhere]

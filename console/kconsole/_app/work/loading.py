@@ -14,7 +14,6 @@ from kconsole._base.errors import NoAdapter
 from kconsole._features.session import Session
 from kconsole._model.case import Case
 from kconsole._model.options import Target
-from kconsole._plan.shader.templates import forget_templates
 
 
 async def start(context: Context) -> None:
@@ -29,7 +28,7 @@ async def start(context: Context) -> None:
         try:
             everything = replace(selection, presets=selection.presets or (ALL,))
             context.opened = session = await in_thread(
-                lambda: Session(everything, launch.target, yielding=True)
+                lambda: Session(everything, launch.target, timeout=launch.timeout, yielding=True)
             )
             if not session.catalog.probe_ops:
                 await take(context, session.catalog.cases)
@@ -49,17 +48,17 @@ async def take(context: Context, cases: Iterable[Case]) -> None:
     session, store = context.session, context.store
     rows = await in_thread(lambda: [row_of(case) for case in cases])
     store.given = await in_thread(lambda: context.launch.configure(session, [row.case for row in rows]))
-    store.fill(session.registry.ops, rows)
+    store.fill(session.manifest.ops, rows)
     context.front.changed()
 
 
 async def _open(context: Context, target: Target) -> None:
     session, store = context.session, context.store
-    store.progress.activity = "starting the device"
+    store.activity = "starting the device"
     context.front.changed()
     store.use(await in_thread(session.engine.adapter), target)
     if session.catalog.probe_ops:
-        store.progress.activity = "making the probe's cases"
+        store.activity = "making the probe's cases"
         context.front.changed()
         await take(context, await in_thread(session.cases))
         store.note(*session.notices)
@@ -82,7 +81,6 @@ async def reload(context: Context) -> None:
     """Read the plugins, the shaders, the cases and `kconsole.toml` again."""
     session, store = context.session, context.store
     async with context.turn("loading the cases"):
-        forget_templates()
         await in_thread(session.reload)
         await take(context, await in_thread(session.cases) if store.adapter else session.catalog.cases)
         store.renew_notices(session.notices)

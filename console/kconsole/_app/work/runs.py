@@ -1,10 +1,9 @@
-"""The queue of work for the device. A run is a job for each case, so that one more case can go first."""
+"""Does the jobs of the queue, and records what they find."""
 
 from __future__ import annotations
 
 import dataclasses
 import threading
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -18,91 +17,76 @@ from kconsole._features.tune.search import tune
 from kconsole._model.events import Event, Finished, Planned, Sampled
 from kconsole._model.options import RunOptions, Sampling
 from kconsole._model.results import Result
-from kconsole._plan.shader.templates import forget_templates
 
 T = TypeVar("T")
 
 _RACE_ROUNDS = 9
-_LOST = ("the worker crashed", "timed out")
 
 
 class Runs:
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store
-        self._queue: deque[tuple[Job, Row]] = deque()
+        self._queue = context.store.queue
         self._draining = False
-        self._halt: threading.Event | None = None
-        """That of the job in progress."""
 
     @property
     def active(self) -> bool:
         return self._draining
 
     def add(self, rows: Sequence[Row], kind: Job = "running", *, first: bool = False) -> None:
-        """Queue a job for each row. One that is queued already moves."""
-        progress = self._store.progress
+        self._queue.add([(kind, row) for row in rows], first=first)
         if not self._draining:
-            progress.done, progress.total, self._draining = 0, 0, True
+            self._draining = True
             self._context.front.spawn(self._drain())
-        moved = set(rows)
-        waiting = [job for job in self._queue if job[0] != kind or job[1] not in moved]
-        jobs = [(kind, row) for row in rows]
-        progress.total += len(waiting) + len(jobs) - len(self._queue)
-        progress.stopped = False
-        self._queue = deque(jobs + waiting if first else waiting + jobs)
         for row in rows:
             row.phase = "queued" if row.phase == "idle" else row.phase
         self._context.front.changed()
 
     def stop(self) -> None:
         """Drop the queue, and end the job in progress even in a hung kernel. Results so far stay."""
-        for _, row in self._queue:
+        for _, row in self._queue.stop():
             row.phase = "idle" if row.phase == "queued" else row.phase
-        self._queue.clear()
-        self._store.progress.stopped |= self._draining
-        if self._halt:
-            self._halt.set()
+        if self._queue.cancelled:
             self._context.session.engine.stop()
         self._context.front.changed()
 
     async def _drain(self) -> None:
-        forget_templates()  # A shader that was edited since the last run counts, in watch mode or not.
         try:
-            while self._queue:
-                async with self._context.turn(self._queue[0][0]):
-                    if self._queue:
-                        await self._do(*self._queue.popleft())
+            # A shader that was edited since the last run counts, in watch mode or not.
+            self._context.session.engine.reload_templates()
+            while self._queue.waiting:
+                async with self._context.turn(self._queue.waiting[0][0]):
+                    if self._queue.waiting:
+                        with self._queue.take() as ((kind, row), cancelled):
+                            await self._do(kind, row, cancelled)
         finally:
             self._draining = False
 
-    async def _do(self, kind: Job, row: Row) -> None:
+    async def _do(self, kind: Job, row: Row, cancelled: threading.Event) -> None:
         store = self._store
         job = {"running": self._run, "measuring": self._measure, "racing": self._race, "tuning": self._tune}
-        self._halt = halt = threading.Event()
-        store.progress.activity, row.phase = kind, "running"
+        store.activity, row.phase = kind, "running"
         try:
             if store.adapter is None:
                 self.stop()
                 self._context.front.say("There is no adapter to run on. Press a to look again.", bad=True)
-            elif row.case.id in store.rows and row.case.op in self._context.session.registry.ops:
+            elif row.case.id in store.rows and row.case.op in self._context.session.manifest.ops:
                 await job[kind](row)
         except KconsoleError as error:
-            if not halt.is_set():
+            if not cancelled.is_set():
                 store.note(dataclasses.replace(error.notice, kind="warning"))
         finally:
-            self._halt = None
-            row.phase = "queued" if any(other is row for _, other in self._queue) else "idle"
-            store.progress.done += not halt.is_set()
+            row.phase = "queued" if any(other is row for _, other in self._queue.waiting) else "idle"
 
     async def _follow(self, produce: Callable[[], Iterable[T]]) -> AsyncIterator[T]:
         """What the engine says, on a thread, up to a stop. Notices go to the store on the way."""
-        halt = self._halt
-        assert halt
+        cancelled = self._queue.cancelled
+        assert cancelled
 
         def until_stopped() -> Iterator[T]:
-            for event in () if halt.is_set() else produce():
+            for event in () if cancelled.is_set() else produce():
                 yield event
-                if halt.is_set():
+                if cancelled.is_set():
                     return
 
         async for event in streamed(until_stopped):
@@ -120,7 +104,7 @@ class Runs:
         return self._follow(lambda: session.run([case], options))
 
     def _note_loss(self, result: Result) -> None:
-        if result.status == "error" and (result.reason or "").startswith(_LOST):
+        if result.cause in ("crash", "timeout"):
             remedy = f"A new worker takes the next case. To see it again: {result.reproduce}"
             self._store.note(Notice("warning", f"{result.id}: {result.reason}", remedy))
 
@@ -153,18 +137,18 @@ class Runs:
             (),
             False,
         )
-        while self._halt and not self._halt.is_set():
+        while (cancelled := self._queue.cancelled) and not cancelled.is_set():
             await self._record(row, options, joins=joins)
             joins = True
             if not (row.result and row.result.timing):
                 row.stream = ()
-            if self._queue or self._context.wanted or not row.stream:
+            if self._queue.waiting or self._context.wanted or not row.stream:
                 return
 
     async def _race(self, row: Row) -> None:
         """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
         row.race = race = Race()
-        options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling(with_copy=False))
+        options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling(in_detail=False))
         engine, plans = self._context.session.engine, {}
         async for event in self._events(row, options):
             if isinstance(event, Planned):

@@ -12,12 +12,14 @@ import numpy as np
 
 from kconsole._api.op import Example, Op
 from kconsole._api.passes import Pass, Slow, Wrong
-from kconsole._api.problem import Call, Device, Problem
+from kconsole._api.problem import Call
 from kconsole._api.tensor import Array, Arrays, Shape, Tensor
 from kconsole._base.errors import Invalid
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import make_attrs
 from kconsole._load.cases.outputs import Declared, output_dtypes, output_extents, port_tensor
+from kconsole._plan.selector import Selector
+from kconsole._plan.steps import workgroup_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,20 +89,20 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
     return Draft(Call(inputs, outputs, attrs), written, data_dependent=counted)
 
 
-def ask(op: Op, variant: int, draft: Draft, device: Device) -> Offer | None:
+def ask(op: Op, variant: int, draft: Draft, selector: Selector) -> Offer | None:
     """None where the variant is wrong. Nothing is rendered, so an offer may yet pass a limit."""
     call = draft.call
     if not any(tensor.size for tensor in call.outputs.values()):
         return None
     tunables = {tunable.name: tunable.default for tunable in op.tunables} | dict(draft.tunables)
     try:
-        answer = op.variants[variant](Problem(call.inputs, call.outputs, call.attrs, device, tunables))
+        answer = selector.answer(op, op.variants[variant], call, tunables)
         if isinstance(answer, Wrong):
             return None
         passes = answer.passes if isinstance(answer, Slow) else answer
-        if any(step.iterations > device.limits["maxLoopIterations"] for step in passes):
+        if any(step.iterations > selector.adapter.device.limits["maxLoopIterations"] for step in passes):
             return None
-        return Offer(variant, isinstance(answer, Slow), [step for step in passes if step.workgroups])
+        return Offer(variant, isinstance(answer, Slow), [s for s in passes if workgroup_count(s) != 0])
     except (Exception, SystemExit):
         return Offer(variant, False, ())  # It does not object, and the run reports what it raised.
 

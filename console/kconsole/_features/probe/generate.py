@@ -7,14 +7,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kconsole._api.op import WORKGROUP_SIZE, Op
 from kconsole._features.probe import thresholds
 from kconsole._features.probe.drafts import Draft, Offer
 from kconsole._features.probe.space import Point, Space
 from kconsole._features.probe.specials import combinations, held, with_specials
 from kconsole._load.cases.parse import parse_case
-from kconsole._model.adapter import Adapter
 from kconsole._model.case import PROBE, Case
+from kconsole._plan.selector import Selector
 
 SMALL = (0, 1, 2, 3, 4, 5, 7, 8, 9)
 """Around 0, 1 and the vector widths."""
@@ -25,9 +27,9 @@ FOR_TUNABLES = ((67, 64), (8199, 8200))
 MOST_SPELT_OUT = 1 << 15
 
 
-def probe_cases(op: Op, adapter: Adapter) -> list[Case]:
+def probe_cases(op: Op, selector: Selector) -> list[Case]:
     """The same for the same op and device limits. Raises `PluginError` where the op's declaration fails."""
-    space = Space(op, adapter.device)
+    space = Space(op, selector)
     layouts = _layouts(space)
     sized = [point for mix in layouts for point in _sizes(space, mix)]
     edges = list(_edges(space, layouts))
@@ -57,7 +59,8 @@ def _sizes(space: Space, mix: tuple[str, ...]) -> Iterator[Point]:
     steps = [
         step for point in space.points(mix, 4096) for offer in space.offers(point) for step in offer.passes
     ]
-    workgroup = int(statistics.mode([step.workgroup_size for step in steps] or [WORKGROUP_SIZE.default]))
+    sizes = [np.prod(step.workgroup_size) for step in steps if step.workgroup_size]
+    workgroup = int(statistics.mode(sizes or [WORKGROUP_SIZE.default]))
     share = workgroup * max((b.width for step in steps for b in step.bindings.values()), default=1)
     around = [size + offset for size in ((workgroup, share) if first else (share,)) for offset in (-1, 0, 1)]
     reached: set[tuple[int, int]] = set()

@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from kconsole._api.op import Op
-from kconsole._base.errors import KconsoleError, Notice
-from kconsole._features.probe.generate import probe_cases
+from kconsole._base.errors import InputError, Notice, PluginError
 from kconsole._load.cases.catalog import Catalog, matches
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
+from kconsole._run.engine import Engine
+from kconsole._worker.requests import Request
+
+if TYPE_CHECKING:
+    from kconsole._worker.service import Service
 
 
-def select_probes(ops: Iterable[Op], pattern: str | None, adapter: Adapter) -> Catalog:
+@dataclass(frozen=True)
+class MakeProbes(Request[list[Case]]):
+    op: str
+    adapter: Adapter
+
+    def serve(self, service: Service) -> list[Case]:
+        from kconsole._features.probe.generate import probe_cases
+
+        return probe_cases(service.op(self.op), service.selector(self.adapter))
+
+
+def select_probes(engine: Engine, ops: Iterable[str], pattern: str | None) -> Catalog:
     """The cases that `-k` picks. An op whose declaration fails becomes a notice, and the others go on."""
     cases: list[Case] = []
-    notices = []
+    notices, adapter = [], engine.adapter()
     for op in ops:
         try:
-            cases += probe_cases(op, adapter)
-        except KconsoleError as error:
-            notices.append(Notice("plugin", f"{op.name} cannot be probed. {error}"))
+            cases += engine.ask(MakeProbes(op, adapter))
+        except (PluginError, InputError) as error:
+            notices.append(Notice("plugin", f"{op} cannot be probed. {error}"))
     exact = [case for case in cases if case.id == pattern]
     return Catalog(tuple(exact or (c for c in cases if matches(pattern, c.id, c.name))), tuple(notices))

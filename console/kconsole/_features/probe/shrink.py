@@ -6,6 +6,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,10 @@ from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
 from kconsole._model.results import Result
 from kconsole._run.engine import Engine
+from kconsole._worker.requests import Request
+
+if TYPE_CHECKING:
+    from kconsole._worker.service import Service
 
 PRESET = "shrunk"
 SECONDS = 10.0
@@ -35,11 +40,16 @@ class Shrunk:
     result: Result
 
 
-def shrink(engine: Engine, case: Case, result: Result, options: RunOptions) -> Shrunk:
-    """A small case that the same variant fails; at worst, the same one."""
-    search = _Search(engine, case, result, options)
-    # If the op or the device fails on the way, the smallest failure so far stands.
-    with contextlib.suppress(KconsoleError):
+@dataclass(frozen=True)
+class _Shrink(Request[None]):
+    """The search alternates between the op's code and the device, so all of it runs in the worker."""
+
+    case: Case
+    result: Result
+    seconds: float
+
+    def serve(self, service: Service) -> None:
+        search = _Search(service, self.case, self.result, time.monotonic() + self.seconds)
         _descend(search)
         for name in search.best.tunables:
             others = {other: value for other, value in search.best.tunables.items() if other != name}
@@ -47,28 +57,40 @@ def shrink(engine: Engine, case: Case, result: Result, options: RunOptions) -> S
         if not search.best.values and 1 < search.best.elements <= MOST_SPELT_OUT:
             search.best = replace(search.best, values=_inputs(search.op, search.parse(search.best)))
             _descend(search)
-    return search.found
+
+
+def shrink(engine: Engine, case: Case, result: Result, options: RunOptions) -> Shrunk:
+    """A small case that the same variant fails; at worst, the same one."""
+    found = Shrunk(case, result)
+    # If the op or the device fails on the way, the smallest failure so far stands.
+    with contextlib.suppress(KconsoleError):
+        for progress in engine.on_device(_Shrink(case, result, SECONDS), SECONDS + options.timeout):
+            found = progress if isinstance(progress, Shrunk) else found
+    return found
 
 
 class _Search:
-    """Holds the smallest failure so far."""
+    """Holds the smallest failure so far, and reports each new one."""
 
-    def __init__(self, engine: Engine, case: Case, result: Result, options: RunOptions) -> None:
-        self.engine = engine
-        self.op = engine.registry.ops[case.op]
-        self._options = replace(options, variant=result.variant, overrides=(), sampling=None, tuning=None)
-        self._stops, self._deadline = engine.stops, time.monotonic() + SECONDS
+    def __init__(self, service: Service, case: Case, result: Result, deadline: float) -> None:
+        self.op = service.op(case.op)
+        self._service, self._deadline = service, deadline
+        self._options = RunOptions(variant=result.variant, sampling=None)
         tunables = {
             t.name: value for t in self.op.tunables if (value := result.tunables[t.name]) != t.default
         }
         given = any(port.source is not None and port.tensor.values is None for port in case.inputs.values())
         attrs = {**case.raw.get("attrs", {}), **case.raw.get("args", {})}
         values = _inputs(self.op, case) if given else {}
-        self.best = Draft(call_of(case, self.op), attrs, tunables, values, case.data_dependent)
-        self.found = Shrunk(self.parse(self.best), result)
+        draft = Draft(call_of(case, self.op), attrs, tunables, values, case.data_dependent)
+        self._keep(draft, Shrunk(self.parse(draft), result))
+
+    def _keep(self, draft: Draft, found: Shrunk) -> None:
+        self.best, self.found = draft, found
+        self._service.report(found)
 
     def in_time(self) -> bool:
-        return self.engine.stops == self._stops and time.monotonic() < self._deadline
+        return time.monotonic() < self._deadline
 
     def parse(self, draft: Draft) -> Case:
         return parse_case(draft.raw(PRESET, PRESET), self.op, stem=PRESET)
@@ -77,10 +99,14 @@ class _Search:
         """Run a draft, and keep it if it fails."""
         if not self.in_time():
             return False
-        case = self.parse(draft)
-        for result in self.engine.results([case], self._options):
+        service, case = self._service, self.parse(draft)
+        planned = service.plan(case, service.clock.backend.adapter, self._options, None)
+        plan = next((c.plan for c in planned.choices if c.variant in planned.chosen), None)
+        if plan:
+            blank = replace(self.found.result, id=case.id, name=case.name, preset=case.preset)
+            result = service.measure(case, None, plan, blank, self._options)
             if result.status == "fail":
-                self.best, self.found = draft, Shrunk(case, result)
+                self._keep(draft, Shrunk(case, result))
                 return True
         return False
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from kconsole._api.op import Example, Op
-from kconsole._api.problem import Device
 from kconsole._base.errors import Invalid, PluginError
 from kconsole._features.probe.drafts import Draft, Offer, ask, make_draft
 from kconsole._load.plugins.blame import broken
+from kconsole._load.plugins.guard import guarded
+from kconsole._plan.selector import Selector
 
 ORDINARY = 12
 """A size at which every example should be valid."""
@@ -38,9 +39,10 @@ class Point:
 class Space:
     """Its methods raise `PluginError` where the op's examples or its shape rule fail."""
 
-    def __init__(self, op: Op, device: Device) -> None:
+    def __init__(self, op: Op, selector: Selector) -> None:
         self.op = op
-        self.device = device
+        self.device = selector.adapter.device
+        self._selector = selector
         inputs = {port.name for port in op.inputs}
         self._ports = [*op.inputs, *(port for port in op.outputs if port.name not in inputs)]
         self._free = [port for port in self._ports if port.like is None]
@@ -87,7 +89,7 @@ class Space:
     def offer(self, point: Point, variant: int) -> Offer | None:
         if (point, variant) not in self._offers:
             draft = self.draft(point)
-            self._offers[point, variant] = ask(self.op, variant, draft, self.device) if draft else None
+            self._offers[point, variant] = ask(self.op, variant, draft, self._selector) if draft else None
         return self._offers[point, variant]
 
     def offers(self, point: Point) -> list[Offer]:
@@ -118,10 +120,11 @@ class Space:
 
     def _examples_at(self, size: int) -> list[Example]:
         if size not in self._examples:
-            try:
-                self._examples[size] = self._ask(size)
-            except (Exception, SystemExit) as error:
-                raise self._fault(error) from error
+            with guarded(f"the `examples` of {self.op.name}"):
+                try:
+                    self._examples[size] = self._ask(size)
+                except (Exception, SystemExit) as error:
+                    raise self._fault(error) from error
         return self._examples[size]
 
     def _ask(self, size: int) -> list[Example]:

@@ -6,6 +6,7 @@ import bisect
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from itertools import pairwise
+from numbers import Integral
 
 from kconsole._api.op import Tunable
 from kconsole._features.probe.space import Point, Space
@@ -84,8 +85,10 @@ def folds(space: Space) -> Iterator[Point]:
 
 
 def _workgroups(space: Space, point: Point, variant: int) -> int:
+    """The most of any pass whose grid the engine folds."""
     offer = space.offer(point, variant)
-    return max((step.workgroups for step in offer.passes), default=0) if offer else 0
+    counts = (step.workgroups for step in offer.passes if not step.plain) if offer else ()
+    return max((int(count) for count in counts if isinstance(count, Integral)), default=0)
 
 
 def _crowded(space: Space, point: Point, variant: int) -> Point:

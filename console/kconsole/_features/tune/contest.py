@@ -12,17 +12,14 @@ from kconsole._base.errors import NoAdapter, Notice, WorkerLost
 from kconsole._features.tune.budget import Budget
 from kconsole._features.tune.events import Ranking, Standing
 from kconsole._features.tune.space import Frontier
-from kconsole._load.cases.calls import call_of
-from kconsole._load.plugins.variants import variant_name
 from kconsole._model.case import Case
 from kconsole._model.events import Finished
 from kconsole._model.options import Overrides, RunOptions, Sampling
-from kconsole._model.plan import Plan
+from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Timing
-from kconsole._plan.selector import choose
 from kconsole._run.engine import Engine
 
-GLANCE = Sampling(seconds=0.05, min_samples=3, max_samples=5, with_copy=False)
+GLANCE = Sampling(seconds=0.05, min_samples=3, max_samples=5, in_detail=False)
 """Enough to tell a slow candidate from a contender."""
 CONTENDING = 1.25
 """A candidate this many times slower than the leader is dropped."""
@@ -69,8 +66,6 @@ class Contest:
         """The first is the default."""
         self.plans: dict[str, Plan] = {}
         self._stops = stops
-        self._op = engine.registry.ops[case.op]
-        self._call = call_of(case, self._op)
         self._trials: list[float] = []
 
     @property
@@ -86,13 +81,20 @@ class Contest:
     def ranking(self, stage: Literal["searching", "racing", "confirming"] = "searching") -> Ranking:
         return Ranking(self.case.id, tuple(self.standings[key] for key in self.ranked()), stage)
 
+    def ask(self, variant: str, tunables: Mapping[str, Any]) -> Choice:
+        self._heed_stop()
+        try:
+            return self.engine.ask_variant(self.case, variant, tunables, self._patience())
+        finally:
+            self._heed_stop()
+
+    def _patience(self) -> float:
+        first = self._trials[0] if self._trials else None
+        return round(self.budget.patience(self.options.timeout, first), 1) or self.options.timeout
+
     def enter(self, variant: str, tunables: Mapping[str, Any]) -> tuple[Standing | None, bool]:
         """Check and time a candidate. Gives its standing (None if it is not legal), and whether it is new."""
-        self._heed_stop()
-        alone = dataclasses.replace(
-            self._op, variants=[v for v in self._op.variants if variant_name(v) == variant]
-        )
-        (choice,) = choose(alone, self._call, self.engine.adapter(), tunables)
+        choice = self.ask(variant, tunables)
         if choice.verdict == "wrong":
             return None, False
         key = choice.plan.digest() if choice.plan else f"{variant}: {choice.reason}"
@@ -175,9 +177,7 @@ class Contest:
 
     def check(self, key: str, sampling: Sampling) -> bool:
         """Run a candidate as a user's run would, and note the verdict."""
-        standing = self.standings[key]
-        first = self._trials[0] if self._trials else None
-        patience = round(self.budget.patience(self.options.timeout, first), 1) or self.options.timeout
+        standing, patience = self.standings[key], self._patience()
         options = RunOptions(
             variant=standing.variant,
             overrides=(Overrides(source="--set", everywhere=standing.tunables),),
@@ -191,7 +191,7 @@ class Contest:
         if result.status == "error":
             self.budget = self.budget.after_losing(self._trials[-1])
         reason = result.reason or ""
-        if reason.startswith("timed out") and patience < self.options.timeout:
+        if result.cause == "timeout" and patience < self.options.timeout:
             reason = f"timed out after {patience:g} s, the most that the search could spare"
         state = {"pass": "contender", "fail": "wrong"}.get(result.status, "error")
         self._update(key, state=state, time_us=result.time_us, reason=reason, result=result)

@@ -12,11 +12,11 @@ from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
 from kconsole._features.tune.contest import Contest, Duel, Stopped
 from kconsole._features.tune.events import Outcome, Tuned, TuneEvent
 from kconsole._features.tune.space import Frontier, axes_of
+from kconsole._load.tunables import values_of
 from kconsole._load.tunings import Tuning, Tunings, key_of, record, source_hash
 from kconsole._model.case import Case
 from kconsole._model.events import Planned, RunEnded, RunStarted
 from kconsole._model.options import RunOptions
-from kconsole._plan.planning import is_current, values
 from kconsole._run.engine import Engine
 
 
@@ -62,22 +62,24 @@ def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
         return
     # The default is what a run gets without flags, so only the project's overrides count for it.
     lasting = tuple(layer for layer in options.overrides if layer.source == "kconsole.toml")
-    default = engine.plan(case, RunOptions(overrides=lasting))
+    default = engine.plan(case, RunOptions(overrides=lasting, timeout=options.timeout))
     asked = engine.plan(case, dataclasses.replace(options, tuning=None))
     variants = [c.variant for c in asked.choices if options.variant in (None, "all", c.variant)]
     if why := _why_not(case, default) or (None if variants else asked.skip):
         yield Tuned(case.id, "skipped", why)
         return
 
-    op, adapter = engine.registry.ops[case.op], engine.adapter()
+    op, adapter = engine.op(case.op), engine.adapter()
     axes, notices = axes_of(op, case, asked.tunables)
     yield from notices
-    contest.enter(default.chosen[0], values(default.tunables))
+    contest.enter(default.chosen[0], values_of(default.tunables))
     yield contest.ranking()
-    if (old := _saved(options).lookup(adapter, case)) and is_current(old, op, case, adapter):
-        contest.enter(old.variant, {**values(default.tunables), **old.tunables})
-        yield contest.ranking()
-    frontier = Frontier(variants, axes, values(asked.tunables))
+    if (old := _saved(options).lookup(adapter, case)) and (tuned := old.settings(op)) is not None:
+        tunables = values_of(default.tunables) | tuned
+        if old.holds_for(contest.ask(old.variant, tunables).plan):
+            contest.enter(old.variant, tunables)
+            yield contest.ranking()
+    frontier = Frontier(variants, axes, values_of(asked.tunables))
     yield from contest.explore(frontier)
     outcome, message, speedup = yield from _decide(contest, frontier.exhausted)
     yield Tuned(case.id, outcome, message, contest.ranking().standings, frontier.exhausted, speedup)
@@ -97,7 +99,7 @@ def _decide(
 ) -> Generator[TuneEvent, None, tuple[Outcome, str, float | None]]:
     default = contest.standings[contest.default]
     if default.time_us is None:
-        if default.reason.startswith("timed out") and contest.budget.left <= 0:
+        if default.result and default.result.cause == "timeout" and contest.budget.left <= 0:
             return "out of time", "The budget was spent before the default had run.", None
         return "failed", f"The default, {default.label}, does not pass, and a tuning would hide that.", None
     if not complete and len(contest.standings) == 1 and contest.budget.left < contest.budget.share / 2:

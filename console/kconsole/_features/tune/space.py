@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from kconsole._api.op import Op
 from kconsole._base.errors import InputError, Notice
 from kconsole._load.tunables import lacking, parse_value, tunables_of
 from kconsole._model.case import Case
 from kconsole._model.events import Setting
+from kconsole._model.manifest import OpInfo
 
 Axes: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -20,7 +20,7 @@ SHORT_AXIS = 8
 """Up to this many values are all neighbours of each other."""
 
 
-def axes_of(op: Op, case: Case, settings: Mapping[str, Setting]) -> tuple[Axes, list[Notice]]:
+def axes_of(op: OpInfo, case: Case, settings: Mapping[str, Setting]) -> tuple[Axes, list[Notice]]:
     """The values of each tunable: the case's `tunableSpace`, else the op's own. One that is set stays put."""
     known = tunables_of(op)
     space: dict[str, Sequence[Any]] = {}

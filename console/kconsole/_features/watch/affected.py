@@ -5,17 +5,20 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from kconsole._api.op import Op
 from kconsole._api.passes import Slow, Wrong
-from kconsole._api.problem import Device, Problem
 from kconsole._kit.templates import mentioned_files
 from kconsole._load.cases.calls import call_of
-from kconsole._load.plugins.registry import Plugin, Registry
-from kconsole._load.tunables import resolve
+from kconsole._load.tunables import resolve, values_of
+from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
+from kconsole._model.manifest import Manifest, PluginInfo
 from kconsole._model.options import Overrides
+from kconsole._plan.selector import Selector
+from kconsole._worker.requests import Request
+from kconsole._worker.service import Service
 
 
 def by_case_files(saved: Collection[Path], before: Sequence[Case], cases: Sequence[Case]) -> set[str]:
@@ -29,22 +32,33 @@ def by_case_files(saved: Collection[Path], before: Sequence[Case], cases: Sequen
     return ids
 
 
-def by_python(saved: Collection[Path], registries: Sequence[Registry], cases: Sequence[Case]) -> set[str]:
-    """The cases of the plugin whose module holds a file, else of all that share the file's package."""
-    plugins = [plugin for registry in registries for plugin in registry.plugins]
+def by_python(saved: Collection[Path], manifests: Sequence[Manifest]) -> set[str]:
+    """The ops of the plugin whose module holds a file, else of all that share the file's package."""
+    plugins = [plugin for manifest in manifests for plugin in manifest.plugins]
     ops: set[str] = set()
     for file in saved:
         owners = [p for p in plugins if _holds(p, file)] or [p for p in plugins if _shares(p, file)]
         ops.update(name for plugin in owners for name in plugin.op_names)
-    return {case.id for case in cases if case.op in ops}
+    return ops
+
+
+@dataclass(frozen=True)
+class ByShaders(Request[set[str]]):
+    saved: tuple[Path, ...]
+    shaders: frozenset[Path]
+    cases: tuple[Case, ...]
+    adapter: Adapter
+    layers: tuple[Overrides, ...]
+
+    def serve(self, service: Service) -> set[str]:
+        return by_shaders(self.saved, self.shaders, self.cases, service.selector(self.adapter), self.layers)
 
 
 def by_shaders(
     saved: Collection[Path],
     shaders: Collection[Path],
     cases: Sequence[Case],
-    registry: Registry,
-    device: Device,
+    selector: Selector,
     layers: Sequence[Overrides],
 ) -> set[str]:
     """The cases for which some variant has a pass that reaches a saved template.
@@ -77,7 +91,7 @@ def by_shaders(
 
     def affected(case: Case) -> bool:
         try:
-            starts = list(_templates(registry.ops[case.op], case, device, layers))
+            starts = list(_templates(selector, case, layers))
         except (Exception, SystemExit):
             return True  # The run will say what is wrong with the plugin.
         return any(reaches(start) if isinstance(start, Path) else named(start) for start in starts)
@@ -85,13 +99,13 @@ def by_shaders(
     return {case.id for case in cases if not case.skip and affected(case)}
 
 
-def _templates(op: Op, case: Case, device: Device, layers: Sequence[Overrides]) -> Iterator[Path | str]:
+def _templates(selector: Selector, case: Case, layers: Sequence[Overrides]) -> Iterator[Path | str]:
     """The template of each pass of each variant, and those of its constants that are text."""
-    call = call_of(case, op)
-    tunables = {name: setting.value for name, setting in resolve(op, case, layers).items()}
+    op = selector.find_op(case.op)
+    call, tunables = call_of(case, op), values_of(resolve(op, case, layers))
     if any(tensor.size for tensor in call.outputs.values()):
         for variant in op.variants:
-            answer = variant(Problem(call.inputs, call.outputs, call.attrs, device, tunables))
+            answer = selector.answer(op, variant, call, tunables)
             for step in (
                 () if isinstance(answer, Wrong) else answer.passes if isinstance(answer, Slow) else answer
             ):
@@ -99,15 +113,13 @@ def _templates(op: Op, case: Case, device: Device, layers: Sequence[Overrides]) 
                 yield from (str(value) for value in step.constants.values() if isinstance(value, str | Path))
 
 
-def _holds(plugin: Plugin, file: Path) -> bool:
-    source = plugin.source
-    if source.home is None:
+def _holds(plugin: PluginInfo, file: Path) -> bool:
+    if plugin.home is None:
         return False
-    module = source.home.joinpath(*source.module.split(".")[1:])
+    module = plugin.home.joinpath(*plugin.module.split(".")[1:])
     return file.is_relative_to(module) or file == module.with_suffix(".py")
 
 
-def _shares(plugin: Plugin, file: Path) -> bool:
-    source = plugin.source
-    inside = source.home is not None and file.is_relative_to(source.home)
-    return inside or file.parent in source.search or str(file) == source.declared
+def _shares(plugin: PluginInfo, file: Path) -> bool:
+    inside = plugin.home is not None and file.is_relative_to(plugin.home)
+    return inside or file.parent in plugin.search or str(file) == plugin.declared

@@ -17,7 +17,6 @@ from kconsole._features.watch.files import Role, watched_files
 from kconsole._load.plugins.modules import stamp
 from kconsole._model.case import Case
 from kconsole._model.options import Overrides
-from kconsole._plan.shader.templates import forget_templates
 
 _QUIET_MS = 30
 """An editor's save is several writes. They count as one once there is a pause this long."""
@@ -101,15 +100,18 @@ class Watcher:
         shaders, python, case_files = (
             [f for f in saved if saved[f] == r] for r in ("shader", "python", "cases")
         )
-        before, registry = session.cases(), session.registry
+        before, manifest, engine = session.cases(), session.manifest, session.engine
         if python or case_files:  # For a shader alone the worker keeps its inputs and its reference.
             session.reload()
         cases = session.cases()
         ids = affected.by_case_files(case_files, before, cases)
-        ids |= affected.by_python(python, (registry, session.registry), cases)
+        ops = affected.by_python(python, (manifest, session.manifest))
+        ids |= {case.id for case in cases if case.op in ops or engine.composed(case.op) & ops}
         if shaders:
-            forget_templates()
-            known = {*shaders, *(file for file, role in self._files.items() if role == "shader")}
-            device = session.engine.adapter().device
-            ids |= affected.by_shaders(shaders, known, cases, session.registry, device, self.overrides)
+            engine.reload_templates()
+            engine.abandon_plan()
+            known = frozenset((*shaders, *(file for file, role in self._files.items() if role == "shader")))
+            ids |= engine.ask(
+                affected.ByShaders(tuple(shaders), known, cases, engine.adapter(), (*self.overrides,))
+            )
         return tuple(case for case in cases if case.id in ids)

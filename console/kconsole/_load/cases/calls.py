@@ -19,6 +19,7 @@ from kconsole._base.errors import Invalid
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.plugins.blame import broken
 from kconsole._load.plugins.contract import takes_call
+from kconsole._load.plugins.guard import guarded
 from kconsole._model.case import Case, Work
 
 
@@ -29,12 +30,13 @@ def calling(op: Op, part: str, *, refuses: bool = False) -> Iterator[Callable[..
     A function that `refuses` cases can raise `Invalid`.
     """
     function = getattr(op, part)
-    try:
-        yield function
-    except (Exception, SystemExit) as error:
-        if refuses and isinstance(error, Invalid):
-            raise
-        raise broken(op, part, function, error) from error
+    with guarded(f"the `{part}` of {op.name}"):
+        try:
+            yield function
+        except (Exception, SystemExit) as error:
+            if refuses and isinstance(error, Invalid):
+                raise
+            raise broken(op, part, function, error) from error
 
 
 def apply(function: Callable[..., Any], inputs: Mapping[str, Any], call: Call[Any]) -> Any:

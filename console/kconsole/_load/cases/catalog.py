@@ -17,7 +17,9 @@ from kconsole._base.text import hint, masked, show, suggest
 from kconsole._load.cases.case_file import CaseFile, RawCase, read_case_file
 from kconsole._load.cases.discovery import case_files, folder_op
 from kconsole._load.cases.parse import DEFAULT_PRESET, describe_place, parse_case
+from kconsole._load.plugins.guard import turn_to
 from kconsole._model.case import PROBE, Case
+from kconsole._model.manifest import full_name
 from kconsole._model.options import Selection
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ PRESETS = ("smoke", "edge", "model", "stress", DEFAULT_PRESET, "all", PROBE)
 class Catalog:
     cases: tuple[Case, ...] = ()
     notices: tuple[Notice, ...] = ()
-    probe_ops: tuple[Op, ...] = ()
+    probe_ops: tuple[str, ...] = ()
     """The ops to generate cases for, when the preset `probe` was named."""
 
 
@@ -74,6 +76,7 @@ def load_catalog(selection: Selection, registry: Registry) -> Catalog:
         if faults := "\n".join(str(plugin.fault) for plugin in registry.plugins if plugin.fault):
             raise InputError(faults, unknown) from None
         raise InputError(unknown, error.notice.remedy) from None
+    everything = {} if ops or selection.paths else registry.ops  # Else only the families in use are imported.
     entries = list(_entries(selection.paths or registry.case_roots, ops, registry, notices))
     known = list(dict.fromkeys([*PRESETS, *(masked(entry.preset) for entry in entries if entry.preset)]))
     for preset in selection.presets:
@@ -91,14 +94,12 @@ def load_catalog(selection: Selection, registry: Registry) -> Catalog:
     selected = [e for e in named if "all" in presets or e.preset is None or e.preset in presets]
     cases = _validate(selected, notices)
 
-    probed: list[Op] = []
+    probed: list[str] = []
     if PROBE in presets:
         in_files = {entry.op.name: entry.op for entry in entries if isinstance(entry.op, Op)}
-        candidates = ops or (in_files if selection.paths else registry.ops)
+        candidates = ops or (in_files if selection.paths else everything)
         owner = (pattern or "").partition("/")[0]
-        probed = (
-            [candidates[owner]] if owner in candidates and owner != pattern else list(candidates.values())
-        )
+        probed = [owner] if owner in candidates and owner != pattern else list(candidates)
     if not (cases or probed or any(notice.kind in ("input", "plugin") for notice in notices)):
         notices.append(_nothing_selected(selection, presets, entries, named))
     return Catalog(tuple(cases), tuple(notices), tuple(probed))
@@ -162,15 +163,14 @@ def _entries(
             remedy = 'Give it an "op" key, put it in a folder named after its op, or pass one --op.'
             return InputError(f"{path}: op: nothing says which op this file is for.", remedy)
         try:
-            op = registry.op(name)
+            return ops.get(full_name(name, registry.names)) if ops else registry.op(name)
         except InputError as error:
             return (
                 None if ops else InputError(f"{path}: {source}: {error.notice.message}", error.notice.remedy)
             )
-        return op if not ops or op.name in ops else None
 
     for path in _files(roots, notices):
-        folder = folder_op(path, registry.ops)
+        folder = folder_op(path, registry.names)
         try:
             file = read_case_file(path)
         except InputError as error:
@@ -197,6 +197,7 @@ def _validate(entries: Sequence[_Entry], notices: list[Notice]) -> list[Case]:
             notices.append(entry.case.fault.notice)
             continue
         file, warnings = entry.file, list[str]()
+        turn_to(entry.id)
         try:
             case = parse_case(
                 entry.case.raw,

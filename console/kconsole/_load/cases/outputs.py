@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from kconsole._api.op import Op, Port
 from kconsole._api.problem import Call
-from kconsole._api.tensor import STORED_DTYPES, Shape, Tensor
+from kconsole._api.tensor import BYTE_DTYPES, STORED_DTYPES, Shape, Tensor
 from kconsole._base.arrays import widen
 from kconsole._base.errors import Invalid
 from kconsole._load.cases.calls import apply, by_name, calling, run_reference
@@ -41,8 +41,7 @@ def _left_out(name: str, key: str) -> Invalid:
 
 def port_tensor(port: Port, dtype: str, shape: Shape, inputs: Mapping[str, Tensor] = {}) -> Tensor:
     """The tensor with its port's storage. An output needs `inputs`, as it may share the buffer of one."""
-    tensor = Tensor(port.name, dtype, shape, packed=port.packed)
-    tensor = replace(tensor, packed=tensor.itemsize == 1)
+    tensor = Tensor(port.name, dtype, shape, packed=bool(port.packed) and dtype in BYTE_DTYPES)
     shared = inputs.get(port.shares or port.name)
     if shared and (shared.dtype, shared.shape) == (dtype, shape):
         return replace(tensor, shares=shared.name)

@@ -13,7 +13,7 @@ from kconsole._api.tensor import Tensor
 from kconsole._base import fields
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.fields import Warn
-from kconsole._base.text import masked, show
+from kconsole._base.text import masked, show, suggest
 from kconsole._load.cases import ports
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import as_data, make_attrs, stated_signature, stated_work
@@ -27,7 +27,7 @@ from kconsole._model.case import Case, CaseTensor
 DEFAULT_PRESET = "default"
 CASE_KEYS = (
     *("name", "preset", "attrs", "args", "inputs", "outputs", "tunables", "tunableSpace", "requires"),
-    *("skipGpu", "tolerance", "relTolerance", "vars", "bench", "provenance"),
+    *("skipGpu", "tolerance", "relTolerance", "vars", "bench", "provenance", "sweep"),
 )
 
 
@@ -80,6 +80,9 @@ def _parse(value: Any, op: Op, stem: str, file: Path | None, shared: Shared, war
     for key in ("name", *(["inputs"] if any(not port.optional for port in op.inputs) else [])):
         if key not in raw:
             raise fields.missing(raw, key, "")
+    strange = {key: None for key in raw if key not in CASE_KEYS}
+    if "outputs" not in raw and any(suggest(key, ["outputs"]) for key in strange):
+        raise fields.missing(strange, "outputs", "")
     name = fields.label(raw["name"], "name")
     fields.warn_of_unknown(raw, CASE_KEYS, "", warn)
     inputs = ports.input_tensors(raw, op)

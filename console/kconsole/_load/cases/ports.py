@@ -12,7 +12,7 @@ from kconsole._api.tensor import STORED_DTYPES, Shape, Tensor
 from kconsole._base import fields
 from kconsole._base.errors import Invalid
 from kconsole._base.fields import Warn
-from kconsole._base.text import hint, suggest
+from kconsole._base.text import hint
 from kconsole._load.cases import sources
 from kconsole._load.cases.elements import generate
 from kconsole._load.cases.outputs import Declared, port_tensor
@@ -57,8 +57,6 @@ def output_tables(
     """
     listed = raw.get("outputs")
     if listed is None:
-        if near := next((key for key in raw if key != "inputs" and suggest(key, ["outputs"])), None):
-            raise fields.missing({near: None}, "outputs", "")
         listed = {port.name: {} for port in op.outputs if not port.optional}
     in_place = {port.name: None for port in op.outputs if port.name in inputs}
     listed = {**in_place, **fields.table(listed, "outputs")}

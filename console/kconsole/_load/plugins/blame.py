@@ -9,6 +9,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import pluggy
+
 from kconsole._api.op import Op
 from kconsole._base.errors import PluginError
 from kconsole._load.plugins.modules import distribution_of
@@ -55,14 +57,16 @@ def last_line(error: BaseException, home: Path | None) -> str | None:
     if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
         return f"{error.filename}:{error.lineno}"
     frames = [(Path(f.f_code.co_filename), line) for f, line in traceback.walk_tb(error.__traceback__)]
-    stdlib = Path(traceback.__file__).parent
-    foreign = [
-        (file, line)
-        for file, line in frames
-        if file.is_absolute() and not file.is_relative_to(_ENGINE) and stdlib not in file.parents[:2]
-    ]
+    foreign = [(file, line) for file, line in frames if is_foreign(file)]
     own = [(file, line) for file, line in foreign if home and file.is_relative_to(home)]
     return next((f"{file}:{line}" for file, line in (*reversed(own), *foreign)), None)
+
+
+def is_foreign(file: Path) -> bool:
+    """Whether a frame's file is neither kconsole's, pluggy's, nor of the standard library."""
+    ours = (_ENGINE, Path(pluggy.__file__).parent)
+    stdlib = Path(traceback.__file__).parent
+    return file.is_absolute() and not any(map(file.is_relative_to, ours)) and stdlib not in file.parents[:2]
 
 
 def describe(error: BaseException) -> str:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from kconsole._load.plugins.sources import Source
+from kconsole._load.plugins.sources import PluginSource
 
 _MARK = "__kconsole_import__"
 
@@ -43,7 +43,7 @@ def distribution_of(module: str) -> str:
 
 
 @contextlib.contextmanager
-def current_modules(sources: Sequence[Source]) -> Iterator[None]:
+def current_modules(sources: Sequence[PluginSource]) -> Iterator[None]:
     """Within this, `import_plugin` gives the code that is on disk now."""
     packages = {source.package: source for source in sources if source.package != "kconsole"}
     started = time.time_ns()
@@ -65,7 +65,7 @@ def current_modules(sources: Sequence[Source]) -> Iterator[None]:
                     setattr(module, _MARK, _Import(source.distribution, started, settled))
 
 
-def import_plugin(source: Source) -> object:
+def import_plugin(source: PluginSource) -> object:
     """The object that holds the plugin's hook. Raises whatever its import raises."""
     if not source.search:
         module = importlib.import_module(source.module)
@@ -81,7 +81,7 @@ def import_plugin(source: Source) -> object:
     return functools.reduce(getattr, source.attribute.split(".") if source.attribute else (), module)
 
 
-def _execute(source: Source) -> None:
+def _execute(source: PluginSource) -> None:
     """Import the top-level package from the plugin's own folder, whatever else is installed."""
     if source.spec is None:
         raise ModuleNotFoundError(f"no module {source.package!r} in {' or '.join(map(str, source.search))}")
@@ -94,7 +94,7 @@ def _execute(source: Source) -> None:
         raise
 
 
-def _modules(source: Source) -> dict[str, ModuleType]:
+def _modules(source: PluginSource) -> dict[str, ModuleType]:
     """Its package's Python modules and, for a plugin given by path, those imported from beside it."""
     found = {}
     for name, module in list(sys.modules.items()):
@@ -110,7 +110,7 @@ def _modules(source: Source) -> dict[str, ModuleType]:
     return found
 
 
-def _is_stale(source: Source) -> bool:
+def _is_stale(source: PluginSource) -> bool:
     modules = _modules(source)
     top = modules.get(source.package)
     if top is None:

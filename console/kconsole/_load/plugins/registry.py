@@ -1,195 +1,172 @@
-"""Loads every plugin, each behind a guard, and gathers what they register."""
+"""Gathers what the plugins register. One that lists its ops is imported when the first of them is needed."""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import importlib
-import inspect
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-import pluggy
+from kconsole._api.op import Op, Port, Tunable
+from kconsole._base.errors import Notice
+from kconsole._load.plugins.blame import locate
+from kconsole._load.plugins.contract import ContractError, check_variants
+from kconsole._load.plugins.importing import Plugin, load_plugin
+from kconsole._load.plugins.modules import current_modules
+from kconsole._load.plugins.sources import PluginSource, find_sources
+from kconsole._load.plugins.variants import variant_name, variant_summary
+from kconsole._model.manifest import Manifest, OpInfo, PluginInfo, full_name, nearest_op
 
-from kconsole._api.op import Family, Op
-from kconsole._base.errors import InputError, Notice, PluginError
-from kconsole._base.text import suggest
-from kconsole._load.plugins.blame import describe, last_line, locate
-from kconsole._load.plugins.contract import ContractError, check_family, check_variants
-from kconsole._load.plugins.modules import current_modules, import_plugin
-from kconsole._load.plugins.sources import Source, find_sources
-from kconsole._load.plugins.variants import variant_name
-
-_hookspec = pluggy.HookspecMarker("kconsole")
-
-
-class _Hooks:
-    @_hookspec
-    def kconsole_family(self) -> Family:
-        """Return the plugin's ops, variants and cases."""
-        raise NotImplementedError
+T = TypeVar("T", Port, Tunable)
 
 
-@dataclass(frozen=True)
-class Plugin:
-    """A plugin that was found. One that did not load has an empty family."""
+class Registry:
+    """A plugin at fault becomes a notice and registers nothing. Of two with one op, the first has it."""
 
-    source: Source
-    family: Family = dataclasses.field(default_factory=Family)
-    hook: Callable[..., object] | None = None
-    fault: Notice | None = None
+    def __init__(self, sources: Sequence[PluginSource] = ()) -> None:
+        self._sources = list(sources)
+        self._plugins: dict[int, Plugin] = {}
+        """Those that were imported, by their places in `_sources`."""
+        self._owners: dict[str, int] = {}
+        self._ops: dict[str, Op] = {}
+        for place, source in enumerate(sources):
+            self._owners = dict.fromkeys(source.ops, place) | self._owners
+        self._import(
+            [p for p, s in enumerate(sources) if not s.ops or any(self._owners[name] != p for name in s.ops)]
+        )
 
     @property
-    def op_names(self) -> frozenset[str]:
-        """The ops that it declares, or adds variants to."""
-        return frozenset((*(op.name for op in self.family.ops), *self.family.variants))
+    def names(self) -> Collection[str]:
+        """Of every op, whether or not its family has been imported."""
+        return self._owners.keys()
 
+    @property
+    def ops(self) -> Mapping[str, Op]:
+        """All of them by full name, with other plugins' variants merged in. This imports every family."""
+        self._import(range(len(self._sources)))
+        return {op.name: self._ops[op.name] for plugin in self.plugins for op in plugin.family.ops}
 
-@dataclass(frozen=True)
-class Registry:
-    ops: Mapping[str, Op]
-    """By full name, with the variants of other plugins merged in."""
-    case_roots: tuple[Path, ...]
-    notices: tuple[Notice, ...]
-    paths: tuple[Path, ...]
-    """The plugins that were loaded by path."""
-    plugins: tuple[Plugin, ...] = ()
+    @property
+    def plugins(self) -> list[Plugin]:
+        """Those that have been imported."""
+        return [self._plugins[place] for place in sorted(self._plugins)]
+
+    @property
+    def case_roots(self) -> tuple[Path, ...]:
+        """Those of the plugins that have been imported."""
+        return tuple(
+            root for plugin in self.plugins for root in map(Path, plugin.family.cases) if root.exists()
+        )
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        notices = [notice for p in self.plugins for notice in (p.fault, p.warning) if notice]
+        for plugin in self.plugins:
+            for root in (root for root in map(Path, plugin.family.cases) if not root.exists()):
+                fault = f"{locate(plugin.hook)}: Family.cases lists {root}, which does not exist"
+                notices.append(Notice("plugin", f"plugin {plugin.source.name} has lost its cases: {fault}"))
+        return tuple(notices)
 
     def op(self, name: str) -> Op:
-        """By its full name, or by the last part of it."""
-        for full in (name, f"ai.onnx.{name}"):
-            if full in self.ops:
-                return self.ops[full]
-        found = [op for full, op in self.ops.items() if full.endswith(f".{name}")]
-        if len(found) > 1:
-            raise InputError(f"op {name!r} could be any of {', '.join(op.name for op in found)}.")
-        if not found:
-            raise InputError(
-                f"unknown op {name[:200]!r}.{_nearest(name, self.ops)}", "`kconsole ops` lists them."
+        """By its full name, or by the last part of it. Raises `InputError`."""
+        self._import([self._owners[full_name(name, self.names)]])
+        return self._ops[full_name(name, self.names)]
+
+    def add(self, plugin: Plugin) -> None:
+        """Register a plugin that is already imported."""
+        self._sources.append(plugin.source)
+        self._register({len(self._sources) - 1: plugin})
+
+    def manifest(self) -> Manifest:
+        return Manifest(
+            names=tuple(self.names),
+            ops={name: _describe_op(op) for name, op in self._ops.items()},
+            plugins=tuple(map(_describe_plugin, self.plugins)),
+            case_roots=self.case_roots,
+            notices=self.notices,
+        )
+
+    def _import(self, places: Iterable[int]) -> None:
+        if sources := {place: self._sources[place] for place in places if place not in self._plugins}:
+            with current_modules(list(sources.values())):
+                plugins = {place: load_plugin(source) for place, source in sources.items()}
+            self._register(plugins)
+
+    def _register(self, plugins: Mapping[int, Plugin]) -> None:
+        self._plugins |= plugins
+        for stage in (self._add_ops, self._add_variants):
+            for place in plugins:
+                try:
+                    stage(place)
+                except ContractError as error:
+                    self._plugins[place] = self._plugins[place].rejected(error)
+                if self._plugins[place].fault:
+                    self._owners = {name: owner for name, owner in self._owners.items() if owner != place}
+                    self._ops = {name: op for name, op in self._ops.items() if name in self._owners}
+
+    def _add_ops(self, place: int) -> None:
+        for op in self._plugins[place].family.ops:
+            if (owner := self._owners.setdefault(op.name, place)) != place:
+                raise ContractError(
+                    f"the op {op.name} already belongs to {self._sources[owner].name}. "
+                    "Rename it, or add your kernels to that op with Family(variants=...)"
+                )
+            self._ops[op.name] = op
+
+    def _add_variants(self, place: int) -> None:
+        family, merged = self._plugins[place].family, {}
+        self._import([self._owners[name] for name in family.variants if name in self._owners])
+        for name, rivals in family.variants.items():
+            if name not in self._ops:
+                raise ContractError(
+                    f"Family.variants names the unknown op {name!r}.{nearest_op(name, self.names)}"
+                )
+            op = self._ops[name]
+            check_variants(rivals, name, map(variant_name, op.variants))
+            added = [tunable for tunable in family.tunables.get(name, ()) if tunable not in op.tunables]
+            if taken := sorted({t.name for t in added} & {t.name for t in op.tunables}):
+                raise ContractError(f"Family.tunables: {name} already has another tunable named {taken[0]!r}")
+            merged[name] = dataclasses.replace(
+                op, variants=(*op.variants, *rivals), tunables=(*op.tunables, *added)
             )
-        return found[0]
+        self._ops |= merged
 
 
 def load_registry(paths: Sequence[Path] = ()) -> Registry:
     """The installed plugins, then those at `paths`, as they are on disk now.
 
-    A plugin at fault becomes a notice and registers nothing. Raises `InputError` where a path is no plugin.
+    Raises `InputError` where a path is no plugin.
     """
     importlib.invalidate_caches()
-    manager = pluggy.PluginManager("kconsole")
-    manager.add_hookspecs(_Hooks)
-    sources = find_sources(paths)
-    plugins, notices = {}, []
+    return Registry(find_sources(paths))
 
-    def reject(source: Source, error: PluginError) -> None:
-        notices.append(Notice("plugin", f"plugin {source.name} did not load: {error}"))
-        plugins[source.name, source.declared] = Plugin(source, fault=notices[-1])
 
-    # What a plugin prints must not end up in the JSON on standard output.
-    with current_modules(sources), contextlib.redirect_stdout(sys.stderr):
-        for source in sources:
-            try:
-                plugins[source.name, source.declared] = _load(source, manager)
-            except PluginError as error:
-                reject(source, error)
-    ops: dict[str, Op] = {}
-    for stage in (_add_ops, _add_variants):
-        for plugin in list(plugins.values()):
-            try:
-                ops |= stage(plugin, ops, list(plugins.values()))
-            except ContractError as error:
-                reject(plugin.source, _explain(error, plugin.hook))
-                if stage is _add_variants:
-                    ops = {n: op for n, op in ops.items() if all(n != o.name for o in plugin.family.ops)}
-    roots = []
-    for plugin in plugins.values():
-        for root in map(Path, plugin.family.cases):
-            if root.exists():
-                roots.append(root)
-            else:
-                fault = f"{locate(plugin.hook)}: Family.cases lists {root}, which does not exist"
-                notices.append(Notice("plugin", f"plugin {plugin.source.name} has lost its cases: {fault}"))
-    return Registry(
-        ops, tuple(roots), tuple(notices), tuple(p.absolute() for p in paths), (*plugins.values(),)
+def _plain(declared: T, kind: type[T]) -> T:
+    """Without the subclass that a plugin may have made."""
+    return kind(**{field.name: getattr(declared, field.name) for field in dataclasses.fields(kind)})
+
+
+def _describe_op(op: Op) -> OpInfo:
+    return OpInfo(
+        name=op.name,
+        inputs=tuple(_plain(port, Port) for port in op.inputs),
+        outputs=tuple(_plain(port, Port) for port in op.outputs),
+        attrs=tuple(field.name for field in dataclasses.fields(op.attrs)),
+        variants={variant_name(variant): variant_summary(variant) for variant in op.variants},
+        tunables=tuple(_plain(tunable, Tunable) for tunable in op.tunables),
     )
 
 
-def _load(source: Source, manager: pluggy.PluginManager) -> Plugin:
-    """Raises `PluginError`."""
-    hook = None
-    try:
-        holder = import_plugin(source)
-        if manager.has_plugin(source.name):
-            manager.register(holder, f"{source.name} at {source.declared}")
-        else:
-            manager.register(holder, source.name)
-        hook = next(
-            (h.function for h in manager.hook.kconsole_family.get_hookimpls() if h.plugin is holder), None
-        )
-        if hook is None:
-            bare = getattr(holder, "kconsole_family", None)
-            where = _line_of(bare) or f"{getattr(holder, '__file__', source.declared)}:1"
-            raise PluginError(f"{where}: it needs a function kconsole_family() under @kconsole.hookimpl")
-        return Plugin(source, check_family(hook()), hook)
-    except PluginError:
-        raise
-    except ContractError as error:
-        raise _explain(error, hook) from None
-    except pluggy.PluginValidationError as error:
-        where = _line_of(getattr(error.plugin, "kconsole_family", None)) or source.declared
-        raise PluginError(f"{where}: kconsole_family() must be a plain function of no arguments") from None
-    except (Exception, SystemExit) as error:
-        raise PluginError(f"{last_line(error, source.home) or source.declared}: {describe(error)}") from None
-
-
-def _add_ops(plugin: Plugin, ops: Mapping[str, Op], plugins: Sequence[Plugin]) -> dict[str, Op]:
-    for op in plugin.family.ops:
-        if op.name in ops:
-            owner = next(p for p in plugins if any(other is ops[op.name] for other in p.family.ops))
-            raise ContractError(
-                f"the op {op.name} already belongs to {owner.source.name}. "
-                "Rename it, or add your kernels to that op with Family(variants=...)"
-            )
-    return {op.name: op for op in plugin.family.ops}
-
-
-def _add_variants(plugin: Plugin, ops: Mapping[str, Op], plugins: Sequence[Plugin]) -> dict[str, Op]:
-    for name, rivals in plugin.family.variants.items():
-        if name not in ops:
-            raise ContractError(f"Family.variants names the unknown op {name!r}.{_nearest(name, ops)}")
-        check_variants(rivals, name, map(variant_name, ops[name].variants))
-    for name, tunables in plugin.family.tunables.items():
-        for own in (t for t in tunables if t not in ops[name].tunables):
-            if any(other.name == own.name for other in ops[name].tunables):
-                raise ContractError(f"Family.tunables: {name} already has another tunable named {own.name!r}")
-    return {
-        name: dataclasses.replace(
-            ops[name],
-            variants=(*ops[name].variants, *rivals),
-            tunables=(
-                *ops[name].tunables,
-                *(t for t in plugin.family.tunables.get(name, ()) if t not in ops[name].tunables),
-            ),
-        )
-        for name, rivals in plugin.family.variants.items()
-    }
-
-
-def _explain(error: ContractError, hook: object) -> PluginError:
-    return PluginError(f"{_line_of(error.culprit) or _line_of(hook) or locate(hook)}: {error}")
-
-
-def _line_of(function: object) -> str | None:
-    code = getattr(inspect.unwrap(function) if callable(function) else None, "__code__", None)
-    return f"{code.co_filename}:{code.co_firstlineno}" if code else None
-
-
-def _nearest(name: str, ops: Mapping[str, Op]) -> str:
-    """Goes by the last part of the name: a shared domain would make any two ops look alike."""
-    by_last = {full.rpartition(".")[2]: full for full in reversed(list(ops))}
-    near = suggest(name.rpartition(".")[2], by_last)
-    return next(
-        (near.replace(repr(last), repr(full)) for last, full in by_last.items() if repr(last) in near), ""
+def _describe_plugin(plugin: Plugin) -> PluginInfo:
+    source, family = plugin.source, plugin.family
+    return PluginInfo(
+        name=source.name,
+        module=source.module,
+        home=source.home,
+        search=source.search,
+        declared=source.declared,
+        op_names=frozenset((*(op.name for op in family.ops), *family.variants)),
+        cases=tuple(map(Path, family.cases)),
+        fault=plugin.fault,
     )

@@ -18,12 +18,14 @@ from kconsole._base.errors import InputError
 from kconsole._base.files import read_toml
 
 GROUP = "kconsole"
+OPS_GROUP = "kconsole.ops"
+"""Entry points from an op's name to its plugin's module, which is then imported only when it is needed."""
 _RESERVED = frozenset({"kconsole", "numpy", *sys.stdlib_module_names})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
-    """A plugin that has not been imported yet."""
+class PluginSource:
+    """Where a plugin is, before it is imported."""
 
     distribution: str
     entry: str
@@ -35,6 +37,8 @@ class Source:
     """The file that names the plugin."""
     search: tuple[Path, ...] = ()
     """For a plugin given by path: the folders that its imports may come from."""
+    ops: tuple[str, ...] = ()
+    """The ops that its distribution lists for it. With any, it is imported when one of them is needed."""
 
     @property
     def name(self) -> str:
@@ -53,7 +57,7 @@ class Source:
         return Path(place) if place else None
 
 
-def find_sources(paths: Sequence[Path]) -> list[Source]:
+def find_sources(paths: Sequence[Path]) -> list[PluginSource]:
     """The built-in plugins, the other installed ones, then those at `paths`, which replace their installs."""
     local = {(s.module, s.attribute): s for path in paths for s in _at(path)}.values()
     replaced = {canonical(source.distribution) for source in local if source.declared.endswith(".toml")}
@@ -70,19 +74,24 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
     return [*sorted(installed, key=lambda s: (s.distribution != "kconsole", s.distribution)), *local]
 
 
-def _installed() -> Iterator[Source]:
+def _installed() -> Iterator[PluginSource]:
     names: dict[Any, str] = {}  # Reading a distribution's name parses all of its metadata.
-    for entry in metadata.entry_points(group=GROUP):
+    entries = metadata.entry_points()
+    listed: dict[str, list[str]] = {}
+    for entry in entries.select(group=OPS_GROUP):
+        listed.setdefault(entry.value, []).append(entry.name)
+    for entry in entries.select(group=GROUP):
         if entry.dist not in names:
             names[entry.dist] = entry.dist.name if entry.dist else "?"
         module, attribute = _target(entry.value)
-        yield Source(
+        yield PluginSource(
             distribution=names[entry.dist],
             entry=entry.name,
             module=module,
             attribute=attribute,
             spec=_installed_spec(module.partition(".")[0]),
             declared=f"its entry point {entry.name} = {entry.value}",
+            ops=tuple(listed.get(entry.value, ())),
         )
 
 
@@ -92,7 +101,7 @@ def _installed_spec(package: str) -> ModuleSpec | None:
     return next(filter(None, specs), None)
 
 
-def _at(given: Path) -> list[Source]:
+def _at(given: Path) -> list[PluginSource]:
     path = Path(os.path.realpath(given))
     if path.name in ("pyproject.toml", "__init__.py") and path.is_file():
         path = path.parent
@@ -104,7 +113,7 @@ def _at(given: Path) -> list[Source]:
     raise InputError(f"--plugin {given}: {fault}.", "`kconsole new FOLDER` writes a plugin project.")
 
 
-def _module(path: Path) -> Source:
+def _module(path: Path) -> PluginSource:
     """A file or a package. Inside a package it keeps its dotted name, so relative imports work."""
     top = path
     while (top.parent / "__init__.py").is_file():
@@ -115,7 +124,7 @@ def _module(path: Path) -> Source:
     else:  # A lone file may be called anything, `random.py` too.
         module = f"kconsole_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
         spec = importlib.util.spec_from_file_location(module, path)
-    return Source(
+    return PluginSource(
         distribution=top.name,
         entry=path.stem,
         module=module,
@@ -125,7 +134,7 @@ def _module(path: Path) -> Source:
     )
 
 
-def _project(file: Path) -> list[Source]:
+def _project(file: Path) -> list[PluginSource]:
     document = read_toml(file)
     entries = _dig(document, "project", "entry-points", GROUP)
     if not (entries and isinstance(entries, dict) and all(isinstance(v, str) for v in entries.values())):
@@ -133,7 +142,7 @@ def _project(file: Path) -> list[Source]:
         raise InputError(f"{file}: declares no kconsole plugin.", remedy)
     search = _import_roots(file.parent, document)
     return [
-        Source(
+        PluginSource(
             distribution=str(_dig(document, "project", "name") or file.parent.name),
             entry=entry,
             module=module,

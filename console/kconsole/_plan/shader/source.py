@@ -3,35 +3,49 @@
 from __future__ import annotations
 
 import functools
-import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from kconsole._api.passes import Binding, Pass
-from kconsole._api.problem import Device
-from kconsole._model.adapter import Dialect
+from kconsole._model.adapter import Adapter, Dialect
 from kconsole._model.plan import Origin
-from kconsole._plan.shader.templates import render
+from kconsole._plan.shader.templates import TemplateError, read_plain, render
+from kconsole._wgsl import Directive, Module, WgslError, parse
+
+Line: TypeAlias = tuple[str, Origin | None]
 
 _DECLARATIONS = Path(__file__).with_name("declarations.wgsl.jinja")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_DIRECTIVE = re.compile(r"\s*(enable\s|requires\s|diagnostic\s*\()[^;]*;\s*(//.*)?")
-_OUR_ENABLE = re.compile(r"\s*enable(\s*(f16|subgroups)\s*,?)+;.*")
-_USES = {
-    "shader-f16": re.compile(r"\b(?:f16|vec[234]h|mat[234]x[234]h|[0-9][0-9.]*h)\b"),
-    "subgroups": re.compile(r"\b(?:subgroup|quad)[A-Z]\w*\s*\(|@builtin\s*\(\s*(?:num_)?subgroup"),
-}
+_EXTENSIONS = {"f16": "shader-f16", "subgroups": "subgroups"}
+"""The `enable` lines that stand for a feature of the device."""
 _SCALARS = {"float32": "f32", "float16": "f32", "int32": "i32", "int16": "i32", "int8": "i32"}
 
 
 @dataclass(frozen=True)
-class Source:
+class Shader:
     wgsl: str
     origins: tuple[Origin | None, ...]
-    code: str
-    """Without its comments."""
     features: frozenset[str]
-    """Those that it uses."""
+    """Those that it needs of the device."""
+    module: Module
+    parsed: Sequence[Line]
+    """The lines that `module` counts in. They lack the `enable` lines that the engine adds."""
+
+    def where(self, line: int | None, template: Path) -> str:
+        """The author's file and line for a line of `module`."""
+        return _where(self.parsed, line, template)
+
+
+@dataclass(frozen=True)
+class Params:
+    """What the declarations of a template need to know, apart from its bindings."""
+
+    fields: tuple[tuple[str, str, int | None], ...]
+    """For each uniform its name, its scalar type, and its length if it is an array."""
+    workgroup_size: int | tuple[int, int, int] | None
+    dispatch: str
+    """`count`, `grid` or `indirect`."""
 
 
 @dataclass(frozen=True)
@@ -42,50 +56,102 @@ class _BindingView:
     width: int
     scalar: str
     access: str
-
-
-def without_comments(wgsl: str) -> str:
-    return _COMMENT.sub("", wgsl)
+    packed: bool
 
 
 def _view(binding: Binding) -> _BindingView:
-    dtype = binding.tensor.dtype
-    return _BindingView(dtype, binding.width, _SCALARS.get(dtype, "u32"), binding.access)
+    tensor = binding.tensor
+    scalar = "f16" if binding.native else _SCALARS.get(tensor.dtype, "u32")
+    scalar = "vec2<u32>" if tensor.dtype == "int64" else scalar
+    return _BindingView(tensor.dtype, binding.width, scalar, binding.access, tensor.itemsize == 1)
 
 
 @functools.lru_cache(maxsize=1024)
 def _declarations(
-    bindings: tuple[tuple[str, _BindingView], ...],
-    uniforms: tuple[tuple[str, str], ...],
-    workgroup_size: int,
-    has_f16: bool,
-    dialect: Dialect,
-) -> list[str]:
-    context = {"bindings": bindings, "uniforms": uniforms, "workgroup_size": workgroup_size}
-    return [*render(_DECLARATIONS, {**context, "has_f16": has_f16, "dialect": dialect})[0], ""]
+    bindings: tuple[tuple[str, _BindingView], ...], params: Params, has_f16: bool, dialect: Dialect
+) -> list[Line]:
+    context = {"bindings": bindings, "params": params, "has_f16": has_f16, "dialect": dialect}
+    return [(line, None) for line in (*render(_DECLARATIONS, context)[0], "")]
 
 
-def build_source(
-    step: Pass, uniforms: tuple[tuple[str, str], ...], device: Device, dialect: Dialect
-) -> Source:
-    """`uniforms` holds the name and WGSL type of each field of `params`."""
-    bindings = {name: _view(binding) for name, binding in step.bindings.items()}
-    context = {"bindings": bindings, "workgroup_size": step.workgroup_size, "features": device.features}
-    body = list(zip(*render(Path(step.template), {**context, **step.constants}), strict=True))
-    head = _declarations(
-        tuple(bindings.items()), uniforms, step.workgroup_size, "shader-f16" in device.features, dialect
-    )
-    # WGSL wants directives first. The two that differ between compilers are the engine's to write.
-    directives = [row for row in body if _DIRECTIVE.fullmatch(row[0]) and not _OUR_ENABLE.fullmatch(row[0])]
-    rows = [
-        *directives,
-        *((line, None) for line in head),
-        *(r for r in body if not _DIRECTIVE.fullmatch(r[0])),
+def _rendered(step: Pass, adapter: Adapter) -> list[Line]:
+    context = {
+        "bindings": {name: _view(binding) for name, binding in step.bindings.items()},
+        "workgroup_size": step.workgroup_size,
+        "features": adapter.device.features,
+    }
+    return list(zip(*render(Path(step.template), {**context, **step.constants}), strict=True))
+
+
+def template_shader(step: Pass, params: Params, adapter: Adapter) -> Shader:
+    """The template under its declarations. The engine writes the `enable` lines that its code needs."""
+    bindings = tuple((name, _view(binding)) for name, binding in step.bindings.items())
+    head = _declarations(bindings, params, "shader-f16" in adapter.device.features, adapter.dialect)
+    parsed = [*head, *_rendered(step, adapter)]
+    module = _parse(parsed, step)
+    wanted = ["f16", "subgroups"] if adapter.dialect == "tint" else ["f16"]
+    enables: list[Line] = [
+        (f"enable {name};", None) for name in wanted if _EXTENSIONS[name] in module.features
     ]
-    code = without_comments("\n".join(line for line, _ in rows))
-    features = frozenset(name for name, use in _USES.items() if use.search(code))
-    if "subgroups" in features and dialect == "tint":
-        rows.insert(0, ("enable subgroups;", None))
-    if "shader-f16" in features:
-        rows.insert(0, ("enable f16;", None))
-    return Source("".join(f"{line}\n" for line, _ in rows), tuple(o for _, o in rows), code, features)
+    directives, rest = _without_directives(parsed, module.directives, drop=_EXTENSIONS)
+    return _shader([*enables, *directives, *rest], module.features, module, parsed)
+
+
+def plain_shader(step: Pass, adapter: Adapter) -> Shader:
+    """The shader as it is, but that wgpu, which refuses `enable subgroups`, does not get that line."""
+    path = Path(step.template)
+    lines = _rendered(step, adapter) if path.suffix == ".jinja" else list(zip(*read_plain(path), strict=True))
+    module = _parse(lines, step)
+    enabled = {name for d in module.directives if d.kind == "enable" for name in d.names}
+    features = module.features | {_EXTENSIONS[name] for name in enabled & _EXTENSIONS.keys()}
+    if adapter.dialect == "tint" or "subgroups" not in enabled:
+        return _shader(lines, features, module, lines)
+    directives, rest = _without_directives(lines, module.directives, drop=["subgroups"])
+    return _shader([*directives, *rest], features, module, lines)
+
+
+def _text(lines: Sequence[Line]) -> str:
+    return "".join(f"{line}\n" for line, _ in lines)
+
+
+def _shader(
+    lines: Sequence[Line], features: frozenset[str], module: Module, parsed: Sequence[Line]
+) -> Shader:
+    return Shader(_text(lines), tuple(origin for _, origin in lines), features, module, parsed)
+
+
+def _where(lines: Sequence[Line], line: int | None, template: Path) -> str:
+    origin = lines[line - 1][1] if line and line <= len(lines) else None
+    return f"{origin.file}:{origin.line}" if origin else str(template)
+
+
+def _parse(lines: Sequence[Line], step: Pass) -> Module:
+    try:
+        return parse(_text(lines))
+    except WgslError as error:
+        shown = lines[error.line - 1][0].strip() if error.line and error.line <= len(lines) else ""
+        advice = ". A shader with its own declarations needs `plain=True`" * (
+            not step.plain and "@binding" in shown
+        )
+        excerpt = f"\n    {shown[:200]}" if shown else ""
+        where = _where(lines, error.line, step.template)
+        raise TemplateError(f"{where}: {error.message}{advice}{excerpt}") from None
+
+
+def _without_directives(
+    lines: Sequence[Line], directives: Sequence[Directive], drop: Collection[str]
+) -> tuple[list[Line], Sequence[Line]]:
+    """The directives, which WGSL wants first, without the extensions in `drop`; and the other lines."""
+    if not directives:
+        return [], lines
+    text, moved, emptied = _text(lines), list[Line](), set[int]()
+    for directive in reversed(directives):
+        written, number = text[directive.start : directive.stop], text.count("\n", 0, directive.start)
+        text = text[: directive.start] + "\n" * written.count("\n") + text[directive.stop :]
+        emptied.add(number)
+        if directive.kind != "enable":
+            moved[:0] = [(part, lines[number][1]) for part in written.split("\n")]
+        elif names := [name for name in directive.names if name not in drop]:
+            moved.insert(0, (f"enable {', '.join(names)};", lines[number][1]))
+    rest = enumerate(zip(text.split("\n"), (origin for _, origin in lines), strict=False))
+    return moved, [(line, origin) for number, (line, origin) in rest if line.strip() or number not in emptied]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import os
 import re
 import traceback
@@ -14,9 +15,12 @@ import jinja2
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
+from kconsole._base.errors import InputError
+from kconsole._base.files import read_text
 from kconsole._kit.templates import SCHEME, template_file
 from kconsole._model.plan import Origin
 
+_MAX_CHARACTERS = 32 << 20
 _MARK = re.compile("\x01([^\x01\x02]*):([0-9]+)\x02")
 
 
@@ -76,11 +80,32 @@ def forget_templates() -> None:
         cache.clear()
 
 
+def read_plain(path: Path) -> tuple[list[str], list[Origin | None]]:
+    """The lines of a shader that is no template, and the origin of each."""
+    name = os.path.normpath(path.absolute())
+    _environment().loaded.add(Path(name))  # type: ignore[attr-defined]
+    try:
+        lines = read_text(Path(name))[0].splitlines()
+    except InputError as error:
+        raise TemplateError(str(error)) from None
+    return lines, [Origin(name, number) for number in range(1, len(lines) + 1)]
+
+
+def _bounded(parts: Iterator[str]) -> str:
+    """Stops a template that writes without end before it has used up the memory."""
+    text = io.StringIO()
+    for part in parts:
+        text.write(part)
+        if text.tell() > _MAX_CHARACTERS:
+            raise OverflowError("the template writes more WGSL than any compiler could take")
+    return text.getvalue()
+
+
 def render(template: Path, context: Mapping[str, Any]) -> tuple[list[str], list[Origin | None]]:
     """The lines of output, and the origin of each."""
     name = os.path.normpath(template.absolute())
     try:
-        text = _environment().get_template(name).render(context)
+        text = _bounded(_environment().get_template(name).generate(context))
     except jinja2.TemplateSyntaxError as error:
         raise TemplateError(f"{error.filename}:{error.lineno}: {error.message}") from error
     except Exception as error:

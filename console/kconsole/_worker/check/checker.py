@@ -48,7 +48,7 @@ class Checker:
         self._passed: dict[Expected, Comparison] = {}
 
     def check(self, program: Program, plan: Plan) -> Verdict:
-        """Run a program and check it. A pass leaves the case's own inputs in the buffers, for timing."""
+        """Run a program and check it. A pass leaves it prepared, on the case's own inputs, for timing."""
         drawn = (
             _check(Harness(program, plan, self._drawn, self._passed)) if self._drawn else Inspection((), ())
         )
@@ -67,6 +67,17 @@ class Checker:
                 inspection, Finding("a single run was right, and the timed batches were not.", UNSTEADY)
             )
         return self._verdict(inspection)
+
+    def idempotent(self, program: Program, plan: Plan) -> bool:
+        """Whether a program that has passed can run on what it wrote in place. This restores its inputs."""
+        if not any(buffer.output for buffer in plan.buffers):
+            return True
+        harness = Harness(program, plan, self._own, self._passed)
+        once = harness.fingerprint()
+        program.run()
+        same = harness.fingerprint() == once
+        harness.restore()
+        return same
 
     def datasets(self) -> tuple[Dataset, ...]:
         """The case's own inputs, then the op's where those prove little."""
@@ -111,7 +122,7 @@ def _check(harness: Harness) -> Inspection:
     if harness.buffers("scratch"):
         # Right answers left in the outputs would hide a kernel that stale scratch stops from working.
         harness.poison_outputs()
-    second = harness.run()
+    second = harness.run(prepare=False)
     if second.found:
         return _with(
             second, Finding("the first run was right, and a second on the same buffers was not.", UNSTEADY)
@@ -125,7 +136,7 @@ def _diagnose(harness: Harness, failure: Inspection) -> Inspection:
     """Add whether the same start leads to the same wrong result."""
     before = harness.fingerprint()
     harness.reset()
-    harness.program.run()
+    harness.launch()
     if harness.fingerprint() == before:
         return failure
     return _with(failure, Finding("a second run from the same start gave other values.", UNSTEADY))
@@ -134,7 +145,7 @@ def _diagnose(harness: Harness, failure: Inspection) -> Inspection:
 def _with_extremes(harness: Harness) -> Inspection | None:
     """The failure, if any, when scratch and the padding of the inputs start as huge values."""
     scratch = harness.buffers("scratch")
-    inputs = {buffer.name for buffer in harness.buffers("input")}
+    inputs = {buffer.name for buffer in harness.plan.buffers if buffer.role in ("input", "table")}
     if any(slot.writable and slot.buffer in inputs for step in harness.plan.steps for slot in step.slots):
         padding: tuple[int, ...] = (poison.PADDING,)  # It is a guard as well, and must stay.
     else:

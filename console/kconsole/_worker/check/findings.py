@@ -65,7 +65,7 @@ def wrong_elements(comparison: Comparison, wrong: Array, rule: Rule) -> Iterator
 
 def stray_writes(buffer: Buffer, indices: Array) -> Finding:
     tensor = buffer.tensor
-    name = tensor.name if buffer.role == "output" else f"{tensor.name} ({buffer.role})"
+    name = buffer.output or (tensor.name if buffer.role == "output" else f"{tensor.name} ({buffer.role})")
     return Finding(
         f"{name} has {elements(tensor.size)}, and {indices.size:,} more were "
         f"written, from flat index {indices[0]:,} to {indices[-1]:,}.",

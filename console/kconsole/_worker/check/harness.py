@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kconsole._api.tensor import stored_dtype
 from kconsole._model.plan import Buffer, Plan
 from kconsole._model.results import Check
 from kconsole._worker.check import findings, layout, poison
@@ -38,22 +39,40 @@ class Harness:
         return [buffer for buffer in self.plan.buffers if buffer.role == role]
 
     def reset(self) -> None:
-        """Upload the inputs, and poison everything else."""
+        """Upload the inputs and tables, and poison everything else."""
         self.upload((poison.PADDING,))
         self.poison_outputs()
         for buffer in self.buffers("scratch"):
-            self.program.fill(buffer.name, poison.SCRATCH)
+            poison.fill(self.program, buffer.tensor, poison.SCRATCH)
 
     def upload(self, padding: tuple[int, ...]) -> None:
         for buffer in self.buffers("input"):
             poison.upload(self.program, buffer, self.dataset.inputs[buffer.name], padding)
+        for buffer in self.buffers("table"):
+            elements = np.frombuffer(buffer.tensor.data or b"", stored_dtype(buffer.tensor))
+            poison.upload(self.program, buffer, elements, padding)
 
     def poison_outputs(self) -> None:
         for expected in self.dataset.outputs.values():
-            poison.poison_output(self.program, expected.tensor, expected.want, expected.ambiguous)
+            if expected.before is None:
+                poison.poison_output(self.program, expected.tensor, expected.want, expected.ambiguous)
 
-    def run(self) -> Inspection:
+    def restore(self) -> None:
+        """Upload again the elements of the inputs that a run overwrites. Their guards stay as they are."""
+        for buffer in (buffer for buffer in self.plan.buffers if buffer.output):
+            poison.write_elements(
+                self.program, buffer.tensor, self.dataset.inputs[buffer.name], poison.PADDING
+            )
+
+    def launch(self, *, prepare: bool = True) -> None:
+        """One run from the dataset's inputs. Without `prepare`, it counts on the preparation of the last."""
+        self.restore()
+        if prepare:
+            self.program.run(prepare=True)
         self.program.run()
+
+    def run(self, *, prepare: bool = True) -> Inspection:
+        self.launch(prepare=prepare)
         return self.inspect()
 
     def inspect(self, copy: int = 0) -> Inspection:
@@ -75,9 +94,9 @@ class Harness:
     def fingerprint(self) -> list[int]:
         """Equal for runs that left the same outputs."""
         return [
-            zlib.crc32(layout.read(self.program, buffer.tensor, start, stop).data)
-            for buffer in self.buffers("output")
-            for start, stop in layout.chunks(buffer.tensor)
+            zlib.crc32(layout.read(self.program, expected.tensor, start, stop).data)
+            for expected in self.dataset.outputs.values()
+            for start, stop in layout.chunks(expected.tensor)
         ]
 
     def _compare(self, expected: Expected, copy: int) -> Comparison:
@@ -95,7 +114,7 @@ class Harness:
         strays = poison.strays(self.program, buffer, copy)
         if strays.size:
             yield findings.stray_writes(buffer, strays)
-        if buffer.role != "input":
+        if buffer.role != "input" or buffer.output:
             return
         tensor, count, first = buffer.tensor, 0, buffer.tensor.size
         for start, stop in layout.chunks(tensor):

@@ -54,14 +54,19 @@ def poison_output(program: Program, tensor: Tensor, want: Array, ambiguous: bool
             layout.write(program, tensor, start, words, word_for(OUTPUT, tensor))
 
 
+def write_elements(program: Program, tensor: Tensor, array: Array, spare: int) -> None:
+    for start, stop in layout.chunks(tensor):
+        layout.write(
+            program, tensor, start, layout.stored(array, tensor, start, stop), word_for(spare, tensor)
+        )
+
+
 def upload(program: Program, buffer: Buffer, array: Array, padding: tuple[int, ...] = (PADDING,)) -> None:
     """Write an input, and repeat the words of `padding` behind it."""
     tensor = buffer.tensor
-    if padding == (PADDING,):
-        padding = (word_for(PADDING, tensor),)
-    for start, stop in layout.chunks(tensor):
-        layout.write(program, tensor, start, layout.stored(array, tensor, start, stop), padding[0])
-    repeat(program, buffer, layout.whole_words(tensor.nbytes), buffer.nbytes, padding)
+    write_elements(program, tensor, array, padding[0])
+    words = tuple(word_for(word, tensor) for word in padding)
+    repeat(program, buffer, layout.whole_words(tensor.nbytes), buffer.nbytes, words)
 
 
 def repeat(program: Program, buffer: Buffer, start: int, stop: int, words: tuple[int, ...]) -> None:

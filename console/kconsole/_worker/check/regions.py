@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kconsole._api.tensor import Array, Tensor, buffer_of, ceil_div
-from kconsole._model.plan import Plan, Step
+from kconsole._model.plan import Extent3, Plan, Step
 from kconsole._worker.check.findings import FROM_INDEX, FROM_ROW, FROM_WORKGROUP, TAIL, Finding, elements
 
 DENSE = 0.7
@@ -29,7 +29,8 @@ def _to_the_end(wrong: Array, tensor: Tensor, step: Step | None) -> Iterator[Fin
     rest = wrong.size - first
     if first == 0 or not _solid(int(np.count_nonzero(wrong)), rest, first):
         return
-    share = _workgroup_share(step, wrong.size) if step else None
+    grid = None if step is None or isinstance(step.grid, str) else step.grid
+    share = _workgroup_share(grid, math.prod(step.workgroup_size), wrong.size) if step and grid else None
     extents = [extent for extent in tensor.shape if extent > 1]
     row = extents[-1] if len(extents) > 1 else None
     tail = rest <= first and (rest < VECTOR or (share is not None and rest < share and first % share == 0))
@@ -42,8 +43,8 @@ def _to_the_end(wrong: Array, tensor: Tensor, step: Step | None) -> Iterator[Fin
         )
     if tail:
         return
-    if step and share and first % share == 0:
-        fold = " That is where the grid folds: use `group_index`." if first // share == step.grid[0] else ""
+    if grid and share and first % share == 0:
+        fold = " That is where the grid folds: use `group_index`." if first // share == grid[0] else ""
         text = f"{tensor.name} is right before workgroup {first // share:,}, at {elements(share)} each.{fold}"
         yield Finding(text, FROM_WORKGROUP)
     elif not by_row:
@@ -84,12 +85,12 @@ def _only_writer(plan: Plan, buffer: str) -> Step | None:
     return None
 
 
-def _workgroup_share(step: Step, size: int) -> int | None:
+def _workgroup_share(grid: Extent3, invocations: int, size: int) -> int | None:
     """The elements of each workgroup, if the grid, rounded either way, cuts the tensor into equal runs."""
-    groups = math.prod(step.grid)
-    fewest = groups - min(step.grid[:2]) + 1 if step.grid[1] > 1 else groups
+    groups = math.prod(grid)
+    fewest = groups - min(grid[:2]) + 1 if grid[1] > 1 else groups
     for each in range(11):
-        share = step.workgroup_size << each
+        share = invocations << each
         if size // share <= groups and ceil_div(size, share) >= fewest:
             return share
     return next((size // count for count in range(fewest, groups + 1) if size % count == 0), None)

@@ -30,24 +30,24 @@ def _rank(adapter: Adapter) -> tuple[bool, bool, int]:
     return adapter.software, adapter.backend == "OpenGL", kind
 
 
-def _offers(profile: str | None) -> list[native.Offer]:
-    if offers := sorted(native.offers(profile), key=lambda offer: _rank(offer.adapter)):
-        return offers
+def _available(profile: str | None) -> list[native.Unopened]:
+    if available := sorted(native.enumerate_adapters(profile), key=lambda each: _rank(each.adapter)):
+        return available
     raise NoAdapter("no WebGPU adapter was found.", _REMEDIES.get(sys.platform, _REMEDIES["linux"]))
 
 
 def describe_all() -> list[Adapter]:
     """The default first."""
-    return [offer.adapter for offer in _offers(None)]
+    return [each.adapter for each in _available(None)]
 
 
 def open_backend(target: Target) -> Backend:
     wanted = (target.adapter or "").casefold()
     if wanted in ("chromium", "chrome"):
         return BrowserBackend(target.profile)
-    offers = _offers(target.profile)
-    for offer in offers:
-        if wanted in offer.adapter.label.casefold():
-            return native.NativeBackend(offer)
-    labels = "".join(f"\n  {offer.adapter.label}" for offer in offers)
+    available = _available(target.profile)
+    for each in available:
+        if wanted in each.adapter.label.casefold():
+            return native.NativeBackend(each)
+    labels = "".join(f"\n  {each.adapter.label}" for each in available)
     raise NoAdapter(f"no adapter matches {target.adapter!r}.", f"These were found:{labels}")

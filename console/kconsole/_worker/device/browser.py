@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from kconsole._base.errors import NoAdapter
@@ -108,6 +109,7 @@ class BrowserProgram:
         self._backend, self._number = backend, number
         self.warnings = warnings
         self._sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
+        self._stages = {step.prepare for step in plan.steps}
         self._uploads: list[dict[str, Any]] = []
         self._upload_data = bytearray()
         self._read_back: dict[tuple[int, str], memoryview] = {}
@@ -150,15 +152,25 @@ class BrowserProgram:
                 self._read_back[copy, name], data = data[:size], data[size:]
         return self._read_back[copy, buffer][offset : offset + nbytes]
 
-    def run(self) -> None:
-        self._call("run")
+    def run(self, prepare: bool = False) -> None:
+        if prepare in self._stages:
+            self._call("run", prepare)
 
     def replicate(self, copies: int) -> None:
         self._call("replicate", copies)
 
-    def time(self, runs: int) -> Span:
-        span = self._call("time", runs)
-        return Span(span["wall"], span["device"])
+    def keep(self, buffers: Sequence[str]) -> None:
+        self._call("keep", list(buffers))
+
+    def restore(self) -> None:
+        self._call("restore")
+
+    def time(self, runs: int, prepare: bool = False) -> Span:
+        span = self._call("time", runs, prepare, False)
+        return Span(span["wall"], span["stamped"][0] if span["stamped"] else None)
+
+    def time_steps(self, runs: int, prepare: bool = False) -> list[float]:
+        return list(self._call("time", runs, prepare, True)["stamped"])
 
     def release(self) -> None:
         self._call("release")

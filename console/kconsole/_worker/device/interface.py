@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +11,8 @@ from kconsole._model.plan import Diagnostic, Plan
 
 CHUNK_BYTES = 16 << 20
 """The most that one `write` or `read` should move, so that no large tensor is held twice."""
+MAX_STAMPED = 2048
+"""WebGPU's largest query set has two timestamps for each of this many dispatches."""
 
 
 class CompileError(Exception):
@@ -52,14 +55,29 @@ class Program(Protocol):
     def read(self, buffer: str, offset: int, nbytes: int, copy: int = 0) -> bytes | memoryview:
         """Read back from one set of buffers."""
 
-    def run(self) -> None:
-        """Run every step once on the first set, and wait."""
+    def run(self, prepare: bool = False) -> None:
+        """Run the steps of a run once on the first set, or else those that `prepare`, and wait."""
 
     def replicate(self, copies: int) -> None:
         """Hold `copies` sets of buffers in all, each new one with the contents of the first."""
 
-    def time(self, runs: int) -> Span:
-        """Run the plan `runs` times, one after another, each on the next set. The first call starts at 0."""
+    def keep(self, buffers: Sequence[str]) -> None:
+        """Set aside a copy of those buffers of the first set."""
+
+    def restore(self) -> None:
+        """Put what `keep` set aside back into every set."""
+
+    def time(self, runs: int, prepare: bool = False) -> Span:
+        """Run those steps `runs` times, one after another, each on the next set. The first call starts at 0.
+
+        A batch of several may be led by one more run, untimed, on the set before its first.
+        """
+
+    def time_steps(self, runs: int, prepare: bool = False) -> list[float]:
+        """As `time`, but with timestamps around each dispatch, of which there are at most `MAX_STAMPED`.
+
+        Returns the microseconds of each in turn, or nothing where the device has no timestamps.
+        """
 
     def release(self) -> None:
         """Free the buffers."""

@@ -6,6 +6,7 @@ import functools
 import re
 import struct
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from wgpu.backends.wgpu_native._ffi import lib
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
 from kconsole._model.plan import Diagnostic, Plan
-from kconsole._worker.device.interface import CHUNK_BYTES, CompileError, Span
+from kconsole._worker.device.interface import CHUNK_BYTES, MAX_STAMPED, CompileError, Span
 from kconsole._worker.device.naga_errors import diagnose
 from kconsole._worker.device.profile import BASELINE_LIMITS, granted
 
@@ -29,14 +30,14 @@ def _kebab(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Unopened:
     """An adapter that has not been opened."""
 
     adapter: Adapter
     handle: Any
 
 
-def offers(profile: str | None) -> list[Offer]:
+def enumerate_adapters(profile: str | None) -> list[Unopened]:
     found = []
     for handle in wgpu.gpu.enumerate_adapters_sync():
         info = handle.info
@@ -49,60 +50,75 @@ def offers(profile: str | None) -> list[Offer]:
             driver=info["description"],
             device=granted(info["device"], features, limits, profile),
         )
-        found.append(Offer(adapter, handle))
+        found.append(Unopened(adapter, handle))
     return found
+
+
+@dataclass(frozen=True)
+class _Pipeline:
+    handle: Any
+    layouts: list[Any]
 
 
 class NativeBackend:
     min_span_us = 800.0
 
-    def __init__(self, offer: Offer) -> None:
-        self.adapter = offer.adapter
-        wanted = offer.adapter.device
-        stamps = {"timestamp-query"} & offer.handle.features
+    def __init__(self, found: Unopened) -> None:
+        self.adapter = found.adapter
+        wanted = found.adapter.device
+        stamps = {"timestamp-query"} & found.handle.features
         try:
-            self.device = device = offer.handle.request_device_sync(
+            self.device = device = found.handle.request_device_sync(
                 required_features=[*stamps, *(_NATIVE_FEATURES[name] for name in wanted.features)],
                 required_limits={_kebab(name): wanted.limits[name] for name in BASELINE_LIMITS},
             )
         except (RuntimeError, wgpu.GPUError) as error:
             raise NoAdapter(
-                f"{offer.adapter.label} gave no device: {error}", "Try another --adapter."
+                f"{found.adapter.label} gave no device: {error}", "Try another --adapter."
             ) from error
-        self.queries = device.create_query_set(type="timestamp", count=2) if stamps else None
-        self.stamps = device.create_buffer(size=16, usage=_USAGE.QUERY_RESOLVE | _USAGE.COPY_SRC)
+        self.queries = device.create_query_set(type="timestamp", count=2 * MAX_STAMPED) if stamps else None
+        self.stamps = device.create_buffer(
+            size=16 * MAX_STAMPED, usage=_USAGE.QUERY_RESOLVE | _USAGE.COPY_SRC
+        )
         self.staging = device.create_buffer(size=CHUNK_BYTES, usage=_USAGE.COPY_DST | _USAGE.MAP_READ)
         self.tick_ns = float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
         # Runs on different buffers could overlap and flatter a short kernel. Every dispatch also holds this
         # buffer, which no shader sees, so wgpu puts a barrier between each and the next.
-        self.barrier_layout = device.create_bind_group_layout(
-            entries=[{"binding": 0, "visibility": 0, "buffer": {"type": "storage"}}]
-        )
-        self.barrier = device.create_bind_group(
-            layout=self.barrier_layout,
-            entries=[{"binding": 0, "resource": {"buffer": device.create_buffer(size=16, usage=_STORAGE)}}],
-        )
-        self.compile = functools.lru_cache(maxsize=256)(self._compile)
+        self.barrier = device.create_buffer(size=16, usage=_STORAGE)
+        self._compile = functools.lru_cache(maxsize=256)(self._compile_anew)
 
-    def _compile(self, wgsl: str, writable: tuple[bool, ...]) -> tuple[Any, Any]:
-        kinds = ["uniform", *("storage" if w else "read-only-storage" for w in writable)]
-        layout = self.device.create_bind_group_layout(
-            entries=[
-                {"binding": n, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
-                for n, kind in enumerate(kinds)
-            ]
-        )
+    def _compile_anew(
+        self,
+        wgsl: str,
+        entry_point: str,
+        overrides: tuple[tuple[str, float], ...],
+        bindings: tuple[tuple[int, int, str], ...],
+        barrier: int,
+    ) -> _Pipeline:
+        groups: list[list[dict[str, Any]]] = [[] for _ in range(max((b[0] for b in bindings), default=0) + 1)]
+        groups[0].append({"binding": barrier, "visibility": 0, "buffer": {"type": "storage"}})
+        for group, binding, kind in bindings:
+            entry = {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
+            groups[group].append(entry)
+        layouts = [self.device.create_bind_group_layout(entries=entries) for entries in groups]
+        module = self.device.create_shader_module(code=wgsl)
         pipeline = self.device.create_compute_pipeline(
-            layout=self.device.create_pipeline_layout(bind_group_layouts=[layout, self.barrier_layout]),
-            compute={"module": self.device.create_shader_module(code=wgsl), "entry_point": "main"},
+            layout=self.device.create_pipeline_layout(bind_group_layouts=layouts),
+            compute={"module": module, "entry_point": entry_point, "constants": dict(overrides)},
         )
-        return pipeline, layout
+        return _Pipeline(pipeline, layouts)
 
     def load(self, plan: Plan) -> NativeProgram:
         pipelines = []
         for number, step in enumerate(plan.steps):
+            bindings = (
+                *((u.group, u.binding, "uniform") for u in step.uniforms),
+                *((s.group, s.binding, "storage" if s.writable else "read-only-storage") for s in step.slots),
+            )
             try:
-                pipelines.append(self.compile(step.wgsl, tuple(slot.writable for slot in step.slots)))
+                pipelines.append(
+                    self._compile(step.wgsl, step.entry_point, step.overrides, bindings, step.barrier_binding)
+                )
             except wgpu.GPUError as error:
                 raise CompileError((diagnose(number, str(error)),)) from error
         return NativeProgram(self, plan, pipelines)
@@ -123,29 +139,44 @@ class NativeBackend:
 class NativeProgram:
     warnings: tuple[Diagnostic, ...] = ()
 
-    def __init__(self, backend: NativeBackend, plan: Plan, pipelines: list[tuple[Any, Any]]) -> None:
+    def __init__(self, backend: NativeBackend, plan: Plan, pipelines: list[_Pipeline]) -> None:
         self._backend, self._device, self._plan, self._pipelines = backend, backend.device, plan, pipelines
         self._uniforms = [
-            self._device.create_buffer_with_data(data=step.uniform, usage=_USAGE.UNIFORM)
+            [self._device.create_buffer_with_data(data=u.data, usage=_USAGE.UNIFORM) for u in step.uniforms]
             for step in plan.steps
         ]
         self._sets: list[dict[str, Any]] = []
-        self._groups: list[list[Any]] = []
+        self._groups: list[list[list[Any]]] = []
+        """For each set and step, its bind groups."""
+        self._kept: dict[str, Any] = {}
         self._turn = 0
         self._add_set()
 
     def _add_set(self) -> dict[str, Any]:
+        indirect = {step.grid for step in self._plan.steps}
         buffers = {
-            b.name: self._device.create_buffer(size=b.nbytes, usage=_STORAGE) for b in self._plan.buffers
+            b.name: self._device.create_buffer(
+                size=b.nbytes, usage=_STORAGE | _USAGE.INDIRECT * (b.name in indirect)
+            )
+            for b in self._plan.buffers
         }
-        groups = []
-        for step, uniform, (_, layout) in zip(self._plan.steps, self._uniforms, self._pipelines, strict=True):
-            slots = ({"buffer": buffers[s.buffer], "offset": s.offset, "size": s.nbytes} for s in step.slots)
-            entries = [{"binding": n, "resource": r} for n, r in enumerate([{"buffer": uniform}, *slots])]
-            groups.append(self._device.create_bind_group(layout=layout, entries=entries))
         self._sets.append(buffers)
-        self._groups.append(groups)
+        self._groups.append([self._bind(number, buffers) for number in range(len(self._plan.steps))])
         return buffers
+
+    def _bind(self, number: int, buffers: dict[str, Any]) -> list[Any]:
+        step, layouts = self._plan.steps[number], self._pipelines[number].layouts
+        groups: list[list[dict[str, Any]]] = [[] for _ in layouts]
+        groups[0].append({"binding": step.barrier_binding, "resource": {"buffer": self._backend.barrier}})
+        for uniform, buffer in zip(step.uniforms, self._uniforms[number], strict=True):
+            groups[uniform.group].append({"binding": uniform.binding, "resource": {"buffer": buffer}})
+        for slot in step.slots:
+            resource = {"buffer": buffers[slot.buffer], "offset": slot.offset, "size": slot.nbytes}
+            groups[slot.group].append({"binding": slot.binding, "resource": resource})
+        return [
+            self._device.create_bind_group(layout=layout, entries=entries)
+            for layout, entries in zip(layouts, groups, strict=True)
+        ]
 
     def write(self, buffer: str, offset: int, data: bytes | memoryview) -> None:
         if nbytes := memoryview(data).nbytes:
@@ -176,54 +207,85 @@ class NativeProgram:
         ]
         return parts[0] if len(parts) == 1 else b"".join(parts)
 
-    def _encode(self, encoder: Any, turns: range, stamps: dict[str, Any] | None = None) -> Any:
+    def _dispatches(self, turns: range, prepare: bool) -> list[tuple[int, int]]:
+        """The set and the step of found."""
+        steps = [number for number, step in enumerate(self._plan.steps) if step.prepare == prepare]
+        return [(turn % len(self._sets), number) for turn in turns for number in steps]
+
+    def _encode(self, encoder: Any, dispatches: Sequence[tuple[int, int]], stamp: int | None = None) -> Any:
+        """One compute pass, between the pair of timestamps numbered `stamp`."""
+        stamps = None
+        if stamp is not None and self._backend.queries:
+            ends = {"beginning_of_pass_write_index": 2 * stamp, "end_of_pass_write_index": 2 * stamp + 1}
+            stamps = {"query_set": self._backend.queries, **ends}
         commands = encoder.begin_compute_pass(timestamp_writes=stamps)
-        commands.set_bind_group(1, self._backend.barrier)
         current = None
-        for turn in turns:
-            groups = self._groups[turn % len(self._groups)]
-            for step, (pipeline, _), group in zip(self._plan.steps, self._pipelines, groups, strict=True):
-                if pipeline is not current:
-                    commands.set_pipeline(current := pipeline)
-                commands.set_bind_group(0, group)
-                commands.dispatch_workgroups(*step.grid)
+        for copy, number in dispatches:
+            if (pipeline := self._pipelines[number].handle) is not current:
+                commands.set_pipeline(current := pipeline)
+            for index, group in enumerate(self._groups[copy][number]):
+                commands.set_bind_group(index, group)
+            if isinstance(grid := self._plan.steps[number].grid, str):
+                commands.dispatch_workgroups_indirect(self._sets[copy][grid], 0)
+            else:
+                commands.dispatch_workgroups(*grid)
         commands.end()
         return encoder
 
-    def run(self) -> None:
-        self._backend.wait(self._encode(self._device.create_command_encoder(), range(1)))
+    def run(self, prepare: bool = False) -> None:
+        if dispatches := self._dispatches(range(1), prepare):
+            self._backend.wait(self._encode(self._device.create_command_encoder(), dispatches))
 
-    def replicate(self, copies: int) -> None:
+    def _copy(self, pairs: Iterable[tuple[Any, Any]]) -> None:
         encoder = self._device.create_command_encoder()
-        while len(self._sets) < copies:
-            for name, buffer in self._add_set().items():
-                encoder.copy_buffer_to_buffer(self._sets[0][name], 0, buffer, 0, buffer.size)
+        for source, target in pairs:
+            encoder.copy_buffer_to_buffer(source, 0, target, 0, target.size)
         self._backend.wait(encoder)
 
-    def time(self, runs: int) -> Span:
+    def replicate(self, copies: int) -> None:
+        added = [self._add_set() for _ in range(len(self._sets), copies)]
+        self._copy((self._sets[0][name], buffer) for buffers in added for name, buffer in buffers.items())
+
+    def keep(self, buffers: Sequence[str]) -> None:
+        first = self._sets[0]
+        self._kept = {
+            name: self._device.create_buffer(size=first[name].size, usage=_STORAGE) for name in buffers
+        }
+        self._copy((first[name], kept) for name, kept in self._kept.items())
+
+    def restore(self) -> None:
+        self._copy((kept, buffers[name]) for buffers in self._sets for name, kept in self._kept.items())
+
+    def _timed(self, runs: int, prepare: bool, *, each: bool) -> tuple[list[float], float]:
+        """The device's microseconds for the batch or for `each` dispatch, and the batch's by the wall."""
         backend, turn = self._backend, self._turn
         self._turn += runs
         encoder = self._device.create_command_encoder()
         # The first dispatch of a submission starts cold. In a batch, the last run is repeated to take that.
         lead = int(runs > 1)
-        self._encode(encoder, range(turn - lead, turn))
-        ends = {
-            "query_set": backend.queries,
-            "beginning_of_pass_write_index": 0,
-            "end_of_pass_write_index": 1,
-        }
-        self._encode(encoder, range(turn, turn + runs), ends if backend.queries else None)
+        self._encode(encoder, self._dispatches(range(turn - lead, turn), prepare))
+        dispatches = self._dispatches(range(turn, turn + runs), prepare)
+        spans = [[dispatch] for dispatch in dispatches] if each else [dispatches]
+        for stamp, span in enumerate(spans):
+            self._encode(encoder, span, stamp)
         if backend.queries:
-            encoder.resolve_query_set(backend.queries, 0, 2, backend.stamps, 0)
+            encoder.resolve_query_set(backend.queries, 0, 2 * len(spans), backend.stamps, 0)
         start = time.perf_counter()
-        first, last = struct.unpack("<QQ", backend.finish(encoder, backend.stamps, 0, 16))
-        wall_us = (time.perf_counter() - start) * 1e6
-        device_us = (last - first) * backend.tick_ns / 1e3 if backend.queries else None
-        return Span(wall_us * runs / (runs + lead), device_us)
+        ticks = backend.finish(encoder, backend.stamps, 0, 16 * len(spans))
+        wall_us = (time.perf_counter() - start) * 1e6 * runs / (runs + lead)
+        pairs = struct.iter_unpack("<QQ", ticks) if backend.queries else ()
+        return [(last - first) * backend.tick_ns / 1e3 for first, last in pairs], wall_us
+
+    def time(self, runs: int, prepare: bool = False) -> Span:
+        stamped, wall_us = self._timed(runs, prepare, each=False)
+        return Span(wall_us, stamped[0] if stamped else None)
+
+    def time_steps(self, runs: int, prepare: bool = False) -> list[float]:
+        return self._timed(runs, prepare, each=True)[0]
 
     def release(self) -> None:
-        for buffers in self._sets:
+        for buffers in (*self._sets, self._kept):
             for buffer in buffers.values():
                 buffer.destroy()
-        self._sets, self._groups = [], []
+        self._sets, self._groups, self._kept = [], [], {}
         self._backend.wait(self._device.create_command_encoder())

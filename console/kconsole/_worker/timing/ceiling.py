@@ -1,4 +1,4 @@
-"""The measured ceiling: a plain copy that moves as many bytes as a kernel does."""
+"""The measured ceilings: a plain copy of a kernel's bytes, and its operations as plain multiply-adds."""
 
 from __future__ import annotations
 
@@ -8,40 +8,39 @@ from pathlib import Path
 
 from kconsole._api.op import NoAttrs
 from kconsole._api.passes import Pass, read, write
-from kconsole._api.problem import Problem
+from kconsole._api.problem import Call, Problem
 from kconsole._api.tensor import Tensor, ceil_div
-from kconsole._model.options import Cache, Sampling
-from kconsole._model.results import Timing
-from kconsole._plan.planner import PastLimit, build_plan
+from kconsole._model.adapter import Adapter
+from kconsole._model.options import Cache
+from kconsole._model.plan import Plan
+from kconsole._plan.limits import PastLimit
+from kconsole._plan.planner import build_plan
 from kconsole._worker.timing.clock import Clock
 from kconsole._worker.timing.timer import Timer
 
-_TEMPLATE = Path(__file__).with_name("copy.wgsl.jinja")
 _WORKGROUP_SIZE = 256
 _MAX_BYTES = 4 << 30
 _PATTERN = 0x9E3779B9
+CHAINS, DEPTH = 4, 16
+"""An iteration takes each of so many vectors through so many multiply-adds."""
+_WORKGROUPS = 16384
+"""Up to here more work is more workgroups, which fills a large GPU many times. Then it is longer loops."""
+_MAX_FLOPS = 1e13
 
 
-def time_copy(clock: Clock, nbytes: float, sampling: Sampling, cache: Cache) -> Timing | None:
-    with ExitStack() as stack:
-        timer = copy_timer(clock, nbytes, cache, stack)
-        return timer.measure(sampling) if timer else None
-
-
-def copy_timer(clock: Clock, nbytes: float, cache: Cache, stack: ExitStack) -> Timer | None:
+def copy_plan(nbytes: float, adapter: Adapter) -> Plan | None:
     """Reads half of `nbytes` and writes the other half. None where the device cannot hold that."""
     if not 0 < nbytes <= _MAX_BYTES:
         return None
-    backend = clock.backend
     vectors = math.ceil(nbytes / 32)
     x, y = Tensor("x", "uint32", (vectors, 4)), Tensor("y", "uint32", (vectors, 4))
-    problem = Problem({"x": x}, {"y": y}, NoAttrs(), backend.adapter.device, {})
+    problem = Problem({"x": x}, {"y": y}, NoAttrs(), adapter.device, {})
     passes = []
     for part in problem.windows(vectors, x, y):
         window = range(part.start * 4, part.stop * 4)
         passes.append(
             Pass(
-                _TEMPLATE,
+                Path(__file__).with_name("copy.wgsl.jinja"),
                 bindings={"x": read(x, 4, window), "y": write(y, 4, window)},
                 uniforms={"count": len(part)},
                 workgroups=ceil_div(len(part), _WORKGROUP_SIZE),
@@ -49,11 +48,38 @@ def copy_timer(clock: Clock, nbytes: float, cache: Cache, stack: ExitStack) -> T
             )
         )
     try:
-        plan = build_plan(passes, problem, backend.adapter)
+        return build_plan(passes, problem, adapter)
     except PastLimit:
         return None
-    program = backend.load(plan)
+
+
+def multiply_adds(flops: float, threshold: float = math.inf) -> Pass:
+    """A pass of that many operations, to the nearest workgroup. It stores the totals above `threshold`."""
+    units = flops / (2 * 4 * CHAINS * DEPTH * _WORKGROUP_SIZE)
+    iterations = max(round(units / _WORKGROUPS), 1)
+    return Pass(
+        Path(__file__).with_name("multiply_add.wgsl.jinja"),
+        bindings={"y": write(Tensor("y", "float32", (_WORKGROUP_SIZE,)))},
+        uniforms={"factor": 0.99, "term": 1.0, "threshold": threshold, "iterations": iterations},
+        constants={"chains": CHAINS, "depth": DEPTH},
+        workgroups=max(round(units / iterations), 1),
+        workgroup_size=_WORKGROUP_SIZE,
+        iterations=iterations,
+    )
+
+
+def arithmetic_plan(flops: float | None, adapter: Adapter) -> Plan | None:
+    if not flops or flops > _MAX_FLOPS:
+        return None
+    return build_plan([multiply_adds(flops)], Call({}, {}, NoAttrs()), adapter)
+
+
+def ceiling_timer(clock: Clock, plan: Plan | None, cache: Cache, stack: ExitStack) -> Timer | None:
+    if plan is None:
+        return None
+    program = clock.backend.load(plan)
     stack.callback(program.release)
-    program.fill("x", _PATTERN)
+    for buffer in (buffer for buffer in plan.buffers if buffer.role == "input"):
+        program.fill(buffer.name, _PATTERN)
     program.run()
     return Timer(clock, program, plan, cache)

@@ -11,7 +11,7 @@ from kconsole._api.tensor import ceil_div
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
 from kconsole._model.results import Timing, noise
-from kconsole._worker.device.interface import Program, Span
+from kconsole._worker.device.interface import MAX_STAMPED, Program, Span
 from kconsole._worker.timing.clock import Clock
 
 # Bytes to rotate through, and the most sets of buffers. A software adapter's come out of the host's memory.
@@ -25,22 +25,42 @@ _STABLE = 0.002
 """The standard error at which sampling ends, as a fraction of the median."""
 _FEW_SAMPLES = 5
 _BAD_STAMPS = 3
+_STEP_BATCHES = 3
+_SLOW_RUN_US = 20_000.0
+"""A run that takes longer has its steps timed once."""
 
 
 class Timer:
     """Making one replicates the buffers, warms up, and sizes the batch."""
 
-    def __init__(self, clock: Clock, program: Program, plan: Plan, cache: Cache) -> None:
+    def __init__(
+        self,
+        clock: Clock,
+        program: Program,
+        plan: Plan,
+        cache: Cache,
+        *,
+        prepare: bool = False,
+        restores: bool = False,
+    ) -> None:
+        """It times the runs, or with `prepare` the preparation.
+
+        `restores` is for a program that must not run on what it wrote in place. Its inputs are put back
+        before each batch, which then uses each set of buffers once at most.
+        """
         backend = clock.backend
         rotate, most = _SOFTWARE_ROTATION if backend.adapter.software else _GPU_ROTATION
         one_set = sum(buffer.nbytes for buffer in plan.buffers)
         self._copies = min(ceil_div(rotate, one_set), most) if cache == "cold" else 1
-        self._program, self._clock = program, clock
+        self._program, self._clock, self._prepare, self._restores = program, clock, prepare, restores
+        self._steps = sum(step.prepare == prepare for step in plan.steps)
         self._span_us = backend.min_span_us
         self._runs = 0
         self._wall = False
         self._samples: list[float] = []
         program.replicate(self._copies)
+        if restores:
+            program.keep([buffer.name for buffer in plan.buffers if buffer.output])
         clock.lift()
         self._batch = self._size_batch()
 
@@ -50,12 +70,19 @@ class Timer:
         return (self._runs - 1) % self._copies
 
     def _time(self, runs: int) -> Span:
+        self._begin(runs)
+        return self._program.time(runs, self._prepare)
+
+    def _begin(self, runs: int) -> None:
         self._runs += runs
-        return self._program.time(runs)
+        if self._restores:
+            self._program.restore()
 
     def _size_batch(self) -> int:
         target = max(self._span_us, _WALL_SPAN_US) if self._wall else self._span_us
         most = math.ceil(target / _SHORTEST_RUN_US)
+        if self._restores:  # One set is for the run that leads a batch.
+            most = min(most, max(self._copies - 1, 1))
         batch = 1
         while True:
             span = self._time(batch)
@@ -99,6 +126,24 @@ class Timer:
             enough = count >= min(_FEW_SAMPLES, sampling.min_samples) or spent > max(20 * sampling.seconds, 5)
             if stable or count >= sampling.max_samples or (enough and spent > sampling.seconds):
                 return self.timing()
+
+    def step_times(self) -> list[float | None]:
+        """The microseconds of each step, from a few more batches with timestamps around every dispatch."""
+        steps, median = self._steps, statistics.median(self._samples)
+        if steps == 1:
+            return [median]
+        runs = min(self._batch, MAX_STAMPED // steps)
+        batches: list[list[float]] = []
+        for _ in range(0 if self._wall or not runs else 1 if median > _SLOW_RUN_US else _STEP_BATCHES):
+            self._clock.lift()
+            self._begin(runs)
+            spans = self._program.time_steps(runs, self._prepare)
+            # A browser rounds each span, mostly to 0, so only their mean says anything.
+            if spans and min(spans) >= 0 and sum(spans) > 0:
+                batches.append([statistics.fmean(spans[step::steps]) for step in range(steps)])
+        return (
+            [statistics.median(times) for times in zip(*batches, strict=True)] if batches else [None] * steps
+        )
 
     def timing(self) -> Timing:
         return Timing(

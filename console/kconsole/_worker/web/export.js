@@ -34,18 +34,22 @@ function median(values) {
   return [...values].sort((a, b) => a - b)[values.length >> 1];
 }
 
-async function measure(program, software) {
+// `inPlace` names the inputs that a run overwrites. Each run then needs a set of buffers with them restored.
+async function measure(program, software, inPlace) {
   const oneSet = program.plan.buffers.reduce((sum, buffer) => sum + buffer.bytes, 0);
   const copies = Math.min(Math.ceil((software ? 64e6 : 128e6) / oneSet), 64); // A phone has little to spare.
+  const most = inPlace.length ? copies : MOST_RUNS;
   await program.replicate(copies);
+  await program.keep(inPlace);
   let stamped = true;
   const took = async (runs) => {
-    const { wall, device } = await program.time(runs);
+    if (inPlace.length) await program.restore();
+    const { wall, stamped: [device] } = await program.time(runs);
     stamped = device > 0 && device <= wall * 1.5 + 1000;
     return stamped ? device : wall;
   };
   let runs = 1;
-  while (runs < MOST_RUNS && (await took(runs)) < BATCH_US) runs = Math.min(runs * 4, MOST_RUNS);
+  while (runs < most && (await took(runs)) < BATCH_US) runs = Math.min(runs * 4, most);
   for (const start = performance.now(); !software && performance.now() - start < 1000; ) await took(runs); // Raises the clock.
   const samples = [];
   while (samples.length < SAMPLES) samples.push((await took(runs)) / runs);
@@ -74,12 +78,13 @@ async function runCase() {
   for (const pass of plan.passes) pass.wgsl = await text(pass.shader);
   const limits = Object.fromEntries(Object.keys(plan.limits).map((name) => [name, adapter.limits[name]]));
   const program = await (await Runner.open(adapter, plan.features, limits)).load(plan);
-  for (const dataset of exported.checks.toReversed()) { // The case's own inputs go last, and stay for the timing.
+  for (const dataset of exported.checks) {
     const faults = await check(program, dataset, file);
     if (faults.length) return ["fail", faults.join("\n")];
   }
-  if (plan.passes.length) {
-    const { time, noise } = await measure(program, software);
+  if (plan.passes.some((pass) => !pass.prepare)) {
+    await load(program, exported.checks[0], file);
+    const { time, noise } = await measure(program, software, plan.buffers.filter((b) => b.output).map((b) => b.name));
     const rate = exported.flops ? [exported.flops, "GFLOP/s"] : [exported.bytes, "GB/s"];
     const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
     fact("Speed", `${figure(time)} us ±${(noise * 100).toFixed(1)}%, ${figure(rate[0] / time / 1e3)} ${rate[1]}${software ? " (software)" : ""}`);

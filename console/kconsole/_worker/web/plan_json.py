@@ -2,42 +2,58 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from typing import Any
 
-from kconsole._model.plan import Plan
+from kconsole._model.plan import Buffer, Plan, Step
 
 
 def describe_plan(plan: Plan) -> dict[str, Any]:
+    return {"buffers": list(map(_buffer, plan.buffers)), "passes": list(map(_step, plan.steps))}
+
+
+def _buffer(buffer: Buffer) -> dict[str, Any]:
     return {
-        "buffers": [
+        "name": buffer.name,
+        "role": buffer.role,
+        "dtype": buffer.tensor.dtype,
+        "shape": buffer.tensor.shape,
+        "elementBytes": buffer.tensor.itemsize,
+        "bytes": buffer.nbytes,
+        "output": buffer.output,
+    }
+
+
+def _step(step: Step) -> dict[str, Any]:
+    uniforms = [
+        {
+            "group": u.group,
+            "binding": u.binding,
+            "words": [word for (word,) in struct.iter_unpack("<I", u.data)],
+        }
+        for u in step.uniforms
+    ]
+    return {
+        "label": step.label,
+        "prepare": step.prepare,
+        "wgsl": step.wgsl,
+        "entryPoint": step.entry_point,
+        "constants": dict(step.overrides),
+        "workgroups": step.grid,
+        "workgroupSize": math.prod(step.workgroup_size),
+        "uniform": next((u["words"] for u in uniforms if u["group"] == u["binding"] == 0), None),
+        "uniforms": uniforms,
+        "bindings": [
             {
-                "name": b.name,
-                "role": b.role,
-                "dtype": b.tensor.dtype,
-                "shape": b.tensor.shape,
-                "bytes": b.nbytes,
+                "group": slot.group,
+                "binding": slot.binding,
+                "buffer": slot.buffer,
+                "offset": slot.offset,
+                "bytes": slot.nbytes,
+                "writable": slot.writable,
             }
-            for b in plan.buffers
+            for slot in step.slots
         ],
-        "passes": [
-            {
-                "wgsl": step.wgsl,
-                "entryPoint": "main",
-                "workgroups": step.grid,
-                "workgroupSize": step.workgroup_size,
-                "uniform": [word for (word,) in struct.iter_unpack("<I", step.uniform)],
-                "bindings": [
-                    {
-                        "binding": n,
-                        "buffer": s.buffer,
-                        "offset": s.offset,
-                        "bytes": s.nbytes,
-                        "writable": s.writable,
-                    }
-                    for n, s in enumerate(step.slots, 1)
-                ],
-            }
-            for step in plan.steps
-        ],
+        "barrierBinding": step.barrier_binding,
     }

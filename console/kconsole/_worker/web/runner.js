@@ -3,12 +3,23 @@
 
 const CHUNK_BYTES = 16 << 20;
 const KEPT_PIPELINES = 256;
+const MAX_STAMPED = 2048;
 
 class CompileError extends Error {
   constructor(diagnostics) {
     super(diagnostics.map((d) => `pass ${d.step + 1}, line ${d.line}: ${d.message}`).join("\n"));
     this.diagnostics = diagnostics;
   }
+}
+
+// The entries of each of a pass's bind groups, or of their layouts.
+function byGroup(pass, barrier, uniform, storage) {
+  const count = Math.max(0, ...[...pass.uniforms, ...pass.bindings].map((b) => b.group)) + 1;
+  const groups = Array.from({ length: count }, () => []);
+  groups[0].push({ binding: pass.barrierBinding, ...barrier });
+  pass.uniforms.forEach((u, index) => groups[u.group].push({ binding: u.binding, ...uniform(index) }));
+  pass.bindings.forEach((b) => groups[b.group].push({ binding: b.binding, ...storage(b) }));
+  return groups;
 }
 
 class Runner {
@@ -23,29 +34,25 @@ class Runner {
     device.lost.then((info) => (this.failure ??= `the device was lost: ${info.message}`));
     device.onuncapturederror = (event) => (this.failure ??= event.error.message);
     this.pipelines = new Map();
-    this.queries = device.features.has("timestamp-query") ? device.createQuerySet({ type: "timestamp", count: 2 }) : null;
-    this.stamps = device.createBuffer({ size: 16, usage: GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC });
+    this.queries = device.features.has("timestamp-query") ? device.createQuerySet({ type: "timestamp", count: 2 * MAX_STAMPED }) : null;
+    this.stamps = device.createBuffer({ size: 16 * MAX_STAMPED, usage: GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC });
     this.staging = device.createBuffer({ size: CHUNK_BYTES, usage: GPUBufferUsage.COPY_DST | GPUBufferUsage.MAP_READ });
     // Every dispatch also holds this buffer, which no shader sees, so that runs cannot overlap.
-    this.barrierLayout = device.createBindGroupLayout({ entries: [{ binding: 0, visibility: 0, buffer: { type: "storage" } }] });
-    this.barrier = device.createBindGroup({ layout: this.barrierLayout, entries: [{ binding: 0, resource: { buffer: this.storage(16) } }] });
+    this.barrier = this.storage(16);
   }
 
-  storage(size) {
-    return this.device.createBuffer({ size, usage: GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST });
+  storage(size, usage = 0) {
+    return this.device.createBuffer({ size, usage: usage | GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST });
   }
 
-  async compile(pass) {
+  async compile({ wgsl, entryPoint, constants, groups }) {
     const { device } = this;
     device.pushErrorScope("validation");
-    const module = device.createShaderModule({ code: pass.wgsl });
-    const types = ["uniform", ...pass.bindings.map((b) => (b.writable ? "storage" : "read-only-storage"))];
-    const layout = device.createBindGroupLayout({
-      entries: types.map((type, binding) => ({ binding, visibility: GPUShaderStage.COMPUTE, buffer: { type } })),
-    });
+    const module = device.createShaderModule({ code: wgsl });
+    const layouts = groups.map((entries) => device.createBindGroupLayout({ entries }));
     const pipeline = device.createComputePipeline({
-      layout: device.createPipelineLayout({ bindGroupLayouts: [layout, this.barrierLayout] }),
-      compute: { module, entryPoint: pass.entryPoint },
+      layout: device.createPipelineLayout({ bindGroupLayouts: layouts }),
+      compute: { module, entryPoint, constants },
     });
     const refusal = await device.popErrorScope();
     const messages = [];
@@ -56,15 +63,19 @@ class Runner {
     if (refusal && !messages.some((m) => m.severity === "error")) {
       messages.push({ severity: "error", line: null, message: refusal.message });
     }
-    return { pipeline, layout, messages };
+    return { pipeline, layouts, messages };
   }
 
   async load(plan) {
     const compiled = [];
     for (const pass of plan.passes) {
       if (this.pipelines.size > KEPT_PIPELINES) this.pipelines.clear();
-      if (!this.pipelines.has(pass.wgsl)) this.pipelines.set(pass.wgsl, await this.compile(pass));
-      compiled.push(this.pipelines.get(pass.wgsl));
+      const entry = (type) => ({ visibility: GPUShaderStage.COMPUTE, buffer: { type } });
+      const groups = byGroup(pass, { ...entry("storage"), visibility: 0 }, () => entry("uniform"), (b) => entry(b.writable ? "storage" : "read-only-storage"));
+      const wanted = { wgsl: pass.wgsl, entryPoint: pass.entryPoint, constants: pass.constants, groups };
+      const key = JSON.stringify(wanted);
+      if (!this.pipelines.has(key)) this.pipelines.set(key, await this.compile(wanted));
+      compiled.push(this.pipelines.get(key));
     }
     const diagnostics = compiled.flatMap((c, step) => (compiled.indexOf(c) === step ? c.messages.map((m) => ({ step, ...m })) : []));
     if (diagnostics.some((d) => d.severity === "error")) throw new CompileError(diagnostics);
@@ -89,25 +100,25 @@ class Runner {
 
 class Program {
   constructor(runner, plan, compiled, warnings) {
-    Object.assign(this, { runner, device: runner.device, plan, compiled, warnings, sets: [], groups: [], turn: 0 });
-    this.uniforms = plan.passes.map((pass) => {
-      const buffer = this.device.createBuffer({ size: pass.uniform.length * 4, usage: GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST });
-      this.device.queue.writeBuffer(buffer, 0, new Uint32Array(pass.uniform));
+    Object.assign(this, { runner, device: runner.device, plan, compiled, warnings, sets: [], groups: [], kept: new Map(), turn: 0 });
+    this.uniforms = plan.passes.map((pass) => pass.uniforms.map(({ words }) => {
+      const buffer = this.device.createBuffer({ size: words.length * 4, usage: GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST });
+      this.device.queue.writeBuffer(buffer, 0, new Uint32Array(words));
       return buffer;
-    });
+    }));
     this.addSet();
   }
 
   addSet() {
-    const buffers = new Map(this.plan.buffers.map((b) => [b.name, this.runner.storage(b.bytes)]));
+    const usage = (name) => (this.plan.passes.some((pass) => pass.workgroups === name) ? GPUBufferUsage.INDIRECT : 0);
+    const buffers = new Map(this.plan.buffers.map((b) => [b.name, this.runner.storage(b.bytes, usage(b.name))]));
     this.sets.push(buffers);
-    this.groups.push(this.plan.passes.map((pass, step) => this.device.createBindGroup({
-      layout: this.compiled[step].layout,
-      entries: [
-        { binding: 0, resource: { buffer: this.uniforms[step] } },
-        ...pass.bindings.map((b) => ({ binding: b.binding, resource: { buffer: buffers.get(b.buffer), offset: b.offset, size: b.bytes } })),
-      ],
-    })));
+    this.groups.push(this.plan.passes.map((pass, step) => byGroup(
+      pass,
+      { resource: { buffer: this.runner.barrier } },
+      (index) => ({ resource: { buffer: this.uniforms[step][index] } }),
+      (b) => ({ resource: { buffer: buffers.get(b.buffer), offset: b.offset, size: b.bytes } }),
+    ).map((entries, group) => this.device.createBindGroup({ layout: this.compiled[step].layouts[group], entries }))));
     return buffers;
   }
 
@@ -131,46 +142,68 @@ class Program {
     return data.buffer;
   }
 
-  encode(first, runs, timestampWrites) {
-    const encoder = this.device.createCommandEncoder();
+  // The set and the step of each dispatch in some runs, or in as many preparations.
+  dispatches(first, runs, prepare) {
+    const steps = [...this.plan.passes.keys()].filter((step) => this.plan.passes[step].prepare === prepare);
+    return Array.from({ length: runs }, (_, run) => steps.map((step) => [(first + run) % this.sets.length, step])).flat();
+  }
+
+  encode(encoder, dispatches, timestampWrites) {
     const commands = encoder.beginComputePass({ timestampWrites });
-    commands.setBindGroup(1, this.runner.barrier);
-    for (let turn = first; turn < first + runs; turn++) {
-      this.plan.passes.forEach((pass, step) => {
-        commands.setPipeline(this.compiled[step].pipeline);
-        commands.setBindGroup(0, this.groups[turn % this.groups.length][step]);
-        commands.dispatchWorkgroups(...pass.workgroups);
-      });
+    for (const [set, step] of dispatches) {
+      const { workgroups } = this.plan.passes[step];
+      commands.setPipeline(this.compiled[step].pipeline);
+      this.groups[set][step].forEach((group, index) => commands.setBindGroup(index, group));
+      if (Array.isArray(workgroups)) commands.dispatchWorkgroups(...workgroups);
+      else commands.dispatchWorkgroupsIndirect(this.sets[set].get(workgroups), 0);
     }
     commands.end();
     return encoder;
   }
 
-  async run() {
-    await this.runner.finish(this.encode(0, 1));
+  async run(prepare = false) {
+    await this.runner.finish(this.encode(this.device.createCommandEncoder(), this.dispatches(0, 1, prepare)));
   }
 
-  async replicate(copies) {
+  async copy(pairs) {
     const encoder = this.device.createCommandEncoder();
-    while (this.sets.length < copies) {
-      for (const [name, buffer] of this.addSet()) encoder.copyBufferToBuffer(this.sets[0].get(name), 0, buffer, 0, buffer.size);
-    }
+    for (const [source, target] of pairs) encoder.copyBufferToBuffer(source, 0, target, 0, target.size);
     await this.runner.finish(encoder);
   }
 
-  // Microseconds for `runs` runs: by the wall clock, and by the device's if it has one.
-  async time(runs) {
+  async replicate(copies) {
+    const added = Array.from({ length: copies - this.sets.length }, () => [...this.addSet()]).flat();
+    await this.copy(added.map(([name, buffer]) => [this.sets[0].get(name), buffer]));
+  }
+
+  // Sets aside some buffers of the first set, which `restore` puts back into every set.
+  async keep(names) {
+    this.kept = new Map(names.map((name) => [name, this.runner.storage(this.sets[0].get(name).size)]));
+    await this.copy(names.map((name) => [this.sets[0].get(name), this.kept.get(name)]));
+  }
+
+  async restore() {
+    await this.copy(this.sets.flatMap((buffers) => [...this.kept].map(([name, kept]) => [kept, buffers.get(name)])));
+  }
+
+  // Microseconds for `runs` runs: by the wall clock, and by the device's, if it has one, for all or for `each` dispatch.
+  async time(runs, prepare = false, each = false) {
     const { queries: querySet, stamps } = this.runner;
-    const ends = querySet ? { querySet, beginningOfPassWriteIndex: 0, endOfPassWriteIndex: 1 } : undefined;
-    const encoder = this.encode(this.turn, runs, ends);
+    const encoder = this.device.createCommandEncoder();
+    const dispatches = this.dispatches(this.turn, runs, prepare);
+    const spans = each ? dispatches.map((dispatch) => [dispatch]) : [dispatches];
     this.turn += runs;
-    if (querySet) encoder.resolveQuerySet(querySet, 0, 2, stamps, 0);
+    spans.forEach((span, n) => {
+      this.encode(encoder, span, querySet ? { querySet, beginningOfPassWriteIndex: 2 * n, endOfPassWriteIndex: 2 * n + 1 } : undefined);
+    });
+    if (querySet) encoder.resolveQuerySet(querySet, 0, 2 * spans.length, stamps, 0);
     const start = performance.now();
-    const [first, last] = new BigUint64Array(await this.runner.finish(encoder));
-    return { wall: (performance.now() - start) * 1e3, device: querySet ? Number(last - first) / 1e3 : null };
+    const ticks = new BigUint64Array(await this.runner.finish(encoder, stamps, 0, 16 * spans.length));
+    const wall = (performance.now() - start) * 1e3;
+    return { wall, stamped: querySet ? spans.map((_, n) => Number(ticks[2 * n + 1] - ticks[2 * n]) / 1e3) : [] };
   }
 
   release() {
-    for (const buffers of this.sets) buffers.forEach((buffer) => buffer.destroy());
+    for (const buffers of [...this.sets, this.kept]) buffers.forEach((buffer) => buffer.destroy());
   }
 }

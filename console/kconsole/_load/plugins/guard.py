@@ -1,0 +1,126 @@
+"""Marks the stretches in which a plugin's code runs, so that a hang or a crash can be laid at its door.
+
+A worker notes each in a small file that the engine maps too. When the engine loses the worker, it reads
+there what was running, and asks another worker again, which raises at that place instead.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kconsole._base.errors import Cause, PluginError
+
+IMPORT_SECONDS = 10.0
+"""An import may take this long under any timeout, as a plugin may well bring in a large library."""
+_LOSSES_OF_A_KIND = 3
+"""Code that was lost on so many cases is not tried on more of them."""
+_RECORD = struct.Struct("<d?255p255p")
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a worker is doing, since a time on the monotonic clock."""
+
+    since: float
+    importing: bool = False
+    subject: str = ""
+    """The plugin's code that is running, in words. It is empty while kconsole's own is."""
+    case: str = ""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A worker ended in a plugin's code."""
+
+    activity: Activity
+    reason: str
+    cause: Cause
+
+
+class Heartbeat:
+    """The file through which a worker tells its `Activity`. It outlasts a crash, and costs no message."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("a+b") as file:
+            file.truncate(_RECORD.size)
+            self._map = mmap.mmap(file.fileno(), _RECORD.size)
+
+    def write(self, activity: Activity) -> None:
+        words = activity.subject.encode(), activity.case.encode()
+        _RECORD.pack_into(self._map, 0, activity.since, activity.importing, *words)
+
+    def read(self) -> Activity:
+        since, importing, subject, case = _RECORD.unpack(self._map[:])
+        return Activity(since, importing, subject.decode(errors="ignore"), case.decode(errors="ignore"))
+
+    def close(self) -> None:
+        self._map.close()
+
+
+@dataclass
+class _Watchdog:
+    heartbeat: Heartbeat
+    losses: Sequence[Loss]
+    activity: Activity
+
+    def tell(self, activity: Activity) -> None:
+        self.activity = activity
+        self.heartbeat.write(activity)
+
+
+_watchdog: ContextVar[_Watchdog | None] = ContextVar("watchdog", default=None)
+
+
+@contextlib.contextmanager
+def watched(heartbeat: Heartbeat, losses: Sequence[Loss]) -> Iterator[None]:
+    """Within this, `guarded` tells the heartbeat what runs, and refuses to run what is among the losses."""
+    token = _watchdog.set(_Watchdog(heartbeat, losses, Activity(time.monotonic())))
+    try:
+        yield
+    finally:
+        _watchdog.reset(token)
+
+
+def turn_to(case: str) -> None:
+    """Say which case the guarded code runs for from now on, so that a loss costs no other."""
+    if watchdog := _watchdog.get():
+        watchdog.tell(Activity(time.monotonic(), case=_cut(case)))
+
+
+@contextlib.contextmanager
+def guarded(subject: str, *, importing: bool = False) -> Iterator[None]:
+    """Run a plugin's code under the deadline. Raises `PluginError` where that has cost a worker before.
+
+    Code that other guarded code calls counts as its caller, unless it is an import.
+    """
+    watchdog = _watchdog.get()
+    if watchdog is None or (watchdog.activity.subject and not importing):
+        yield
+        return
+    outer, folder = watchdog.activity, Path.cwd()
+    activity = Activity(time.monotonic(), importing, _cut(subject), "" if importing else outer.case)
+    alike = [loss for loss in watchdog.losses if loss.activity.subject == activity.subject]
+    for loss in alike:
+        if loss.activity.case == activity.case or len(alike) >= _LOSSES_OF_A_KIND:
+            error = PluginError(loss.reason)
+            error.cause = loss.cause
+            raise error
+    watchdog.tell(activity)
+    try:
+        yield
+    finally:
+        os.chdir(folder)
+        watchdog.tell(replace(outer, since=time.monotonic()))
+
+
+def _cut(text: str) -> str:
+    """As much as the heartbeat holds."""
+    return text.encode(errors="backslashreplace")[:255].decode(errors="ignore")

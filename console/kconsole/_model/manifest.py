@@ -1,0 +1,73 @@
+"""What the plugins declare, as plain data. It is all that a front end knows of them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kconsole._api.op import Port, Tunable
+from kconsole._base.errors import InputError, Notice
+from kconsole._base.text import suggest
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpInfo:
+    """An op without its code, with what other plugins have added to it."""
+
+    name: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    attrs: tuple[str, ...]
+    variants: Mapping[str, str]
+    """The summary of each, in the selector's order."""
+    tunables: tuple[Tunable, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginInfo:
+    name: str
+    module: str
+    home: Path | None
+    """The folder of its top-level package, or its one file."""
+    search: tuple[Path, ...]
+    """For a plugin given by path: the folders that its imports may come from."""
+    declared: str
+    """The file that names it."""
+    op_names: frozenset[str]
+    """The ops that it declares, or adds variants to."""
+    cases: tuple[Path, ...]
+    fault: Notice | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    names: tuple[str, ...]
+    """Of every op, also of those whose family was not needed."""
+    ops: Mapping[str, OpInfo]
+    """Those that are loaded, by full name."""
+    plugins: tuple[PluginInfo, ...]
+    case_roots: tuple[Path, ...]
+    notices: tuple[Notice, ...]
+
+
+def full_name(name: str, names: Collection[str]) -> str:
+    """The op that a full name, or the last part of one, means. Raises `InputError`."""
+    for full in (name, f"ai.onnx.{name}"):
+        if full in names:
+            return full
+    found = [full for full in names if full.endswith(f".{name}")]
+    if len(found) > 1:
+        raise InputError(f"op {name!r} could be any of {', '.join(found)}.")
+    if not found:
+        raise InputError(f"unknown op {name[:200]!r}.{nearest_op(name, names)}", "`kconsole ops` lists them.")
+    return found[0]
+
+
+def nearest_op(name: str, names: Collection[str]) -> str:
+    """Goes by the last part of the name: a shared domain would make any two ops look alike."""
+    by_last = {full.rpartition(".")[2]: full for full in reversed(list(names))}
+    near = suggest(name.rpartition(".")[2], by_last)
+    return next(
+        (near.replace(repr(last), repr(full)) for last, full in by_last.items() if repr(last) in near), ""
+    )

@@ -1,0 +1,131 @@
+"""Keeps one worker alive, and replaces it after a crash, a hang or a stop."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from kconsole._base.errors import KconsoleError, NoAdapter, WorkerLost
+from kconsole._load.plugins.guard import Loss
+from kconsole._model.adapter import Adapter
+from kconsole._model.options import Target
+from kconsole._run.worker import START_SECONDS, Worker
+from kconsole._worker.messages import Envelope, Sources
+from kconsole._worker.requests import Open, Request
+
+T = TypeVar("T")
+
+
+@dataclass
+class Workspace:
+    """What the workers of one engine have in common."""
+
+    sources: Sources
+    lost_imports: list[Loss] = field(default_factory=list)
+    """No worker tries these again until the plugins are reloaded."""
+    templates: frozenset[Path] = frozenset()
+    """Every file that rendering has read."""
+
+
+class Supervisor:
+    """It serves one request at a time. `interrupt` and `close` are safe from any thread."""
+
+    def __init__(self, workspace: Workspace, target: Target | None, *, yielding: bool = False) -> None:
+        """With a `target`, each worker opens that device first."""
+        self.adapter: Adapter | None = None
+        self._workspace, self._target, self._yielding = workspace, target, yielding
+        self._worker: Worker | None = None
+        self._turn = threading.Lock()
+        self._interrupts = 0
+        self._busy: tuple[Request[Any], float] | None = None
+        """The request in progress, and when it began."""
+
+    @property
+    def pid(self) -> int | None:
+        return self._worker.pid if self._worker and self._worker.alive else None
+
+    def interrupt(self, kind: type = Request, after: float = 0.0) -> None:
+        """End the request in progress, if it is of that kind and has run for so many seconds."""
+        if (busy := self._busy) and isinstance(busy[0], kind) and time.monotonic() - busy[1] >= after:
+            self._interrupts += 1
+            if worker := self._worker:
+                worker.kill()
+
+    def close(self) -> None:
+        self.interrupt()
+        if worker := self._worker:
+            worker.close()
+
+    def ask(self, request: Request[T], timeout: float, *, whole: bool = False) -> T:
+        return _outcome(self.stream(request, timeout, whole=whole))
+
+    def stream(
+        self, request: Request[T], timeout: float, *, whole: bool = False
+    ) -> Generator[object, None, T]:
+        """Yields the progress, and returns the reply. Raises `WorkerLost`, or what the request raised.
+
+        `timeout` is for each stretch of a plugin's code. Where one costs the worker, another is asked again,
+        and gets an error in its place. With `whole`, the timeout is for the request, and nothing is repeated.
+        """
+        with self._turn:
+            interrupts, losses = self._interrupts, list[Loss]()
+            self._busy = request, time.monotonic()
+            try:
+                while True:
+                    reused = self.pid is not None
+                    worker = self._live(interrupts)
+                    try:
+                        return (yield from self._exchange(worker, request, timeout, whole, losses))
+                    except WorkerLost as error:
+                        activity = worker.last_activity
+                        if whole or self._interrupts != interrupts:
+                            raise
+                        if activity.subject:
+                            kept = self._workspace.lost_imports if activity.importing else losses
+                            kept.append(Loss(activity, str(error), error.cause))
+                        elif not (reused and error.cause == "crash"):  # Else it may have been dying already.
+                            raise
+            finally:
+                self._busy = None
+
+    def _live(self, interrupts: int) -> Worker:
+        if self._worker and self._worker.alive:
+            return self._worker
+        if self._worker:
+            self._worker.close()
+        self._worker = worker = Worker(yielding=self._yielding)
+        try:
+            if self._interrupts != interrupts:
+                raise WorkerLost("the worker was stopped")
+            if self._target:
+                opening = self._exchange(worker, Open(self._target), START_SECONDS, True, [])
+                self.adapter = _outcome(opening)
+        except KconsoleError as error:
+            worker.close()
+            if isinstance(error, WorkerLost) and self._interrupts == interrupts:
+                raise NoAdapter(f"the device did not open: {error}", "Try another --adapter.") from error
+            raise
+        return worker
+
+    def _exchange(
+        self, worker: Worker, request: Request[T], timeout: float, whole: bool, losses: list[Loss]
+    ) -> Generator[object, None, T]:
+        workspace = self._workspace
+        envelope = Envelope(request, Path.cwd(), workspace.sources, (*workspace.lost_imports, *losses))
+        reply = yield from worker.stream(envelope, timeout, whole=whole)
+        workspace.templates |= reply.templates
+        if reply.error:
+            raise reply.error
+        return cast(T, reply.value)
+
+
+def _outcome(answer: Generator[object, None, T]) -> T:
+    try:
+        while True:
+            next(answer)
+    except StopIteration as end:
+        return cast(T, end.value)
