@@ -125,7 +125,7 @@ def test_a_rivals_tunable_in_the_settings_does_not_stop_a_run_without_the_rival(
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "kconsole.toml").write_text("[tunables.Abs]\nRUN = 4\n")
-    assert invoke(["--headless", "--check-only", "--op", "Abs"]) == 0
+    assert invoke(["--headless", "--check-only", "--op", "Abs", "--preset", "edge"]) == 0
     assert "has no tunable 'RUN'" in capsys.readouterr().err
 
 

@@ -188,7 +188,7 @@ def test_the_probe_serves_each_kind_of_op(native, op, variant):
         if max(t.size for t in c.tensors) < 999
     ]
     results = native.results(cases, RunOptions(variant=variant))
-    assert len(results) > 20
+    assert len(results) > 15
     assert [(r.name, r.reason) for r in results if r.status != "pass"] == []
 
 

@@ -75,10 +75,19 @@ def test_what_loads_a_case_costs_that_case(tmp_path, place, fate):
     assert all(words in error for words in ("'victim'", FATES[fate][1], f"the `{place}` of test.Sabotaged"))
 
 
-def test_a_rule_that_always_crashes_is_not_tried_on_every_case(tmp_path):
-    outcome = run(cases(tmp_path, "shapes", "exit", count=500))
-    assert "case 'victim' and 500 more: the worker crashed" in outcome.errors[0]
-    assert not outcome.ok
+def test_a_rule_that_crashes_often_still_serves_the_other_cases(tmp_path):
+    outcome = run(cases(tmp_path, "shapes", "exit", count=4))
+    assert [result.name for result in outcome.results] == ["before", "after"]
+    assert "case 'victim' and 3 more: the worker crashed" in outcome.errors[0]
+
+
+def test_a_rule_that_always_crashes_is_not_tried_on_every_case(tmp_path, monkeypatch):
+    monkeypatch.setenv("SABOTAGE", "shapes:exit")
+    crashed, untried = run(cases(tmp_path, "", "", count=500)).errors
+    assert "case 'before' and 2 more: the worker crashed" in crashed
+    assert (
+        "and 498 more: the `shapes` of test.Sabotaged was not tried, after it had cost 3 workers" in untried
+    )
 
 
 def test_a_selector_that_exits_leaves_the_probe_its_other_variant(monkeypatch):
@@ -91,7 +100,17 @@ def test_a_selector_that_exits_leaves_the_probe_its_other_variant(monkeypatch):
 def test_an_import_costs_its_plugin(tmp_path, monkeypatch, capsys, fate):
     monkeypatch.setenv("SABOTAGE", f"import:{fate}")
     monkeypatch.setattr("kconsole._run.worker.IMPORT_SECONDS", 0)
-    flags = ["--op", "Neg", "--check-only", "--timeout", "4", "--json", str(tmp_path / "out.json")]
+    flags = [
+        "--op",
+        "Neg",
+        "--preset",
+        "edge",
+        "--check-only",
+        "--timeout",
+        "4",
+        "--json",
+        str(tmp_path / "out.json"),
+    ]
     assert invoke(["--plugin", str(PLUGIN), *flags]) == 1
     assert f"plugin saboteur.py:saboteur did not load: {FATES[fate][1]}" in capsys.readouterr().err
     assert {result["status"] for result in json.loads((tmp_path / "out.json").read_text())["results"]} == {
@@ -135,7 +154,7 @@ def test_the_front_end_imports_no_plugin(tmp_path):
     script = f"""
 import sys, kconsole
 run = kconsole.run({str(cases(tmp_path, "selector", "none"))!r}, plugin={str(PLUGIN)!r}, check_only=True)
-assert run.ok and kconsole.run(op="Neg", check_only=True).ok
+assert run.ok and kconsole.run(op="Neg", preset="edge", check_only=True).ok
 print(*[name for name in sys.modules if name.startswith(("kconsole_", "wgpu"))])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

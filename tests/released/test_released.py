@@ -79,7 +79,21 @@ def test_each_stored_tuning_still_fits_its_kernel():
 
 
 def test_a_result_file_keeps_its_keys(tmp_path):
-    assert invoke(["--headless", "--op", "Neg", "--check-only", "--json", str(tmp_path / "new.json")]) == 0
+    assert (
+        invoke(
+            [
+                "--headless",
+                "--op",
+                "Neg",
+                "--preset",
+                "edge",
+                "--check-only",
+                "--json",
+                str(tmp_path / "new.json"),
+            ]
+        )
+        == 0
+    )
     document = json.loads((tmp_path / "new.json").read_text())
     assert document["format"] == 1
     assert set(RELEASED["result_keys"][""]) <= set(document["results"][0])

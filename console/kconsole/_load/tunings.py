@@ -22,7 +22,7 @@ from kconsole._load.tunables import parse_value, tunables_of
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
 from kconsole._model.manifest import OpInfo
-from kconsole._model.plan import Plan, Step
+from kconsole._model.plan import Choice, Plan, Step
 
 FORMAT = 1
 LOCK_SECONDS = 30
@@ -61,9 +61,9 @@ class Tuning:
         except InputError:
             return None
 
-    def holds_for(self, plan: Plan | None) -> bool:
+    def holds_for(self, choice: Choice | None) -> bool:
         """Whether the plan that its variant and tunables give now is the one that was measured."""
-        return plan is not None and source_hash(plan) == self.source
+        return bool(choice and choice.plan and source_hash(choice.plan) == self.source)
 
 
 @dataclass(frozen=True)

@@ -28,24 +28,25 @@ def _unmet(case: Case, device: Device) -> str | None:
     return None
 
 
-def choose_one(selector: Selector, op: Op, case: Case, variant: str, tunables: Mapping[str, Any]) -> Choice:
-    """What one variant says of a case."""
+def choose_one(
+    selector: Selector, op: Op, case: Case, variant: str, tunables: Mapping[str, Any]
+) -> Choice | None:
+    """What one variant says of a case. None where the op has no such variant."""
     alone = replace(op, variants=[v for v in op.variants if variant_name(v) == variant])
-    unknown = Choice(variant, "wrong", f"the op has no variant {variant}")
-    return next(iter(selector.choose(alone, call_of(case, op), tunables)), unknown)
+    return next(iter(selector.choose(alone, call_of(case, op), tunables)), None)
 
 
 def _is_current(tuning: Tuning, selector: Selector, op: Op, case: Case) -> bool:
     if (tuned := tuning.settings(op)) is None:
         return False
     tunables = values_of(resolve(op, case, ())) | tuned
-    return tuning.holds_for(choose_one(selector, op, case, tuning.variant, tunables).plan)
+    return tuning.holds_for(choose_one(selector, op, case, tuning.variant, tunables))
 
 
 def _pick(choices: tuple[Choice, ...], forced: str | None, tuned: str | None) -> tuple[list[Choice], str]:
     """What runs, and why nothing does if that is so."""
     possible = [choice for choice in choices if choice.verdict != "wrong"]
-    if forced == "all" or choices[0].variant == EMPTY:
+    if forced == "all" or any(choice.variant == EMPTY for choice in choices):
         return possible, objections(choices)
     if forced:
         why = next(
@@ -56,7 +57,10 @@ def _pick(choices: tuple[Choice, ...], forced: str | None, tuned: str | None) ->
     return [best] if best else [], objections(choices)
 
 
-def plan_case(selector: Selector, op: Op, case: Case, options: RunOptions, tuning: Tuning | None) -> Planned:
+def plan_case(
+    selector: Selector, op: Op, case: Case, options: RunOptions, tuning: Tuning | None, *, every: bool = True
+) -> Planned:
+    """Without `every`, a variant that the options force is the only one that is asked."""
     forced = options.variant or ("all" if case.is_probe else None)
     stale = tuning is not None and not _is_current(tuning, selector, op, case)
     if stale or (tuning and forced not in (None, tuning.variant)):
@@ -64,7 +68,10 @@ def plan_case(selector: Selector, op: Op, case: Case, options: RunOptions, tunin
     settings = resolve(op, case, options.overrides, tuning.tunables if tuning else {})
     if skip := case.skip or _unmet(case, selector.adapter.device):
         return Planned(case.id, settings, (), (), skip)
-    choices = selector.choose(op, call_of(case, op), values_of(settings))
+    if every or forced in (None, "all"):
+        choices = selector.choose(op, call_of(case, op), values_of(settings))
+    else:
+        choices = tuple(filter(None, [choose_one(selector, op, case, str(forced), values_of(settings))]))
     chosen, why = _pick(choices, forced, tuning.variant if tuning else None)
     names = tuple(choice.variant for choice in chosen)
     return Planned(case.id, settings, choices, names, None if chosen else why, tuning is not None, stale)

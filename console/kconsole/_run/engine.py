@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
@@ -23,7 +23,7 @@ from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
 from kconsole._worker import requests
 from kconsole._worker.messages import Sources
-from kconsole._worker.requests import Request
+from kconsole._worker.requests import PlanCase, Request
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class Engine:
 
     def abandon_plan(self) -> None:
         """Free the loader if it hangs in `plan`, which then raises `WorkerLost`. Safe from any thread."""
-        self._loader.interrupt(requests.PlanCase, after=_PATIENCE_SECONDS)
+        self._loader.interrupt(PlanCase, after=_PATIENCE_SECONDS)
 
     def close(self) -> None:
         self.stop()
@@ -131,23 +131,26 @@ class Engine:
         tunings = None
         with contextlib.suppress(InputError):
             tunings = Tunings.load(options.tuning) if options.tuning else None
-        return self._plan(self._loader, case, options, tunings)
+        return self._loader.ask(self._planning(case, options, tunings, every=True), options.timeout)
 
-    def _plan(self, worker: Supervisor, case: Case, options: RunOptions, tunings: Tunings | None) -> Planned:
+    def _planning(self, case: Case, options: RunOptions, tunings: Tunings | None, *, every: bool) -> PlanCase:
         adapter = self.adapter()
         tuning = tunings.lookup(adapter, case) if tunings and not case.skip else None
-        planned = worker.ask(requests.PlanCase(case, adapter, options, tuning), options.timeout)
-        used = (choice.plan.composed for choice in planned.choices if choice.plan)
-        self._composed[case.op] = self.composed(case.op).union(*used)
-        return planned
+        return PlanCase(case, adapter, options, tuning, every)
 
-    def ask_variant(self, case: Case, variant: str, tunables: Mapping[str, Any], timeout: float) -> Choice:
+    def ask_variant(
+        self, case: Case, variant: str, tunables: Mapping[str, Any], timeout: float
+    ) -> Choice | None:
         """What one variant says under exactly these tunables. It is part of a run, and `stop` ends it."""
         return self._device.ask(requests.AskVariant(case, self.adapter(), variant, tunables), timeout)
 
     def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
         """Ends with `RunEnded`, whatever happens. Use it from one thread at a time."""
         stops = self.stops
+
+        def stopped() -> bool:
+            return self.stops != stops
+
         try:
             yield RunStarted(self.adapter(), len(cases))
             yield from (notice for layer in options.overrides for notice in layer.notices)
@@ -157,13 +160,13 @@ class Engine:
             except InputError as error:
                 yield replace(error.notice, kind="warning")
             for case in cases:
-                if self.stops != stops:
+                if stopped():
                     break
-                yield from self._run_case(case, options, tunings, stops)
+                yield from self._run_case(case, options, tunings, stopped)
         except (NoAdapter, WorkerLost) as error:
-            if self.stops == stops:
+            if not stopped():
                 yield error.notice
-        yield RunEnded(stopped=self.stops != stops)
+        yield RunEnded(stopped=stopped())
 
     def results(self, cases: Iterable[Case], options: RunOptions) -> list[Result]:
         """The results of `run`. Raises `NoAdapter`."""
@@ -181,30 +184,33 @@ class Engine:
         return self._serial
 
     def _run_case(
-        self, case: Case, options: RunOptions, tunings: Tunings | None, stops: int
+        self, case: Case, options: RunOptions, tunings: Tunings | None, stopped: Callable[[], bool]
     ) -> Iterator[Event]:
         blank = Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")
         try:
-            self._device.ask(requests.Import(case.op), options.timeout)
-            planned = self._plan(self._device, case, options, tunings)
+            self._device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
+            planning = self._planning(case, options, tunings, every=False)
+            planned = self._device.ask(planning, options.timeout, stopped=stopped)
             moved = work(case, values_of(planned.tunables)) if planned.chosen else Work(0)
         except NoAdapter:
             raise
         except KconsoleError as error:
-            if self.stops == stops:
+            if not stopped():
                 yield Planned(case.id, {}, (), (), str(error))
                 yield Finished(replace(blank, status="error", reason=str(error), cause=error.cause))
             return
+        used = (choice.plan.composed for choice in planned.choices if choice.plan)
+        self._composed[case.op] = self.composed(case.op).union(*used)
         if planned.stale:
             stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
             yield Notice("info", stale, "`kconsole tune` replaces it.")
         yield planned
         blank = replace(blank, tunables=values_of(planned.tunables), tuned=planned.tuned)
         for choice in planned.choices:
-            if choice.variant in planned.chosen and self.stops == stops:
+            if choice.variant in planned.chosen and not stopped():
                 own = replace(blank, variant=choice.variant, bytes=moved.bytes, flops=moved.flops)
-                result = yield from self._measure(case, choice, own, options)
-                if self.stops == stops or result.status != "error":
+                result = yield from self._measure(case, choice, own, options, stopped)
+                if not stopped() or result.status != "error":
                     yield Finished(result)
             elif choice.verdict == "error" and choice.variant not in planned.chosen:
                 yield Notice("plugin", f"{case.op}: variant {choice.variant} is broken: {choice.reason}")
@@ -212,14 +218,16 @@ class Engine:
             yield Finished(replace(blank, reason=planned.skip))
 
     def _measure(
-        self, case: Case, choice: Choice, blank: Result, options: RunOptions
+        self, case: Case, choice: Choice, blank: Result, options: RunOptions, stopped: Callable[[], bool]
     ) -> Generator[Sampled, None, Result]:
         if choice.plan is None:
             return replace(blank, status="error", reason=choice.reason, cause=choice.cause)
         request = requests.Measure(case, self._serial_of(case), choice.plan, blank, options)
         try:
-            self._device.ask(requests.Import(case.op), options.timeout)  # The last variant may have crashed.
-            with contextlib.closing(self.on_device(request, options.timeout)) as samples:
+            # The last variant may have cost the worker.
+            self._device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
+            stream = self._device.stream(request, options.timeout, whole=True, stopped=stopped)
+            with contextlib.closing(stream) as samples:
                 while True:
                     time_us = cast(float, next(samples))
                     yield Sampled(case.id, choice.variant, time_us, blank.bytes or 0, blank.flops)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -18,6 +18,10 @@ from kconsole._worker.messages import Envelope, Sources
 from kconsole._worker.requests import Open, Request
 
 T = TypeVar("T")
+
+
+def _never() -> bool:
+    return False
 
 
 @dataclass
@@ -60,29 +64,46 @@ class Supervisor:
         if worker := self._worker:
             worker.close()
 
-    def ask(self, request: Request[T], timeout: float, *, whole: bool = False) -> T:
-        return _outcome(self.stream(request, timeout, whole=whole))
+    def ask(
+        self,
+        request: Request[T],
+        timeout: float,
+        *,
+        whole: bool = False,
+        stopped: Callable[[], bool] = _never,
+    ) -> T:
+        return _outcome(self.stream(request, timeout, whole=whole, stopped=stopped))
 
     def stream(
-        self, request: Request[T], timeout: float, *, whole: bool = False
+        self,
+        request: Request[T],
+        timeout: float,
+        *,
+        whole: bool = False,
+        stopped: Callable[[], bool] = _never,
     ) -> Generator[object, None, T]:
         """Yields the progress, and returns the reply. Raises `WorkerLost`, or what the request raised.
 
         `timeout` is for each stretch of a plugin's code. Where one costs the worker, another is asked again,
         and gets an error in its place. With `whole`, the timeout is for the request, and nothing is repeated.
+        `stopped` tells of an interrupt that came just before the request.
         """
         with self._turn:
             interrupts, losses = self._interrupts, list[Loss]()
             self._busy = request, time.monotonic()
+
+            def interrupted() -> bool:
+                return self._interrupts != interrupts or stopped()
+
             try:
                 while True:
                     reused = self.pid is not None
-                    worker = self._live(interrupts)
+                    worker = self._live(interrupted)
                     try:
                         return (yield from self._exchange(worker, request, timeout, whole, losses))
                     except WorkerLost as error:
                         activity = worker.last_activity
-                        if whole or self._interrupts != interrupts:
+                        if whole or interrupted():
                             raise
                         if activity.subject:
                             kept = self._workspace.lost_imports if activity.importing else losses
@@ -92,21 +113,20 @@ class Supervisor:
             finally:
                 self._busy = None
 
-    def _live(self, interrupts: int) -> Worker:
-        if self._worker and self._worker.alive:
-            return self._worker
-        if self._worker:
-            self._worker.close()
-        self._worker = worker = Worker(yielding=self._yielding)
+    def _live(self, interrupted: Callable[[], bool]) -> Worker:
+        worker, fresh = self._worker, False
+        if worker is None or not worker.alive:
+            if worker:
+                worker.close()
+            self._worker, fresh = (worker := Worker(yielding=self._yielding)), True
         try:
-            if self._interrupts != interrupts:
+            if interrupted():
                 raise WorkerLost("the worker was stopped")
-            if self._target:
-                opening = self._exchange(worker, Open(self._target), START_SECONDS, True, [])
-                self.adapter = _outcome(opening)
+            if fresh and self._target:
+                self.adapter = _outcome(self._exchange(worker, Open(self._target), START_SECONDS, True, []))
         except KconsoleError as error:
             worker.close()
-            if isinstance(error, WorkerLost) and self._interrupts == interrupts:
+            if isinstance(error, WorkerLost) and not interrupted():
                 raise NoAdapter(f"the device did not open: {error}", "Try another --adapter.") from error
             raise
         return worker

@@ -87,20 +87,22 @@ class PlanCase(Request[Planned]):
     adapter: Adapter
     options: RunOptions
     tuning: Tuning | None
+    every: bool
+    """Whether to ask every variant, also where the options force one."""
     echoes = True
 
     def serve(self, service: Service) -> Planned:
-        return service.plan(self.case, self.adapter, self.options, self.tuning)
+        return service.plan(self.case, self.adapter, self.options, self.tuning, every=self.every)
 
 
 @dataclass(frozen=True)
-class AskVariant(Request[Choice]):
+class AskVariant(Request[Choice | None]):
     case: Case
     adapter: Adapter
     variant: str
     tunables: Mapping[str, Any]
 
-    def serve(self, service: Service) -> Choice:
+    def serve(self, service: Service) -> Choice | None:
         return service.ask_variant(self.case, self.adapter, self.variant, self.tunables)
 
 

@@ -96,10 +96,14 @@ class Service:
         self.clock = Clock(open_backend(target))
         return self.clock.backend.adapter
 
-    def plan(self, case: Case, adapter: Adapter, options: RunOptions, tuning: Tuning | None) -> Planned:
-        return plan_case(self.selector(adapter), self.op(case.op), case, options, tuning)
+    def plan(
+        self, case: Case, adapter: Adapter, options: RunOptions, tuning: Tuning | None, *, every: bool
+    ) -> Planned:
+        return plan_case(self.selector(adapter), self.op(case.op), case, options, tuning, every=every)
 
-    def ask_variant(self, case: Case, adapter: Adapter, variant: str, tunables: Mapping[str, Any]) -> Choice:
+    def ask_variant(
+        self, case: Case, adapter: Adapter, variant: str, tunables: Mapping[str, Any]
+    ) -> Choice | None:
         return choose_one(self.selector(adapter), self.op(case.op), case, variant, tunables)
 
     def _checker_of(self, case: Case, serial: int | None) -> Checker:

@@ -86,7 +86,9 @@ def _unary(name, reference, variant):
 
 def strided_rival(problem):
     x, run = problem["x"], problem.tunables["RUN"]
-    body = "for (var k = i * params.run; k < min((i + 1u) * params.run, params.size); k++) { store_y(k, abs(load_x(k))); }"
+    body = """for (var k = i * params.run; k < min((i + 1u) * params.run, params.size); k++) {
+        store_y(k, abs(load_x(k)));
+    }"""
     bindings = {"x": kc.read(x), "y": kc.write(problem["y"])}
     return [each(kc.ceil_div(x.size, run), body, bindings, {"run": run, "size": x.size})]
 

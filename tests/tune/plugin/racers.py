@@ -1,5 +1,6 @@
 """Ops whose candidates differ so much that no noise can change their order."""
 
+import os
 from pathlib import Path
 
 import kconsole as kc
@@ -59,7 +60,7 @@ def raises(problem):
 
 
 def crashes(problem):
-    return passes(problem, "load_x(i)" + " + 1.0" * 100_000)
+    os.abort()
 
 
 def hangs(problem):

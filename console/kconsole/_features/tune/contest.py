@@ -81,7 +81,7 @@ class Contest:
     def ranking(self, stage: Literal["searching", "racing", "confirming"] = "searching") -> Ranking:
         return Ranking(self.case.id, tuple(self.standings[key] for key in self.ranked()), stage)
 
-    def ask(self, variant: str, tunables: Mapping[str, Any]) -> Choice:
+    def ask(self, variant: str, tunables: Mapping[str, Any]) -> Choice | None:
         self._heed_stop()
         try:
             return self.engine.ask_variant(self.case, variant, tunables, self._patience())
@@ -95,7 +95,7 @@ class Contest:
     def enter(self, variant: str, tunables: Mapping[str, Any]) -> tuple[Standing | None, bool]:
         """Check and time a candidate. Gives its standing (None if it is not legal), and whether it is new."""
         choice = self.ask(variant, tunables)
-        if choice.verdict == "wrong":
+        if choice is None or choice.verdict == "wrong":
             return None, False
         key = choice.plan.digest() if choice.plan else f"{variant}: {choice.reason}"
         if key in self.standings:

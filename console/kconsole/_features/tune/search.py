@@ -76,7 +76,7 @@ def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
     yield contest.ranking()
     if (old := _saved(options).lookup(adapter, case)) and (tuned := old.settings(op)) is not None:
         tunables = values_of(default.tunables) | tuned
-        if old.holds_for(contest.ask(old.variant, tunables).plan):
+        if old.holds_for(contest.ask(old.variant, tunables)):
             contest.enter(old.variant, tunables)
             yield contest.ranking()
     frontier = Frontier(variants, axes, values_of(asked.tunables))

@@ -13,7 +13,7 @@ import struct
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kconsole._base.errors import Cause, PluginError
@@ -21,8 +21,8 @@ from kconsole._base.errors import Cause, PluginError
 IMPORT_SECONDS = 10.0
 """An import may take this long under any timeout, as a plugin may well bring in a large library."""
 _LOSSES_OF_A_KIND = 3
-"""Code that was lost on so many cases is not tried on more of them."""
-_RECORD = struct.Struct("<d?255p255p")
+"""Code that has cost so many workers, and has yet to return once, is not tried on more cases."""
+_RECORD = struct.Struct("<d??255p255p")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Activity:
     subject: str = ""
     """The plugin's code that is running, in words. It is empty while kconsole's own is."""
     case: str = ""
+    returned: bool = False
+    """Whether that code has returned before, for another case."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,12 @@ class Heartbeat:
 
     def write(self, activity: Activity) -> None:
         words = activity.subject.encode(), activity.case.encode()
-        _RECORD.pack_into(self._map, 0, activity.since, activity.importing, *words)
+        _RECORD.pack_into(self._map, 0, activity.since, activity.importing, activity.returned, *words)
 
     def read(self) -> Activity:
-        since, importing, subject, case = _RECORD.unpack(self._map[:])
-        return Activity(since, importing, subject.decode(errors="ignore"), case.decode(errors="ignore"))
+        since, importing, returned, *words = _RECORD.unpack(self._map[:])
+        subject, case = (word.decode(errors="ignore") for word in words)
+        return Activity(since, importing, subject, case, returned)
 
     def close(self) -> None:
         self._map.close()
@@ -70,6 +73,7 @@ class _Watchdog:
     heartbeat: Heartbeat
     losses: Sequence[Loss]
     activity: Activity
+    returned: set[str] = field(default_factory=set)
 
     def tell(self, activity: Activity) -> None:
         self.activity = activity
@@ -106,17 +110,20 @@ def guarded(subject: str, *, importing: bool = False) -> Iterator[None]:
         yield
         return
     outer, folder = watchdog.activity, Path.cwd()
-    activity = Activity(time.monotonic(), importing, _cut(subject), "" if importing else outer.case)
+    case = "" if importing else outer.case
+    activity = Activity(time.monotonic(), importing, _cut(subject), case, subject in watchdog.returned)
     alike = [loss for loss in watchdog.losses if loss.activity.subject == activity.subject]
-    for loss in alike:
-        if loss.activity.case == activity.case or len(alike) >= _LOSSES_OF_A_KIND:
-            error = PluginError(loss.reason)
-            error.cause = loss.cause
-            raise error
+    for loss in (loss for loss in alike if loss.activity.case == activity.case):
+        error = PluginError(loss.reason)
+        error.cause = loss.cause
+        raise error
+    if len(alike) >= _LOSSES_OF_A_KIND and not any(loss.activity.returned for loss in alike):
+        raise PluginError(f"{subject} was not tried, after it had cost {len(alike)} workers in a row")
     watchdog.tell(activity)
     try:
         yield
     finally:
+        watchdog.returned.add(subject)
         os.chdir(folder)
         watchdog.tell(replace(outer, since=time.monotonic()))
 
