@@ -2,13 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+import kconsole as kc
 from kconsole._model.options import Target
-from kconsole._model.results import noise
+from kconsole._model.results import Timing, noise
+from kconsole._plan.planner import build_plan
 from kconsole._worker.device.adapters import open_backend
+from kconsole._worker.timing.ceiling import CHAINS, DEPTH, multiply_adds
 from kconsole._worker.timing.clock import Clock
-from kconsole._worker.timing.timer import Timer
+from kconsole._worker.timing.timer import Timer, share_out
 from support.doubling import CHECK, case, samples
 
 
@@ -70,3 +76,43 @@ def test_a_lowered_clock_is_loaded_until_it_is_back(backend, monkeypatch):
 
 def test_noise_ignores_an_outlier():
     assert noise([9, 10, 11, 10, 1000]) == pytest.approx(0.14826)
+
+
+def test_the_cost_of_timestamps_is_taken_off_each_step():
+    assert share_out(50, [9, 49]) == [5, 45]
+    assert share_out(50, [1, 99]) == [0.5, 49.5]
+
+
+@given(st.floats(1e-3, 1e6), st.lists(st.floats(1e-3, 1e6), min_size=2, max_size=9))
+def test_the_steps_add_up_to_the_run(total, stamped):
+    times = share_out(total, stamped)
+    assert (sum(times), min(times) > 0) == (pytest.approx(total), True)
+
+
+def test_the_arithmetic_ceiling_does_the_operations_that_it_stands_for(backend):
+    flops = 3e6
+    step = replace(multiply_adds(flops, threshold=-np.inf), workgroups=1)
+    counted = multiply_adds(flops).workgroups * step.workgroup_size * step.iterations * CHAINS * 4 * DEPTH * 2
+    assert counted == pytest.approx(flops, rel=0.03)
+
+    program = backend.load(build_plan([step], kc.Call({}, {}, None), backend.adapter))
+    program.run()
+    got = np.frombuffer(program.read("y", 0, 4 * step.workgroup_size), np.float32)
+    program.release()
+    term = step.uniforms["term"] + np.arange(step.workgroup_size)[:, None]
+    sums = np.arange(CHAINS * 4) / 4 + term
+    for _ in range(step.iterations * DEPTH):
+        sums = sums * step.uniforms["factor"] + term
+    assert got == pytest.approx(sums.sum(axis=1), rel=1e-5)
+
+
+def test_a_kernel_is_held_against_the_ceiling_that_takes_longer():
+    def timed(us):
+        return Timing(median_us=us, noise=0, samples_us=(us,), batch=1, copies=1, clock="timestamp")
+
+    result = kc.Result(id="", op="", name="", preset="", status="pass", timing=timed(100), copy=timed(20))
+    assert (result.bound, result.of_ceiling) == ("memory", 0.2)
+    assert (replace(result, arithmetic=timed(5)).bound, replace(result, arithmetic=timed(70)).of_ceiling) == (
+        "memory",
+        0.7,
+    )

@@ -104,7 +104,8 @@ def launch(
         256,
     )
     adder = streaming(second, 256, rows=1, columns=columns, lanes=lanes, loads=8, lanes_adjoin=False)
-    return _passes(problem, first, kernel, chunk) + _passes(problem, second, adder, splits)
+    adding = [replace(step, label="add parts") for step in _passes(problem, second, adder, splits)]
+    return _passes(problem, first, kernel, chunk) + adding
 
 
 def _chunk(problem: kc.Problem[Any], product: Product, splits: int) -> int:

@@ -113,6 +113,7 @@ class Reduction:
             read, written = box.windows[source.name], box.windows[target.name]
             yield kc.Pass(
                 SHADERS / "reduction/stage.wgsl.jinja",
+                label=f"to {target.tensor.name}",
                 bindings={
                     source.name: kc.read(source.tensor, read_width, read),
                     target.name: kc.write(target.tensor, write_width, written),

@@ -126,8 +126,15 @@ def passes_for(
         totals = {tensor.name: kc.write(tensor, block.lanes) for tensor in carries}
         seeded = {tensor.name: kc.read(tensor, block.lanes) for tensor in carries}
         passes += [
-            replace(whole, bindings=source | totals, constants=constants | {"stage": "totals"}),
-            replace(whole, bindings=source | target | seeded, constants=constants | {"stage": "seeded"}),
+            replace(
+                whole, bindings=source | totals, constants=constants | {"stage": "totals"}, label="totals"
+            ),
+            replace(
+                whole,
+                bindings=source | target | seeded,
+                constants=constants | {"stage": "seeded"},
+                label="scan",
+            ),
         ]
     return passes
 

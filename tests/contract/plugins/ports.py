@@ -183,6 +183,8 @@ def cubing(square):
     return variant
 
 
+# By its bits, as drivers drop a round trip through f16 or truncate in it.
+TO_HALF = "bitcast<f32>((bitcast<u32>(v * v) + 0xfffu + ((bitcast<u32>(v * v) >> 13u) & 1u)) & ~0x1fffu)"
 CUBE = kc.Op(
     name="test.Cube",
     inputs=[kc.Port("x", ("float16",))],
@@ -192,7 +194,7 @@ CUBE = kc.Op(
     reference=cube,
     draw=lambda call, rng: {"x": rng.uniform(1, 4, call["x"].shape)},
     variants=[
-        named("in_stages", cubing("unpack2x16float(pack2x16float(vec2(v * v))).x")),
+        named("in_stages", cubing(TO_HALF)),
         named("at_once", cubing("v * v")),
     ],
 )

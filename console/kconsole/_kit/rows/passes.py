@@ -69,6 +69,7 @@ def passes(
         result.append(
             Pass(
                 work.template,
+                label=stage,
                 bindings=data | bindings,
                 workgroups=ceil_div(len(rows), teams.rows) * len(chunks),
                 workgroup_size=teams.workgroup_size,

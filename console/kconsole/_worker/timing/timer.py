@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from kconsole._api.tensor import ceil_div
 from kconsole._model.options import Cache, Sampling
@@ -28,6 +28,18 @@ _BAD_STAMPS = 3
 _STEP_BATCHES = 3
 _SLOW_RUN_US = 20_000.0
 """A run that takes longer has its steps timed once."""
+
+
+def share_out(total: float, stamped: Sequence[float]) -> list[float]:
+    """The steps' times, given that of a whole run and those that timestamps around each step showed.
+
+    A pair of timestamps adds the same to each step, about 4 us on an H200. Where noise leaves a difference
+    that this cannot explain, the steps get the total in proportion.
+    """
+    added = (sum(stamped) - total) / len(stamped)
+    if 0 <= added < min(stamped):
+        return [took - added for took in stamped]
+    return [took * total / sum(stamped) for took in stamped]
 
 
 class Timer:
@@ -128,7 +140,7 @@ class Timer:
                 return self.timing()
 
     def step_times(self) -> list[float | None]:
-        """The microseconds of each step, from a few more batches with timestamps around every dispatch."""
+        """Each step's part of the median, from a few more batches with timestamps around every dispatch."""
         steps, median = self._steps, statistics.median(self._samples)
         if steps == 1:
             return [median]
@@ -141,9 +153,9 @@ class Timer:
             # A browser rounds each span, mostly to 0, so only their mean says anything.
             if spans and min(spans) >= 0 and sum(spans) > 0:
                 batches.append([statistics.fmean(spans[step::steps]) for step in range(steps)])
-        return (
-            [statistics.median(times) for times in zip(*batches, strict=True)] if batches else [None] * steps
-        )
+        if not batches:
+            return [None] * steps
+        return [*share_out(median, [statistics.median(times) for times in zip(*batches, strict=True)])]
 
     def timing(self) -> Timing:
         return Timing(
