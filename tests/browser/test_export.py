@@ -4,6 +4,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,11 @@ from playwright.sync_api import sync_playwright
 
 from kconsole._cli.main import invoke
 from kconsole._worker.device.browser import launch
+from support.case_files import values
+from support.case_files import write_cases as write_case_file
 from support.doubling import PLUGIN, raw, write_cases
+
+CONTRACT = Path(__file__).parents[1] / "contract" / "plugins"
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +102,40 @@ def test_an_export_overwrites_nothing(tmp_path, capsys):
     assert invoke(["export", "Double", str(tmp_path), str(path), "--plugin", str(PLUGIN)]) == 2
     assert "is not empty" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [path]
+
+
+CACHE = {"past": [6, 5], "row": [5], "at": {"dtype": "uint32", "shape": [], **values(2)}}
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "variant", "expected"),
+    [
+        ("CopyBytes", {"x": {"dtype": "int8", "shape": [1001]}}, "width_2", "PASS"),
+        (
+            "CopyBytes",
+            {"x": {"dtype": "uint8", "shape": [9], "dist": "constant", "value": 0xDA}},
+            "skips_one",
+            "FAIL",
+        ),
+        ("CopyInt64", {"x": {"dtype": "int64", "shape": [9]}}, "width_4", "PASS"),
+        ("CopyInt64", {"x": {"dtype": "int64", "shape": [9]}}, "off_by_one", "FAIL"),
+        ("Append", CACHE, "in_place", "PASS"),
+        ("Append", CACHE, "nudges", "FAIL"),
+        ("Accumulate", {"state": [9], "x": [9]}, "adds", "PASS"),
+        *(
+            ("Triple", {"x": [99]}, name, "PASS")
+            for name in ("overridden", "tabled", "indirect", "prepared", "plain")
+        ),
+    ],
+)
+def test_the_page_runs_each_kind_of_port_and_pass(tmp_path, visit, op, inputs, variant, expected):
+    tables = {
+        name: {"dtype": "float32", "shape": t} if isinstance(t, list) else t for name, t in inputs.items()
+    }
+    path = write_case_file(
+        tmp_path / "test.json", {"name": "one", "inputs": tables, "tolerance": 0.002}, op=op
+    )
+    plugins = [f"--plugin={CONTRACT / name}.py" for name in ("ports", "launches")]
+    assert invoke(["export", "one", str(tmp_path / "out"), str(path), *plugins, "--variant", variant]) == 0
+    verdict, text = visit((tmp_path / "out" / "index.html").as_uri())
+    assert verdict == expected, text

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from kconsole._base.text import duration
 from kconsole._cli.main import invoke
 from kconsole._model.options import Overrides, RunOptions
 from support.case_files import write_cases
+from support.console import opened
 from support.doubling import CHECK
 
 X = {"x": (1001,)}
@@ -144,3 +146,13 @@ def test_the_result_file_has_the_passes_and_the_ceilings(native, tmp_path, capsy
     assert many["of_ceiling"] == max(many["arithmetic_us"], many["copy_us"]) / many["time_us"]
     assert all(each["time_us"] > 0 and each["label"] for each in few["passes"])
     assert "passes: MatMul/" in capsys.readouterr().out
+
+
+async def test_the_console_shows_the_time_of_each_pass(native, tmp_path):
+    case = {"name": "one", "inputs": {"x": {"dtype": "float32", "shape": [999]}}}
+    path = write_cases(tmp_path / "test.json", case, op="Triple")
+    async with opened(path, "--plugin", native.plugins[1], "--variant", "prepared") as user:
+        await user.press("r")
+        once, each_run = user.row("one").result.passes
+        assert duration(once.time_us) in user.line_of("double (once)")
+        assert duration(each_run.time_us) in user.line_of(" add ")
