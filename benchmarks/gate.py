@@ -22,7 +22,7 @@ from pathlib import Path
 import click
 
 from kconsole._features.compare.comparison import Comparison, compare
-from kconsole._features.compare.runs import Run, read_run
+from kconsole._features.compare.runs import RecordedRun, read_run
 
 PLUGIN = Path(__file__).resolve().parent / "gate_plugin"
 OP = "gate.Slowable"
@@ -128,11 +128,11 @@ def evaluate(folders: tuple[Path, ...]) -> None:
         rate(f"  by {id} alone", [id in ids for ids in caught])
 
 
-def whole_runs(folder: Path) -> list[Run]:
+def whole_runs(folder: Path) -> list[RecordedRun]:
     return [run for run in map(read_run, sorted(folder.glob("*.json"))) if not run.interrupted]
 
 
-def medians(runs: Sequence[Run], id: str) -> tuple[float, float]:
+def medians(runs: Sequence[RecordedRun], id: str) -> tuple[float, float]:
     """Of a case's time, and of its share of copy."""
     entries = [entry for run in runs for entry in run.results if entry.id == id]
     times, shares = [e.time for e in entries if e.time], [e.of_copy for e in entries if e.of_copy]

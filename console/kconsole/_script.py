@@ -1,4 +1,4 @@
-"""`kconsole.run`: a headless run for scripts and notebooks. The engine is imported at its first call."""
+"""`kconsole.run` is a headless run for scripts and notebooks. Its first call imports the engine."""
 
 from __future__ import annotations
 

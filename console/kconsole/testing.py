@@ -1,4 +1,4 @@
-"""Turns a plugin's cases into pytest tests."""
+"""This module turns a plugin's cases into pytest tests."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from kconsole._app.cases.columns import Needs, share_out
+from kconsole._app.cases.columns import TextWidths, column_widths
 from kconsole._app.keys import COMMANDS
 from kconsole._app.paint.charts import bar, heat_map, plot
 from kconsole._app.paint.text import fit, line, shorten
@@ -24,9 +24,11 @@ def test_a_shortened_name_fits(text, width):
     assert cell_len(shorten(text, width)) == min(cell_len(text), width)
 
 
-@given(st.builds(Needs, lengths, lengths, lengths, lengths, lengths), st.integers(50, 300), st.booleans())
-def test_the_columns_fill_the_width(needs, width, change):
-    widths, gap = share_out(needs, width, change=change, verdicts=change)
+@given(
+    st.builds(TextWidths, lengths, lengths, lengths, lengths, lengths), st.integers(50, 300), st.booleans()
+)
+def test_the_columns_fill_the_width(widest, width, change):
+    widths, gap = column_widths(widest, width, change=change, verdicts=change)
     assert sum(widths.values()) + gap * (len(widths) - 1) == width
     if width >= 77 and not change:
         assert list(widths) == ["status", "op", "case", "shape", "variant", "time", "rate", "of ceiling"]

@@ -12,7 +12,7 @@ from kconsole._base.errors import Invalid
 from kconsole._features.watch.affected import by_case_files
 from kconsole._load.cases.catalog import load_catalog
 from kconsole._load.cases.metrics import work
-from kconsole._load.cases.sweeps import Budget, expand
+from kconsole._load.cases.sweeps import SweepQuota, expand
 from kconsole._model.options import Selection
 from support.case_files import raw_case, registry_of, values, write_cases
 
@@ -67,7 +67,7 @@ def test_points_set_values_of_any_type_and_vars_supply_the_rest(load):
     [(4, "4"), (4.0, "4"), (-0.5, "-0.5"), (1e-6, "1e-06"), (True, "true"), ("1.0", "1.0"), ("$V", "$V")],
 )
 def test_a_value_within_text(value, text):
-    ((_, case),) = expand({"name": "${V}x$V.$$V", "sweep": {"V": [value]}}, Budget())
+    ((_, case),) = expand({"name": "${V}x$V.$$V", "sweep": {"V": [value]}}, SweepQuota())
     assert case["name"] == f"{text}x{text}.$V"
 
 
@@ -218,7 +218,7 @@ def test_axes_and_points_equal_the_cases_written_out(extents, dtypes, axes):
     points = [dict(zip("NTA", point, strict=True)) for point in grid]
     written = [(point, case(*point.values()) | {"vars": point}) for point in points]
     for sweep in ({"N": extents, "T": dtypes, "A": axes}, points):
-        assert expand(case("$N", "$T", "${A}") | {"sweep": sweep}, Budget()) == written
+        assert expand(case("$N", "$T", "${A}") | {"sweep": sweep}, SweepQuota()) == written
 
 
 WORDS = st.sampled_from(["N", "M", "$N", "${M}x$N", "$", "$$", "2^1..2^2", "$comment"])
@@ -233,12 +233,12 @@ AXES = st.fixed_dictionaries({"N": st.lists(ANYTHING, min_size=1, max_size=3)})
 @given(AXES | ANYTHING, ANYTHING)
 def test_any_sweep_is_refused_or_expands_within_what_it_was_charged(sweep, attrs):
     raw = {"name": "n$N", "attrs": attrs, "vars": {"M": [1, 2]}, "sweep": sweep}
-    written, budget = repr(raw), Budget()
+    written, budget = repr(raw), SweepQuota()
     try:
         cases = [case for _, case in expand(raw, budget)]
     except Invalid as fault:
         assert fault.field.startswith(("name", "attrs", "sweep"))
     else:
-        assert len({case["name"] for case in cases}) == len(cases) == Budget().cases - budget.cases
-        assert sum(len(json.dumps(case)) for case in cases) <= Budget().bytes - budget.bytes
+        assert len({case["name"] for case in cases}) == len(cases) == SweepQuota().cases - budget.cases
+        assert sum(len(json.dumps(case)) for case in cases) <= SweepQuota().bytes - budget.bytes
     assert repr(raw) == written

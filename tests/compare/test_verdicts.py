@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kconsole._features.compare.comparison import compare
-from kconsole._features.compare.runs import Entry, Run, read_run
+from kconsole._features.compare.runs import RecordedResult, RecordedRun, read_run
 
 SUITE = {f"c{i}": 10.0 + i for i in range(20)}
 
@@ -104,14 +104,14 @@ def test_samples_taken_in_turns_cancel_in_pairs():
         copies = (10.0, 20.0, 12.0, 30.0, 15.0, 11.0, 25.0, 14.0, 18.0)
         samples = tuple(kernel * copy for copy in copies)
         times = {"time_us": kernel * 15, "samples_us": samples, "copy_us": 15, "copy_samples_us": copies}
-        return Run(results=(Entry(id="a", status="pass", **times),))
+        return RecordedRun(results=(RecordedResult(id="a", status="pass", **times),))
 
     assert compare(run(1.0), run(1.1)).rows[0].verdict == "slower"
 
 
 def test_intervals_widen_with_the_number_of_comparisons(write_run):
     run = read_run(write_run("run", SUITE))
-    alone = Run(results=run.results[:1])
+    alone = RecordedRun(results=run.results[:1])
     highs = [
         c.rows[0].change.high for c in (compare(alone, alone), compare(run, run), compare(run, run, runs=9))
     ]
@@ -133,7 +133,7 @@ def test_statuses(verdicts):
 
 
 def entry(variant, time, copy=8.0, nbytes=1e6, id="op/bench/a"):
-    return Entry(
+    return RecordedResult(
         id=id,
         status="pass",
         variant=variant,
@@ -145,15 +145,17 @@ def entry(variant, time, copy=8.0, nbytes=1e6, id="op/bench/a"):
 
 
 def test_variants_are_matched_only_where_a_case_has_several():
-    one, other = Run(results=(entry("x", 10),)), Run(results=(entry("y", 20),))
-    both = Run(results=(entry("y", 20), entry("x", 10)))
+    one, other = RecordedRun(results=(entry("x", 10),)), RecordedRun(results=(entry("y", 20),))
+    both = RecordedRun(results=(entry("y", 20), entry("x", 10)))
     assert [row.verdict for row in compare(one, other).rows] == ["slower"]
     assert {row.variant: row.verdict for row in compare(one, both).rows} == {"x": "same", "y": "added"}
     assert compare(one, both).find("op/bench/a", "x").new.time == 10
 
 
 def test_a_copy_of_another_size_cancels_nothing():
-    comparison = compare(Run(results=(entry("x", 10),)), Run(results=(entry("x", 20, copy=16, nbytes=2e6),)))
+    comparison = compare(
+        RecordedRun(results=(entry("x", 10),)), RecordedRun(results=(entry("x", 20, copy=16, nbytes=2e6),))
+    )
     assert comparison.rows[0].change.ratio == pytest.approx(2)
     assert "no copy in common" in comparison.warnings[0]
 
@@ -163,8 +165,8 @@ TIMES = st.floats(1e-3, 1e9)
 
 @given(st.lists(st.tuples(TIMES, TIMES, TIMES, TIMES), min_size=1, max_size=12))
 def test_swapping_the_runs_inverts_every_interval(rows):
-    old = Run(results=tuple(entry("x", t, c, id=str(i)) for i, (t, c, _, _) in enumerate(rows)))
-    new = Run(results=tuple(entry("x", t, c, id=str(i)) for i, (_, _, t, c) in enumerate(rows)))
+    old = RecordedRun(results=tuple(entry("x", t, c, id=str(i)) for i, (t, c, _, _) in enumerate(rows)))
+    new = RecordedRun(results=tuple(entry("x", t, c, id=str(i)) for i, (_, _, t, c) in enumerate(rows)))
     for there, back in zip(compare(old, new).rows, compare(new, old).rows, strict=True):
         assert there.change.low < there.change.ratio < there.change.high
         assert there.change.low * back.change.high == pytest.approx(1)

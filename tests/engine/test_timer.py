@@ -14,7 +14,7 @@ from kconsole._plan.planner import build_plan
 from kconsole._worker.device.adapters import open_backend
 from kconsole._worker.timing.ceiling import CHAINS, DEPTH, multiply_adds
 from kconsole._worker.timing.clock import Clock
-from kconsole._worker.timing.timer import Timer, share_out
+from kconsole._worker.timing.timer import Timer, apportion
 from support.doubling import CHECK, case, samples
 
 
@@ -65,12 +65,12 @@ def test_a_lowered_clock_is_loaded_until_it_is_back(backend, monkeypatch):
     monkeypatch.setattr(backend, "adapter", replace(backend.adapter, type="DiscreteGPU"))
     clock, spins = Clock(backend), []
     monkeypatch.setattr(clock, "_spin_us", lambda *_: spins.pop(0) if spins else 100.0)
-    clock.lift()
+    clock.warm_up()
     spins += [101, 7]
-    clock.lift()
+    clock.warm_up()
     assert spins == [7]
     spins[:] = [300, 300, 200, 200, 130, 101, 7]
-    clock.lift()
+    clock.warm_up()
     assert spins == [7]
 
 
@@ -79,13 +79,13 @@ def test_noise_ignores_an_outlier():
 
 
 def test_the_cost_of_timestamps_is_taken_off_each_step():
-    assert share_out(50, [9, 49]) == [5, 45]
-    assert share_out(50, [1, 99]) == [0.5, 49.5]
+    assert apportion(50, [9, 49]) == [5, 45]
+    assert apportion(50, [1, 99]) == [0.5, 49.5]
 
 
 @given(st.floats(1e-3, 1e6), st.lists(st.floats(1e-3, 1e6), min_size=2, max_size=9))
 def test_the_steps_add_up_to_the_run(total, stamped):
-    times = share_out(total, stamped)
+    times = apportion(total, stamped)
     assert (sum(times), min(times) > 0) == (pytest.approx(total), True)
 
 

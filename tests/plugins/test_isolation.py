@@ -144,7 +144,7 @@ async def test_the_console_goes_on_past_a_selector_that_hangs(tmp_path):
         await user.pilot.press("down", "enter")
         await user.until(lambda: user.row("victim").phase == "running")
         await user.pilot.press("s")
-        await user.until(lambda: not user.app.controller.runs.active)
+        await user.until(lambda: not user.app.controller.jobs.active)
         await user.press("down", "enter")
         assert (user.row("victim").status, user.row("after").status) == (None, "pass")
         assert user.store.planned(user.row("after")).chosen == ("first",)

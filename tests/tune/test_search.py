@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from kconsole._base.errors import Notice
-from kconsole._features.tune.contest import Duel
+from kconsole._features.tune.case_search import PairedTiming
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._features.tune.search import tune
 from kconsole._load.tunings import Tuning, Tunings, key_of, record
@@ -26,8 +26,8 @@ def test_the_winner_is_saved_and_used(racers, case_of, options):
     events = list(tune(racers, [case_of("Tunable")], options, 300))
     *_, tuned, end = events
     assert (tuned.outcome, tuned.complete, end) == ("saved", True, RunEnded(stopped=False))
-    assert [s.label for s in tuned.standings] == ["plain DETOUR=0", "plain"], "UNUSED changes no plan"
-    assert [len(event.standings) for event in events if isinstance(event, Ranking)][:2] == [1, 2]
+    assert [s.label for s in tuned.candidates] == ["plain DETOUR=0", "plain"], "UNUSED changes no plan"
+    assert [len(event.candidates) for event in events if isinstance(event, Ranking)][:2] == [1, 2]
 
     check = dataclasses.replace(options, sampling=None)
     namesake, other = racers.results([case_of("Tunable", name="b"), case_of("Tunable", size=512)], check)
@@ -41,14 +41,14 @@ def test_a_default_that_wins_leaves_no_tuning(racers, case_of, options):
     record(options.tuning, key_of(racers.adapter(), case), stale)
     (tuned,) = outcomes(racers, [case], options)
     assert tuned.outcome == "default"
-    assert [(s.label, s.state) for s in tuned.standings] == [("direct", "contender"), ("sluggish", "dropped")]
+    assert [(s.label, s.state) for s in tuned.candidates] == [("direct", "kept"), ("sluggish", "dropped")]
     assert not Tunings.load(options.tuning).entries
 
 
 def test_bad_candidates_are_listed_and_the_search_goes_on(racers, case_of, options):
     (tuned,) = outcomes(racers, [case_of("Unruly")], dataclasses.replace(options, timeout=5))
-    assert (tuned.outcome, tuned.standings[0].variant) == ("saved", "direct")
-    found = {s.variant: s for s in tuned.standings}
+    assert (tuned.outcome, tuned.candidates[0].variant) == ("saved", "direct")
+    found = {s.variant: s for s in tuned.candidates}
     assert "illegal" not in found
     for variant, state, reason in [
         ("wrong", "wrong", "elements are wrong"),
@@ -72,14 +72,14 @@ def test_a_narrower_search_keeps_a_better_tuning(racers, case_of, options):
     outcomes(racers, [case], options)
     narrow = dataclasses.replace(options, overrides=(Overrides(source="--set", everywhere={"DETOUR": 4000}),))
     (tuned,) = outcomes(racers, [case], narrow)
-    assert sorted(s.tunables["DETOUR"] for s in tuned.standings) == [0, 4000, 8000]
+    assert sorted(s.tunables["DETOUR"] for s in tuned.candidates) == [0, 4000, 8000]
     assert [t.tunables["DETOUR"] for t in Tunings.load(options.tuning).entries.values()] == [0]
 
 
 def test_the_space_of_the_case_replaces_the_ops(racers, case_of):
     case = case_of("Tunable", tunableSpace={"DETOUR": [16000, -1], "DETOUT": [1]})
     *events, tuned, _ = tune(racers, [case], RunOptions(), 300)
-    assert sorted(s.tunables["DETOUR"] for s in tuned.standings) == [8000, 16000]
+    assert sorted(s.tunables["DETOUR"] for s in tuned.candidates) == [8000, 16000]
     illegal, unknown = (event.message for event in events if isinstance(event, Notice))
     assert "not -1" in illegal
     assert "DETOUT" in unknown
@@ -87,7 +87,7 @@ def test_the_space_of_the_case_replaces_the_ops(racers, case_of):
 
 def test_the_budget_ends_a_vast_search(racers, case_of, options):
     (tuned,) = outcomes(racers, [case_of("Vast")], options, budget=2)
-    assert tuned.standings
+    assert tuned.candidates
     assert not tuned.complete
 
 
@@ -116,10 +116,10 @@ def test_a_stop_ends_a_hung_candidate(racers, case_of, options):
 
 
 @pytest.mark.parametrize(
-    ("time_us", "noise", "won"), [(90, 0.01, True), (90, 0.1, False), (99, 0.0, False), (110, 0.0, False)]
+    ("time_us", "noise", "faster"), [(90, 0.01, True), (90, 0.1, False), (99, 0.0, False), (110, 0.0, False)]
 )
-def test_a_win_must_exceed_the_noise(time_us, noise, won):
+def test_a_win_must_exceed_the_noise(time_us, noise, faster):
     def timing(median):
         return Timing(median_us=median, noise=noise, samples_us=(), batch=1, copies=1, clock="timestamp")
 
-    assert Duel(winner=timing(time_us), default=timing(100)).won == won
+    assert PairedTiming(candidate=timing(time_us), default=timing(100)).faster == faster

@@ -14,7 +14,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 
-from kconsole._app.dialogs.dialog import Reader
+from kconsole._app.dialogs.dialog import TextDialog
 from kconsole._app.dialogs.paths import PathDialog, path_of
 from kconsole._app.dialogs.picker import Picker
 from kconsole._app.dialogs.picks import adapter_picks, command_picks, theme_picks
@@ -25,7 +25,7 @@ from kconsole._app.paint import themes
 from kconsole._app.paint.text import printable
 from kconsole._app.screen import MainScreen
 from kconsole._app.state.store import Store
-from kconsole._app.work.context import Launch
+from kconsole._app.work.context import LaunchOptions
 from kconsole._app.work.threads import in_thread
 from kconsole._base.errors import KconsoleError, Notice
 
@@ -45,7 +45,7 @@ class ConsoleApp(App[BaseException | None]):
     ENABLE_COMMAND_PALETTE = False  # Ours opens in a fraction of the time.
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: LaunchOptions) -> None:
         colourless = "NO_COLOR" in os.environ
         super().__init__(ansi_color=colourless or None)
         self.register_theme(themes.DARK)
@@ -140,11 +140,11 @@ class ConsoleApp(App[BaseException | None]):
         self.main.action_detail("Tune")
 
     def action_stop(self) -> None:
-        self.controller.runs.stop()
+        self.controller.jobs.stop()
 
     def action_interrupt(self) -> None:
         """Ctrl-C ends the run if there is one, else the console."""
-        if self.controller.runs.active:
+        if self.controller.jobs.active:
             self.action_stop()
         else:
             self.exit(KeyboardInterrupt())
@@ -198,13 +198,13 @@ class ConsoleApp(App[BaseException | None]):
 
     async def action_notices(self) -> None:
         self.store.notices = dict.fromkeys(self.store.notices, True)
-        await self.main.open(Reader("Notices", partial(notice_lines, self.store)))
+        await self.main.open(TextDialog("Notices", partial(notice_lines, self.store)))
 
     async def action_palette(self) -> None:
         await self.main.open(Picker("Commands", command_picks(self)))
 
     async def action_help(self) -> None:
-        await self.main.open(Reader("Keys", help_lines))
+        await self.main.open(TextDialog("Keys", help_lines))
 
     async def action_themes(self) -> None:
         if not self.no_color:

@@ -10,7 +10,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from kconsole._app.work.context import Launch
+from kconsole._app.work.context import LaunchOptions
 from kconsole._base.errors import KconsoleError
 from kconsole._report.printing import console, print_notice
 from kconsole._run.outcome import INTERRUPTED, Outcome
@@ -18,10 +18,10 @@ from kconsole._run.outcome import INTERRUPTED, Outcome
 if TYPE_CHECKING:
     from kconsole._app.app import ConsoleApp
 
-_GRAVE = ("adapter", "input", "plugin")
+_FAULTS = ("adapter", "input", "plugin")
 
 
-def run_console(launch: Launch) -> int:
+def run_console(launch: LaunchOptions) -> int:
     """Returns the exit status of the latest results. Raises `InputError` at a bad command line."""
     gc.disable()  # Until the cases are loaded.
     sys.setswitchinterval(0.001)  # Each wait of the UI thread for a loading or planning one lasts this long.
@@ -35,18 +35,18 @@ def run_console(launch: Launch) -> int:
     from kconsole._app.work.files import write_report
 
     store = app.store
-    grave = [notice for notice in store.notices if notice.kind in _GRAVE]
-    outcome = Outcome(store.adapter, store.results(), grave)
+    faults = [notice for notice in store.notices if notice.kind in _FAULTS]
+    outcome = Outcome(store.adapter, store.results(), faults)
     for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
-        if path and (outcome.results or grave):
+        if path and (outcome.results or faults):
             write_report(store, path, junit=junit)
-    for notice in grave:
+    for notice in faults:
         print_notice(notice)
     if outcome.results:
         console().print(outcome.summary())
     if ended:
         return INTERRUPTED
-    return app.return_code or (outcome.status if outcome.results or grave else 0)
+    return app.return_code or (outcome.status if outcome.results or faults else 0)
 
 
 async def _run(app: ConsoleApp) -> BaseException | None:

@@ -19,9 +19,9 @@ from kconsole._app.header.banner import banner_lines
 from kconsole._app.header.footer import footer_lines
 from kconsole._app.header.status import status_lines
 from kconsole._app.keys import COMMANDS, TABS
-from kconsole._app.paint.sheet import Sheet
+from kconsole._app.paint.text_view import TextView
 from kconsole._app.state.store import Store
-from kconsole._app.work.context import Front
+from kconsole._app.work.context import Frontend
 
 WIDE = 150
 """From this width, Live has a pane of its own beside the other tabs."""
@@ -35,13 +35,13 @@ class MainScreen(Screen[None]):
         Binding("shift+tab", "switch_pane(-1)", priority=True),
     ]
 
-    def __init__(self, store: Store, front: Front) -> None:
+    def __init__(self, store: Store, frontend: Frontend) -> None:
         super().__init__()
-        self._store, self._front = store, front
-        self._status = Sheet(partial(status_lines, store), id="status")
-        self._banner = Sheet(partial(banner_lines, store), id="banner")
-        self._footer = Sheet(partial(footer_lines, store), id="footer")
-        self.cases = CasesPane(store, front)
+        self._store, self._frontend = store, frontend
+        self._status = TextView(partial(status_lines, store), id="status")
+        self._banner = TextView(partial(banner_lines, store), id="banner")
+        self._footer = TextView(partial(footer_lines, store), id="footer")
+        self.cases = CasesPane(store, frontend)
         self.live = DetailPane(store, TABS[:1], id="live")
         self.detail = DetailPane(store, TABS, id="detail")
         self.dialog: Dialog | None = None
@@ -94,10 +94,10 @@ class MainScreen(Screen[None]):
         self.detail.tabs = TABS[1:] if wide else TABS
         if self.detail.tab not in self.detail.tabs:
             self.detail.tab = "Variants"
-        self._front.changed()
+        self._frontend.changed()
 
     def on_descendant_focus(self) -> None:
-        self._front.changed(now=True)
+        self._frontend.changed(now=True)
 
     def action_filter(self) -> None:
         self.remove_class("-zoom-detail")
@@ -125,7 +125,7 @@ class MainScreen(Screen[None]):
             self.remove_class("-zoom-cases")
         if tab in self.detail.tabs:
             self.detail.tab = tab
-        self._front.changed(now=True)
+        self._frontend.changed(now=True)
 
     def action_detail_step(self, step: int) -> None:
         tabs = self.detail.tabs

@@ -11,7 +11,10 @@ Cause: TypeAlias = Literal["input", "plugin", "compile", "timeout", "crash"]
 
 @dataclass(frozen=True)
 class Notice:
-    """Plain text about anything but a verdict. `plugin`, `input` and `adapter` decide the exit status."""
+    """A notice is plain text about anything but a verdict.
+
+    The kinds `plugin`, `input` and `adapter` decide the exit status.
+    """
 
     kind: Kind
     message: str
@@ -37,7 +40,7 @@ class KconsoleError(Exception):
 
 
 class InputError(KconsoleError):
-    """Bad usage, or a bad file."""
+    """The usage was wrong, or a file was bad."""
 
 
 class Invalid(ValueError):
@@ -61,7 +64,7 @@ class PluginError(KconsoleError):
 
 
 class NoAdapter(KconsoleError):
-    """No usable adapter."""
+    """There is no usable adapter."""
 
     kind = "adapter"
 

@@ -26,7 +26,7 @@ def command(name: str, folder: Path, **flags: Any) -> int:
     """
     from kconsole._base.text import printable
     from kconsole._cli.listing import conclude
-    from kconsole._features.export import Export
+    from kconsole._features.export import ExportCase
     from kconsole._load.cases.catalog import find_case
 
     if flags["variant"] == "all":
@@ -36,6 +36,6 @@ def command(name: str, folder: Path, **flags: Any) -> int:
         case = find_case(name, session.cases())
         options = shared.run_options(flags, session, [case])
         planned = session.engine.plan(case, options)
-        session.engine.ask(Export(case, session.engine.adapter(), planned, options, folder))
+        session.engine.ask(ExportCase(case, session.engine.adapter(), planned, options, folder))
     click.echo(printable(f"Exported {case.id} ({planned.chosen[0]}). Open {folder / 'index.html'}"))
     return status

@@ -13,7 +13,7 @@ from kconsole._cli import options as shared
 from kconsole._cli.main import COMMANDS
 
 if TYPE_CHECKING:
-    from kconsole._app.work.context import Launch
+    from kconsole._app.work.context import LaunchOptions
     from kconsole._features.session import Session
     from kconsole._model.options import RunOptions
     from kconsole._run.outcome import Outcome
@@ -51,11 +51,11 @@ def command(**flags: Any) -> int:
     return run_console(launch_of(flags))
 
 
-def launch_of(flags: shared.Flags) -> Launch:
+def launch_of(flags: shared.Flags) -> LaunchOptions:
     """What the console is to open with."""
-    from kconsole._app.work.context import Launch
+    from kconsole._app.work.context import LaunchOptions
 
-    return Launch(
+    return LaunchOptions(
         selection=shared.selection_of(flags),
         target=shared.target_of(flags),
         configure=lambda session, cases: shared.run_options(flags, session, cases),

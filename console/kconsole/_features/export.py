@@ -166,7 +166,7 @@ def _write_page(folder: _Folder, case: Case) -> None:
 
 
 @dataclasses.dataclass(frozen=True)
-class Export(Request[None]):
+class ExportCase(Request[None]):
     """`planned` is what the engine would run on `adapter`. The folder must be new or empty."""
 
     case: Case

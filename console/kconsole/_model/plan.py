@@ -103,16 +103,16 @@ class Plan:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """What a shader compiler said of a step."""
+    """A diagnostic is what a shader compiler said of a step."""
 
     step: int
     line: int | None
-    """In the step's WGSL, from 1."""
+    """This counts the lines of the step's WGSL from 1."""
     message: str
     severity: Literal["error", "warning"] = "error"
 
     def describe(self, plan: Plan) -> str:
-        """The message, behind the author's file and line."""
+        """Return the message, behind the author's file and line."""
         step = plan.steps[self.step]
         if self.line is None or not 0 < self.line <= len(step.origins):
             return f"{step.template}: {self.message}"

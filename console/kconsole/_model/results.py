@@ -1,4 +1,4 @@
-"""Verdicts and measurements."""
+"""These types hold verdicts and measurements."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Status: TypeAlias = Literal["pass", "fail", "error", "skip"]
 
 @dataclass(frozen=True)
 class Miss:
-    """One element, and how far off it is."""
+    """A miss is one element of an output, with how far off it is."""
 
     index: Shape
     got: float
@@ -27,45 +27,45 @@ class Miss:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """One output against what it should hold."""
+    """A check compares one output with what it should hold."""
 
     port: str
     dtype: str
     shape: Shape
     inputs: Literal["case", "drawn"] = "case"
-    """`drawn`: the second check, on the op's own inputs, of a case that proves little."""
+    """`drawn` marks the second check, on the op's own inputs, of a case that proves little."""
     wrong: int = 0
-    """The count of elements outside the tolerance."""
+    """This counts the elements outside the tolerance."""
     tolerance: str = ""
-    """The rule in words."""
+    """This is the rule in words."""
     max_error: float = 0.0
     max_ulps: float = 0.0
     max_share: float = 0.0
-    """The largest error as a share of what its element is allowed. Above 1 fails."""
+    """This is the largest error as a share of what its element is allowed. A share above 1 fails."""
     worst: tuple[Miss, ...] = ()
-    """The elements with the largest shares, worst first; also where all pass."""
+    """These elements have the largest shares, worst first. They are listed even where all pass."""
     error_map: tuple[tuple[float, ...], ...] = ()
-    """The tensor as rows of its last axis (a vector is wrapped), in bins: the wrong fraction of each."""
+    """This holds the wrong fraction of each bin. Its rows run along the last axis, and a vector wraps."""
 
 
 def noise(samples: Sequence[float]) -> float:
-    """The median absolute deviation, scaled to a normal standard deviation, over the median."""
+    """Return the median absolute deviation, scaled to a normal standard deviation, over the median."""
     median = statistics.median(samples)
     return 1.4826 * statistics.median(abs(sample - median) for sample in samples) / median
 
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """Microseconds a run."""
+    """A timing says how long one run takes, in microseconds."""
 
     median_us: float
     noise: float
-    """The spread of the samples, as a fraction of the median."""
+    """This is the spread of the samples, as a fraction of the median."""
     samples_us: tuple[float, ...]
     batch: int
-    """Runs in a sample."""
+    """A sample times this many runs."""
     copies: int
-    """Sets of buffers that the runs rotate through."""
+    """The runs rotate through this many sets of buffers."""
     clock: Literal["timestamp", "wall"]
 
 

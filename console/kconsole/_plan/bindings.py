@@ -17,7 +17,7 @@ from kconsole._model.plan import Slot, Uniform
 from kconsole._plan.limits import BadPass, within
 from kconsole._wgsl import Resource, binding_size, pack
 
-Field: TypeAlias = tuple[str, str, int | None]
+UniformField: TypeAlias = tuple[str, str, int | None]
 """A field of `params`: its name, its scalar type, and its length if it is an array."""
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -68,9 +68,11 @@ def template_slots(step: Pass, device: Device) -> tuple[Slot, ...]:
     return tuple(slots)
 
 
-def template_params(header: Sequence[int], uniforms: Mapping[str, Any]) -> tuple[tuple[Field, ...], Uniform]:
+def template_params(
+    header: Sequence[int], uniforms: Mapping[str, Any]
+) -> tuple[tuple[UniformField, ...], Uniform]:
     """The fields of `params` behind the engine's own words, and its binding."""
-    block, fields = struct.pack(f"<{len(header)}I", *header), list[Field]()
+    block, fields = struct.pack(f"<{len(header)}I", *header), list[UniformField]()
     for name, value in uniforms.items():
         if isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim == 1):
             scalar, data = _array(name, value)

@@ -17,7 +17,7 @@ from kconsole._base.text import printable
 from kconsole._features.tune.events import Ranking, Tuned, TuneEvent
 from kconsole._model.events import Finished, RunStarted
 from kconsole._report.printing import console, notice_text
-from kconsole._report.ranking import account, ranking_table
+from kconsole._report.ranking import ranking_table, summary_lines
 from kconsole._run.outcome import Outcome
 
 LIVE_ROWS = 10
@@ -34,14 +34,14 @@ def follow(notices: Iterable[Notice], events: Iterable[TuneEvent], tuning: Path 
         with live if out.is_terminal else contextlib.nullcontext():
             for event in itertools.chain(notices, events):
                 match event:
-                    case Ranking(id, standings, stage):
-                        title = Text(printable(f"{id}: {stage}, {len(standings)} checked"), "bold")
-                        live.update(Group(title, ranking_table(standings, LIVE_ROWS)))
+                    case Ranking(id, candidates, stage):
+                        title = Text(printable(f"{id}: {stage}, {len(candidates)} checked"), "bold")
+                        live.update(Group(title, ranking_table(candidates, LIVE_ROWS)))
                         continue
                     case Tuned():
                         live.update("")
                         counts[event.outcome] += 1
-                        out.print(Text("\n").join(account(event)))
+                        out.print(Text("\n").join(summary_lines(event)))
                         if event.result:
                             outcome.take(Finished(event.result))
                         continue

@@ -22,7 +22,7 @@ from kconsole._model.results import Result, Timing
 from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
 from kconsole._worker import requests
-from kconsole._worker.messages import Sources
+from kconsole._worker.messages import SourceVersions
 from kconsole._worker.requests import PlanCase, Request
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Engine:
         self.stops = 0
         """How often `stop` was called. Work that spans several runs ends when this changes."""
         self._timeout, self._yielding = timeout, yielding
-        self._workspace = Workspace(Sources(tuple(path.absolute() for path in plugins)))
+        self._workspace = Workspace(SourceVersions(tuple(path.absolute() for path in plugins)))
         self._loader = Supervisor(self._workspace, None)
         self._device = Supervisor(self._workspace, self.target, yielding=yielding)
         self._case: Case | None = None
@@ -173,7 +173,9 @@ class Engine:
         self.adapter()
         return [event.result for event in self.run(tuple(cases), options) if isinstance(event, Finished)]
 
-    def race(self, case: Case, plans: Sequence[Plan], options: RunOptions, rounds: int) -> list[Timing]:
+    def time_in_turns(
+        self, case: Case, plans: Sequence[Plan], options: RunOptions, rounds: int
+    ) -> list[Timing]:
         """Time plans that have passed, in turns. Raises `WorkerLost`."""
         self._device.ask(requests.Import(case.op), options.timeout)
         request = requests.TimeInTurns(case, self._serial_of(case), tuple(plans), rounds, options.cache)

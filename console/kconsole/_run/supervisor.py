@@ -14,7 +14,7 @@ from kconsole._load.plugins.guard import Loss
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
 from kconsole._run.worker import START_SECONDS, Worker
-from kconsole._worker.messages import Envelope, Sources
+from kconsole._worker.messages import Envelope, SourceVersions
 from kconsole._worker.requests import Open, Request
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ def _never() -> bool:
 class Workspace:
     """What the workers of one engine have in common."""
 
-    sources: Sources
+    sources: SourceVersions
     lost_imports: list[Loss] = field(default_factory=list)
     """No worker tries these again until the plugins are reloaded."""
     templates: frozenset[Path] = frozenset()

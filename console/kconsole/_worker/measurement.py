@@ -70,7 +70,9 @@ def measure(
     )
 
 
-def race(clock: Clock, checker: Checker, plans: Sequence[Plan], rounds: int, cache: Cache) -> list[Timing]:
+def time_in_turns(
+    clock: Clock, checker: Checker, plans: Sequence[Plan], rounds: int, cache: Cache
+) -> list[Timing]:
     """Time plans that have passed in turns, `rounds` samples of each."""
     with ExitStack() as stack:
         timers = []

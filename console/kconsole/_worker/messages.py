@@ -18,7 +18,7 @@ _KNOWN = frozenset({"kconsole", "numpy", *sys.stdlib_module_names})
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceVersions:
     """The state of the user's files that a request is about. A worker reads again what has changed."""
 
     plugins: tuple[Path, ...] = ()
@@ -31,7 +31,7 @@ class Envelope:
     request: Request[Any]
     folder: Path
     """The front end's working directory."""
-    sources: Sources
+    sources: SourceVersions
     losses: tuple[Loss, ...]
 
 

@@ -130,4 +130,4 @@ class TimeInTurns(Request[list[Timing]]):
     cache: Cache
 
     def serve(self, service: Service) -> list[Timing]:
-        return service.race(self.case, self.serial, self.plans, self.rounds, self.cache)
+        return service.time_in_turns(self.case, self.serial, self.plans, self.rounds, self.cache)

@@ -27,7 +27,7 @@ from kconsole._plan.shader.templates import forget_templates, loaded_templates
 from kconsole._worker import measurement
 from kconsole._worker.check.checker import Checker
 from kconsole._worker.device.interface import DeviceError
-from kconsole._worker.messages import Envelope, Progress, Reply, Sources, encode
+from kconsole._worker.messages import Envelope, Progress, Reply, SourceVersions, encode
 from kconsole._worker.timing.clock import Clock
 
 
@@ -37,7 +37,7 @@ class Service:
 
     def __init__(self, heartbeat: Heartbeat, send: Callable[[bytes], None]) -> None:
         self._heartbeat, self._send = heartbeat, send
-        self._sources = Sources()
+        self._sources = SourceVersions()
         self._registry: Registry | None = None
         self._checker: tuple[int | None, Checker] | None = None
         self._templates: frozenset[Path] = frozenset()
@@ -117,5 +117,7 @@ class Service:
         checker, sampling = self._checker_of(case, serial), None if case.is_probe else options.sampling
         return measurement.measure(self.clock, checker, plan, blank, sampling, options.cache, self.report)
 
-    def race(self, case: Case, serial: int, plans: Sequence[Plan], rounds: int, cache: Cache) -> list[Timing]:
-        return measurement.race(self.clock, self._checker_of(case, serial), plans, rounds, cache)
+    def time_in_turns(
+        self, case: Case, serial: int, plans: Sequence[Plan], rounds: int, cache: Cache
+    ) -> list[Timing]:
+        return measurement.time_in_turns(self.clock, self._checker_of(case, serial), plans, rounds, cache)

@@ -106,7 +106,7 @@ def _of_ceiling(store: Store, row: Row, now: Result | None, width: int) -> Text:
     )
 
 
-def _against_baseline(store: Store, row: Row) -> comparison.Row | None:
+def _against_baseline(store: Store, row: Row) -> comparison.ComparedCase | None:
     return store.comparison.find(row.case.id, row.result.variant) if store.comparison and row.result else None
 
 
@@ -151,7 +151,7 @@ COLUMNS: Mapping[str, Column] = {
 
 
 @dataclass(frozen=True)
-class Needs:
+class TextWidths:
     """The widest text in each column of a tab."""
 
     op: int = 2
@@ -161,11 +161,11 @@ class Needs:
     variant: int = 7
 
 
-def needs_of(store: Store, rows: Sequence[Row]) -> Needs:
+def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
     ops = {row.case.op for row in rows}
     variants = [variant for op in ops for variant in store.ops[op].variants]
     longest = max((row.case.name for row in rows), key=len, default="")
-    return Needs(
+    return TextWidths(
         op=max(map(cell_len, ["op", *ops])),
         short_op=max(cell_len(op.rpartition(".")[2]) for op in ["op", *ops]),
         case=max(cell_len(longest) + 1, 5),
@@ -174,12 +174,14 @@ def needs_of(store: Store, rows: Sequence[Row]) -> Needs:
     )
 
 
-def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tuple[dict[str, int], int]:
+def column_widths(
+    widest: TextWidths, width: int, *, change: bool, verdicts: bool
+) -> tuple[dict[str, int], int]:
     """The width of each column, and the gap between them. Each step is taken as far as there is room."""
     widths = {
         "status": 1,
         "op": 6,
-        "case": min(needs.case, 12),
+        "case": min(widest.case, 12),
         "shape": 8,
         "variant": 7,
         "time": 11,
@@ -196,15 +198,20 @@ def share_out(needs: Needs, width: int, *, change: bool, verdicts: bool) -> tupl
         if spare() < 0:
             del widths[name]
     for step in (
-        {"op": min(needs.short_op, 8), "case": min(needs.case, 14), "shape": min(needs.shape, 14)},
-        {"op": min(needs.short_op, 12), "case": min(needs.case, 22), "variant": min(needs.variant, 12)},
-        {"time": 14, "of ceiling": 13, "change": 9, "shape": min(needs.shape, 18)},
-        {"op": min(needs.short_op, 16), "case": min(needs.case, 30), "variant": min(needs.variant, 18)},
+        {"op": min(widest.short_op, 8), "case": min(widest.case, 14), "shape": min(widest.shape, 14)},
+        {"op": min(widest.short_op, 12), "case": min(widest.case, 22), "variant": min(widest.variant, 12)},
+        {"time": 14, "of ceiling": 13, "change": 9, "shape": min(widest.shape, 18)},
+        {"op": min(widest.short_op, 16), "case": min(widest.case, 30), "variant": min(widest.variant, 18)},
         {"status": 7, "rate": 14},
-        {"op": needs.short_op, "case": min(needs.case, 44), "shape": min(needs.shape, 26), "of ceiling": 20},
+        {
+            "op": widest.short_op,
+            "case": min(widest.case, 44),
+            "shape": min(widest.shape, 26),
+            "of ceiling": 20,
+        },
         {"change": 18 if verdicts else 9},
-        {"op": needs.op},
-        {"case": needs.case, "shape": needs.shape, "variant": needs.variant, "of ceiling": 40},
+        {"op": widest.op},
+        {"case": widest.case, "shape": widest.shape, "variant": widest.variant, "of ceiling": 40},
         dict.fromkeys(("op", "case", "shape", "variant"), width),
     ):
         while short := [name for name in widths if widths[name] < step.get(name, 0)][: max(spare(), 0)]:

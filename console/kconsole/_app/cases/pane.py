@@ -8,19 +8,19 @@ from textual.containers import Vertical
 from textual.widgets import Input
 
 from kconsole._app.cases.table import CaseTable
-from kconsole._app.paint.sheet import Sheet
 from kconsole._app.paint.tabs import tab, tab_rule
 from kconsole._app.paint.text import Part, line, link, shorten
+from kconsole._app.paint.text_view import TextView
 from kconsole._app.state.store import Store
-from kconsole._app.work.context import Front
+from kconsole._app.work.context import Frontend
 
 
 class CasesPane(Vertical):
-    def __init__(self, store: Store, front: Front) -> None:
+    def __init__(self, store: Store, frontend: Frontend) -> None:
         super().__init__(id="cases")
-        self._listing, self._front = store.listing, front
-        self.table = CaseTable(store, front)
-        self._tabs = Sheet(self._draw_tabs, classes="rule")
+        self._listing, self._frontend = store.listing, frontend
+        self.table = CaseTable(store, frontend)
+        self._tabs = TextView(self._draw_tabs, classes="rule")
         self._filter = Input(
             placeholder="words of an op, name, dtype, shape, variant or status", compact=True
         )
@@ -67,7 +67,7 @@ class CasesPane(Vertical):
 
     def relist(self) -> None:
         self._listing.update()
-        self._front.changed(now=True)
+        self._frontend.changed(now=True)
 
     @property
     def filtering(self) -> bool:

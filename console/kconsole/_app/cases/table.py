@@ -13,19 +13,19 @@ from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.strip import Strip
 
-from kconsole._app.cases.columns import COLUMNS, Needs, needs_of, row_text, share_out
-from kconsole._app.paint.sheet import Painted
+from kconsole._app.cases.columns import COLUMNS, TextWidths, column_widths, row_text, text_widths
 from kconsole._app.paint.text import fit, line, link
+from kconsole._app.paint.text_view import ThemedLines
 from kconsole._app.state.listing import Sort
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
-from kconsole._app.work.context import Front
+from kconsole._app.work.context import Frontend
 
 _ROOM_FOR_CHANGE = 115
 """From this width, the change since a case's last run gets a column without being asked for."""
 
 
-class CaseTable(Painted, can_focus=True):
+class CaseTable(ThemedLines, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)", priority=True),
         Binding("down,j", "move(1)", priority=True),
@@ -37,10 +37,10 @@ class CaseTable(Painted, can_focus=True):
         Binding("right,l", "screen.preset_step(1)", priority=True),
     ]
 
-    def __init__(self, store: Store, front: Front) -> None:
+    def __init__(self, store: Store, frontend: Frontend) -> None:
         super().__init__()
-        self._store, self._listing, self._front = store, store.listing, front
-        self._needs: LRUCache[Hashable, Needs] = LRUCache(16)
+        self._store, self._listing, self._frontend = store, store.listing, frontend
+        self._widest: LRUCache[Hashable, TextWidths] = LRUCache(16)
         self._strips: LRUCache[Hashable, Strip] = LRUCache(512)
         self._widths: dict[str, int] = {}
         self._gap = 1
@@ -59,11 +59,11 @@ class CaseTable(Painted, can_focus=True):
             return
         width = self.size.width - 2
         tab = (listing.tab, id(listing.tabs), store.epoch)
-        if tab not in self._needs:
-            self._needs[tab] = needs_of(store, listing.tabs.get(listing.tab, []))
+        if tab not in self._widest:
+            self._widest[tab] = text_widths(store, listing.tabs.get(listing.tab, []))
         change = bool(store.baseline) or store.watching or width >= _ROOM_FOR_CHANGE
-        self._widths, self._gap = share_out(
-            self._needs[tab], width, change=change, verdicts=bool(store.baseline)
+        self._widths, self._gap = column_widths(
+            self._widest[tab], width, change=change, verdicts=bool(store.baseline)
         )
         compared = (id(store.baseline), id(store.comparison), store.recorded) if store.baseline else None
         self._look = (tab, *self._widths.items(), compared, self.app.theme)
@@ -103,7 +103,7 @@ class CaseTable(Painted, can_focus=True):
                     ("▌" if chosen else " ", "key"), row_text(self._store, row, self._widths, self._gap)
                 )
                 if chosen:
-                    base += self.inks.get_style("cursor" if self.has_focus else "cursor.idle")
+                    base += self.theme_console.get_style("cursor" if self.has_focus else "cursor.idle")
             elif y == 0:
                 text = self._titles()
             elif y == 2:
@@ -150,7 +150,7 @@ class CaseTable(Painted, can_focus=True):
 
     def _select(self, place: int) -> None:
         self._listing.move_to(place)
-        self._front.changed(now=True)
+        self._frontend.changed(now=True)
 
     def action_sort(self, name: str | None) -> None:
         """By a column, the other way round if it is the present one. None restores the files' order."""

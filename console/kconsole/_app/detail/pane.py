@@ -17,9 +17,9 @@ from kconsole._app.detail.shader import MARKED, shader_view
 from kconsole._app.detail.tuning import tuning_lines
 from kconsole._app.detail.variants import variant_lines
 from kconsole._app.keys import TABS
-from kconsole._app.paint.sheet import Page, Sheet
 from kconsole._app.paint.tabs import tab, tab_rule
 from kconsole._app.paint.text import line, shorten
+from kconsole._app.paint.text_view import ScrollingTextView, TextView
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 
@@ -28,7 +28,7 @@ _VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = dict(
 )
 
 
-class DetailPage(Page):
+class DetailPage(ScrollingTextView):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "screen.detail_step(-1)", priority=True),
         Binding("right", "screen.detail_step(1)", priority=True),
@@ -43,7 +43,7 @@ class DetailPane(Vertical):
         self.tabs, self.tab = tabs, tabs[0]
         self.page = DetailPage(self._draw)
         self._store = store
-        self._rule = Sheet(self._draw_tabs, classes="rule")
+        self._rule = TextView(self._draw_tabs, classes="rule")
         self._subject: object = None
 
     def compose(self) -> ComposeResult:

@@ -30,7 +30,7 @@ _PROSE_WIDTH = 68
 
 
 def shader_view(store: Store, row: Row, width: int, height: int) -> Sequence[Text]:
-    return store.inspection.shader if store.inspection and store.planned(row) else unplanned(store)
+    return store.preview.shader if store.preview and store.planned(row) else unplanned(store)
 
 
 def shader_lines(planned: Planned, attempt: Attempt | None) -> list[Text]:

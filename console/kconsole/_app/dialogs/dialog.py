@@ -12,8 +12,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from kconsole._app.header.footer import key_hint, key_row
-from kconsole._app.paint.sheet import Draw, Page, Sheet
 from kconsole._app.paint.text import printable
+from kconsole._app.paint.text_view import Draw, ScrollingTextView, TextView
 
 
 def own(action: str) -> str:
@@ -39,17 +39,17 @@ class Dialog(Vertical):
 
     def compose(self) -> ComposeResult:
         yield from self.body()
-        yield Sheet(lambda width, _: [key_row(self._hints, width)], classes="hints")
+        yield TextView(lambda width, _: [key_row(self._hints, width)], classes="hints")
 
     def redraw(self) -> None:
-        for sheet in self.query(Sheet):
-            sheet.redraw()
+        for view in self.query(TextView):
+            view.redraw()
 
     async def close(self) -> None:
         await self.app.run_action("screen.close_dialog")
 
 
-class Reader(Dialog):
+class TextDialog(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("?,n,enter", "screen.close_dialog", priority=True)]
 
     def __init__(self, heading: str, draw: Draw) -> None:
@@ -57,4 +57,4 @@ class Reader(Dialog):
         self._draw = draw
 
     def body(self) -> Iterable[Widget]:
-        yield Page(self._draw)
+        yield ScrollingTextView(self._draw)

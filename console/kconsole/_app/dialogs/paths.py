@@ -11,8 +11,8 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from kconsole._app.dialogs.dialog import Dialog
-from kconsole._app.paint.sheet import Sheet
 from kconsole._app.paint.text import paragraph
+from kconsole._app.paint.text_view import TextView
 
 
 def path_of(text: str) -> Path:
@@ -31,7 +31,7 @@ class PathDialog(Dialog):
         self._warned: str | None = None
 
     def body(self) -> Iterable[Widget]:
-        yield from (Sheet(self._draw), self._input)
+        yield from (TextView(self._draw), self._input)
 
     def _draw(self, width: int, height: int) -> list[Text]:
         if self._warned == self._input.value.strip():

@@ -13,8 +13,8 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from kconsole._app.dialogs.dialog import Dialog, own
-from kconsole._app.paint.sheet import Sheet
 from kconsole._app.paint.text import fit, line, link
+from kconsole._app.paint.text_view import TextView
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Picker(Dialog):
         self._place = 0
         self._search = Input(placeholder="type to search", compact=True)
         self._search.cursor_blink = False
-        self._list = Sheet(self._draw, classes="picks")
+        self._list = TextView(self._draw, classes="picks")
 
     def body(self) -> Iterable[Widget]:
         yield from (self._search, self._list)

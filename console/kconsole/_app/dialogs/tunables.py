@@ -11,10 +11,10 @@ from textual.widget import Widget
 
 from kconsole._api.op import Tunable
 from kconsole._app.dialogs.dialog import Dialog, own
-from kconsole._app.paint.sheet import Sheet
 from kconsole._app.paint.text import Part, fit, grid, heading, line, link, paragraph, titles
+from kconsole._app.paint.text_view import TextView
 from kconsole._app.paint.verdicts import change, gist, settings_text, status_word, value_text
-from kconsole._app.state.edits import Scope
+from kconsole._app.state.edits import EditScope
 from kconsole._app.state.rows import Row
 from kconsole._base.errors import InputError
 from kconsole._load.tunables import describe_legal, parse_value
@@ -33,7 +33,7 @@ _KEYS = (
 _MOST_STEPS = 64
 
 
-def stops_of(tunable: Tunable) -> list[Any]:
+def step_values(tunable: Tunable) -> list[Any]:
     """The values that the arrows step through. A long range offers its ends and its powers of two."""
     legal = tunable.legal
     if len(legal) <= _MOST_STEPS or not isinstance(legal, range):
@@ -63,10 +63,10 @@ class TunablesDialog(Dialog, can_focus=True):
         self._drafts: dict[str, str] = {}
         self._typing = False
         self._fault = ""
-        self._values = Sheet(self._draw_values, classes="values")
+        self._values = TextView(self._draw_values, classes="values")
 
     def body(self) -> Iterable[Widget]:
-        yield from (self._values, Sheet(self._draw_outcome))
+        yield from (self._values, TextView(self._draw_outcome))
 
     def _shown(self, tunable: Tunable) -> str:
         setting = self._store.settings(self._row).get(tunable.name)
@@ -140,7 +140,7 @@ class TunablesDialog(Dialog, can_focus=True):
     def action_step(self, step: int, place: int | None = None) -> None:
         self._place = self._place if place is None else place
         tunable = self._tunables[self._place]
-        stops = stops_of(tunable)
+        stops = step_values(tunable)
         try:
             value = parse_value(tunable, self._shown(tunable))
         except InputError:
@@ -153,7 +153,7 @@ class TunablesDialog(Dialog, can_focus=True):
             )
         self._edited()
 
-    def action_apply(self, scope: Scope) -> None:
+    def action_apply(self, scope: EditScope) -> None:
         try:
             values = {
                 t.name: parse_value(t, self._drafts[t.name]) for t in self._tunables if t.name in self._drafts

@@ -1,4 +1,4 @@
-"""Notices: the gravest unread one under the header, and all of them on request."""
+"""Notices: the most severe unread one under the header, and all of them on request."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _KINDS: dict[Kind, tuple[str, str, str]] = {
     "warning": ("warning", "warn", ""),
     "info": ("note", "info", ""),
 }
-"""Gravest first: the label, the style, and the remedy for a notice that brings none."""
+"""Most severe first: the label, the style, and the remedy for a notice that brings none."""
 _ORDER = tuple(_KINDS)
 _MOST_LISTED = 100
 
 
-def _gravity(notice: Notice) -> int:
+def _severity(notice: Notice) -> int:
     return _ORDER.index(notice.kind)
 
 
@@ -42,7 +42,7 @@ def banner_lines(store: Store, width: int, height: int) -> list[Text]:
     unread = [notice for notice, seen in store.notices.items() if not seen or notice.kind == "adapter"]
     if not unread:
         return []
-    notice = min(unread, key=_gravity)
+    notice = min(unread, key=_severity)
     more = line(("n", "key.strong"), (f" {len(unread) - 1:,} more" if len(unread) > 1 else " read", "muted"))
     room = width - more.cell_len - 1
     lines = _first(_message(notice, room), 2, room)
@@ -59,7 +59,7 @@ def _first(lines: list[Text], count: int, width: int) -> list[Text]:
 
 def notice_lines(store: Store, width: int, height: int) -> list[Text]:
     lines: list[Text] = []
-    for notice in sorted(store.notices, key=_gravity)[:_MOST_LISTED]:
+    for notice in sorted(store.notices, key=_severity)[:_MOST_LISTED]:
         lines += [*_message(notice, width), *_remedy(notice, width), line()]
     if (left := len(store.notices) - _MOST_LISTED) > 0:
         return [*lines, line((f"And {left:,} more. `kconsole --headless` prints them all.", "muted"))]

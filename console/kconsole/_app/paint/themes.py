@@ -52,17 +52,19 @@ _HUES = {
 }
 
 
-def inks(app: App[Any]) -> Console:
+def theme_console(app: App[Any]) -> Console:
     """A Rich console that knows the style names of the app's current theme."""
     theme = app.current_theme
     names = ("foreground", "background", *_HUES.values())
-    return _inks(tuple((name, app.theme_variables[name]) for name in names), theme.ansi or app.no_color)
+    return _theme_console(
+        tuple((name, app.theme_variables[name]) for name in names), theme.ansi or app.no_color
+    )
 
 
 @lru_cache(maxsize=4)
-def _inks(variables: tuple[tuple[str, str], ...], plain: bool) -> Console:
+def _theme_console(variables: tuple[tuple[str, str], ...], plain: bool) -> Console:
     colours = {name: Color.parse(value) for name, value in variables}
-    paper, pen = colours["background"], colours["foreground"]
+    background, foreground = colours["background"], colours["foreground"]
     styles = {"strong": Style(bold=True)}
     for name, variable in _HUES.items():
         hue = colours[variable].rich_color
@@ -71,17 +73,17 @@ def _inks(variables: tuple[tuple[str, str], ...], plain: bool) -> Console:
         styles[f"{name}.chip"] = (
             Style(color=hue, bold=True, reverse=True)
             if plain
-            else Style(color=paper.rich_color, bgcolor=hue, bold=True)
+            else Style(color=background.rich_color, bgcolor=hue, bold=True)
         )
     if plain:
         styles["muted"] = styles["faint"] = Style(dim=True)
         styles["cursor"] = Style(reverse=True)
         styles["cursor.idle"] = styles["marked"] = styles["tab"] = Style(bold=True, underline=True)
     else:
-        styles["muted"] = Style(color=paper.blend(pen, 0.68).rich_color)
-        styles["faint"] = Style(color=paper.blend(pen, 0.26).rich_color)
-        styles["cursor"] = Style(bgcolor=paper.blend(pen, 0.15).rich_color)
-        styles["cursor.idle"] = Style(bgcolor=paper.blend(pen, 0.07).rich_color)
+        styles["muted"] = Style(color=background.blend(foreground, 0.68).rich_color)
+        styles["faint"] = Style(color=background.blend(foreground, 0.26).rich_color)
+        styles["cursor"] = Style(bgcolor=background.blend(foreground, 0.15).rich_color)
+        styles["cursor.idle"] = Style(bgcolor=background.blend(foreground, 0.07).rich_color)
         styles["tab"] = styles["key.strong"] + styles["cursor"]
-        styles["marked"] = Style(bgcolor=paper.blend(colours["error"], 0.2).rich_color)
+        styles["marked"] = Style(bgcolor=background.blend(colours["error"], 0.2).rich_color)
     return Console(theme=rich.theme.Theme(styles))

@@ -9,15 +9,15 @@ from typing import Any, Literal, TypeAlias
 from kconsole._model.case import Case
 from kconsole._model.options import Overrides
 
-Scope: TypeAlias = Literal["case", "op"]
-Table: TypeAlias = Mapping[str, Mapping[str, Any]]
+EditScope: TypeAlias = Literal["case", "op"]
+TunablesByKey: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 
 def no_edits() -> Overrides:
     return Overrides(source="console")
 
 
-def edit(edits: Overrides, case: Case, scope: Scope, values: Mapping[str, Any]) -> Overrides:
+def edit(edits: Overrides, case: Case, scope: EditScope, values: Mapping[str, Any]) -> Overrides:
     """Set `values`. Those for the op displace the ones that its cases had, which would hide them."""
     if scope == "case":
         return replace(edits, cases={**edits.cases, case.id: {**edits.cases.get(case.id, {}), **values}})
@@ -36,7 +36,7 @@ def reset(edits: Overrides, case: Case) -> Overrides:
 def only(edits: Overrides, names: Collection[str]) -> Overrides:
     """Keep the tunables called `names`."""
 
-    def kept(table: Table) -> Table:
+    def kept(table: TunablesByKey) -> TunablesByKey:
         return _pruned({key: {n: v for n, v in own.items() if n in names} for key, own in table.items()})
 
     return replace(edits, ops=kept(edits.ops), cases=kept(edits.cases))
@@ -53,5 +53,5 @@ def _without(table: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key not in keys}
 
 
-def _pruned(table: Table) -> Table:
+def _pruned(table: TunablesByKey) -> TunablesByKey:
     return {key: own for key, own in table.items() if own}

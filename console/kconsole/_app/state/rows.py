@@ -38,7 +38,7 @@ class Attempt:
 
 
 @dataclass
-class Race:
+class VariantRace:
     """Every legal variant of a case, checked and timed."""
 
     results: dict[str, Result] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Row:
     attempts: tuple[Attempt, ...] = ()
     stream: tuple[Sampled, ...] = ()
     """The samples of the run in progress, or of the continuous measurement that ran last."""
-    race: Race | None = None
+    race: VariantRace | None = None
     search: Ranking | Tuned | None = None
     version: int = 0
     """Rises with each change, so that a drawn row can be kept until then."""

@@ -23,13 +23,13 @@ from kconsole._run.queue import JobQueue
 
 if TYPE_CHECKING:
     from kconsole._features.compare.comparison import Comparison
-    from kconsole._features.compare.runs import Run
+    from kconsole._features.compare.runs import RecordedRun
 
-Job: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
+JobKind: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Preview:
     """What the selector says of a case now, whether or not it has run."""
 
     row: Row
@@ -48,10 +48,10 @@ class Store:
     edits: Overrides = field(default_factory=edits.no_edits)
     rows: dict[str, Row] = field(default_factory=dict)
     listing: Listing = field(default_factory=Listing)
-    inspection: Inspection | None = None
-    queue: JobQueue[tuple[Job, Row]] = field(default_factory=JobQueue)
+    preview: Preview | None = None
+    queue: JobQueue[tuple[JobKind, Row]] = field(default_factory=JobQueue)
     activity: str = "loading the cases"
-    """A `Job`, or words such as `starting the device`. Empty while nothing goes on."""
+    """A `JobKind`, or words such as `starting the device`. Empty while nothing goes on."""
     counts: Counter[Status | None] = field(default_factory=Counter)
     recorded: int = 0
     """How many results have arrived."""
@@ -60,7 +60,7 @@ class Store:
     notices: dict[Notice, bool] = field(default_factory=dict)
     """Each, and whether the user has seen it."""
     watching: bool = False
-    baseline: Run | None = None
+    baseline: RecordedRun | None = None
     comparison: Comparison | None = None
     epoch: int = 0
     """Rises with each change that may alter any case's plan."""
@@ -80,7 +80,7 @@ class Store:
         return [result for row in self.rows.values() if row.result for result in row.attempts[-1].results]
 
     def planned(self, row: Row) -> Planned | None:
-        return self.inspection.planned if self.inspection and self.inspection.row is row else None
+        return self.preview.planned if self.preview and self.preview.row is row else None
 
     def settings(self, row: Row) -> dict[str, Setting]:
         """The tunables that the next run of `row` will have."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Launch:
+class LaunchOptions:
     """What the command line asked for."""
 
     selection: Selection
@@ -31,7 +31,7 @@ class Launch:
     junit_path: Path | None = None
 
 
-class Front(Protocol):
+class Frontend(Protocol):
     """The screen, as the work sees it."""
 
     def changed(self, *, now: bool = False) -> None:
@@ -46,9 +46,9 @@ class Front(Protocol):
 
 @dataclass
 class Context:
-    launch: Launch
+    launch: LaunchOptions
     store: Store
-    front: Front
+    frontend: Frontend
     opened: Session | None = None
     wanted: int = 0
     """How many wait for a turn."""
@@ -70,9 +70,9 @@ class Context:
         async with self._turn:
             self.wanted -= 1
             self.store.activity = activity
-            self.front.changed()
+            self.frontend.changed()
             try:
                 yield
             finally:
                 self.store.activity = ""
-                self.front.changed()
+                self.frontend.changed()

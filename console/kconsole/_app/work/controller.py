@@ -9,10 +9,10 @@ from typing import Any
 
 from kconsole._app.state import edits
 from kconsole._app.state.rows import Row
-from kconsole._app.state.store import Job, Store
+from kconsole._app.state.store import JobKind, Store
 from kconsole._app.work import derived, files, loading
-from kconsole._app.work.context import Context, Front, Launch
-from kconsole._app.work.runs import Runs
+from kconsole._app.work.context import Context, Frontend, LaunchOptions
+from kconsole._app.work.jobs import JobRunner
 from kconsole._app.work.threads import in_thread
 from kconsole._app.work.watching import Watch
 from kconsole._base.errors import NoAdapter
@@ -22,22 +22,22 @@ from kconsole._run.engine import list_adapters
 
 
 class Controller:
-    def __init__(self, launch: Launch, store: Store, front: Front) -> None:
+    def __init__(self, launch: LaunchOptions, store: Store, frontend: Frontend) -> None:
         self.store = store
-        self.context = Context(launch, self.store, front)
-        self.runs = Runs(self.context)
-        self._front = front
+        self.context = Context(launch, self.store, frontend)
+        self.jobs = JobRunner(self.context)
+        self._frontend = frontend
         self._settle_at = 0.0
-        self._watch = Watch(self.context, self.runs)
+        self._watch = Watch(self.context, self.jobs)
         self._derived = (
-            derived.Derived(self.context, derived.inspection_key, derived.inspect),
+            derived.Derived(self.context, derived.preview_key, derived.make_preview),
             derived.Derived(self.context, derived.comparison_key, derived.compare_with_baseline),
         )
 
     @property
     def idle(self) -> bool:
         """Whether all that was asked for has been done."""
-        working = self.context.busy or self.runs.active or self.store.listing.stale
+        working = self.context.busy or self.jobs.active or self.store.listing.stale
         return self.store.loaded and not working and all(value.current for value in self._derived)
 
     async def start(self) -> None:
@@ -48,39 +48,39 @@ class Controller:
 
     def keep_up(self) -> None:
         """Before each frame."""
-        if (start := time.monotonic()) > self._settle_at or not self.runs.active:
+        if (start := time.monotonic()) > self._settle_at or not self.jobs.active:
             self.store.listing.settle()
             self._settle_at = start + 20 * (time.monotonic() - start)  # A long list is sorted less often.
         for value in self._derived:
             value.keep_up()
-        if self._derived[0].overtaken:  # A selector that hangs must not keep the next case from being shown.
+        if self._derived[0].superseded:  # A selector that hangs must not keep the next case from being shown.
             self.context.session.engine.abandon_plan()
-            self._front.changed()
+            self._frontend.changed()
 
     def close(self) -> None:
-        self.runs.stop()
+        self.jobs.stop()
         if self.context.opened:
             self.context.opened.close()
         self._watch.close()
 
     def run(self, rows: Sequence[Row], otherwise: str = "No case is listed.") -> None:
         if rows:
-            self.runs.add(rows)
+            self.jobs.add(rows)
         else:
-            self._front.say(otherwise if self.store.loaded else "The cases are still loading.")
+            self._frontend.say(otherwise if self.store.loaded else "The cases are still loading.")
 
-    def run_selected(self, kind: Job = "running") -> None:
+    def run_selected(self, kind: JobKind = "running") -> None:
         """Ahead of any that wait."""
         if row := self.store.listing.selected:
-            self.runs.add([row], kind, first=True)
+            self.jobs.add([row], kind, first=True)
 
     def toggle_watch(self) -> None:
         if self.store.watching or (self.store.loaded and self.store.adapter):
             self._watch.toggle()
         else:
-            self._front.say("Watch mode needs the device, which is not open.")
+            self._frontend.say("Watch mode needs the device, which is not open.")
 
-    def override(self, row: Row, scope: edits.Scope, values: Mapping[str, Any]) -> None:
+    def override(self, row: Row, scope: edits.EditScope, values: Mapping[str, Any]) -> None:
         """Set tunables and rerun. The op also takes over what the console had set for this case."""
         store = self.store
         if scope == "op":
@@ -96,36 +96,36 @@ class Controller:
             store.change_edits(edits.reset(store.edits, row.case))
             self._rerun(row, whole_op=whole_op)
         else:
-            self._front.say("The console has set nothing for this case.")
+            self._frontend.say("The console has set nothing for this case.")
 
     def reset_all(self) -> None:
         store, old = self.store, self.store.edits
         store.change_edits(edits.no_edits())
-        self._front.say("The console's overrides are reset.")
+        self._frontend.say("The console's overrides are reset.")
         if rows := [row for row in store.rows.values() if row.result and edits.reaches(old, row.case, ())]:
-            self.runs.add(rows, first=True)
+            self.jobs.add(rows, first=True)
 
     def _rerun(self, row: Row, *, whole_op: bool) -> None:
         others = [
             r for r in self.store.listing.rows if whole_op and r.case.op == row.case.op and r is not row
         ]
-        self.runs.add([row, *others], first=True)
+        self.jobs.add([row, *others], first=True)
 
     def save_edits(self) -> None:
-        self._front.spawn(files.save_edits(self.context))
+        self._frontend.spawn(files.save_edits(self.context))
 
     def save_results(self, path: Path) -> None:
-        self._front.spawn(files.save_results(self.context, path))
+        self._frontend.spawn(files.save_results(self.context, path))
 
     def load_baseline(self, path: Path | None) -> None:
-        self._front.spawn(files.load_baseline(self.context, path))
+        self._frontend.spawn(files.load_baseline(self.context, path))
 
     def command_line(self, row: Row) -> str:
         return files.command_for(self.context.launch, self.store, row)
 
     def reload(self) -> None:
         if self.store.loaded:
-            self._front.spawn(loading.reload(self.context))
+            self._frontend.spawn(loading.reload(self.context))
 
     def find_adapters(self, found: Callable[[Sequence[Adapter]], None]) -> None:
         async def find() -> None:
@@ -134,9 +134,9 @@ class Controller:
             except NoAdapter:
                 found(())
 
-        self._front.spawn(find())
+        self._frontend.spawn(find())
 
     def retarget(self, target: Target) -> None:
         if self.store.loaded:
-            self.runs.stop()
-            self._front.spawn(loading.retarget(self.context, target))
+            self.jobs.stop()
+            self._frontend.spawn(loading.retarget(self.context, target))

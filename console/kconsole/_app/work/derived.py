@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from kconsole._app.detail.shader import shader_lines
-from kconsole._app.state.store import Inspection
+from kconsole._app.state.store import Preview
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import in_thread
 from kconsole._base.errors import KconsoleError
@@ -35,10 +35,10 @@ class Derived:
     def keep_up(self) -> None:
         if not self._making and not self.current:
             self._making = True
-            self._context.front.spawn(self._remake())
+            self._context.frontend.spawn(self._remake())
 
     @property
-    def overtaken(self) -> bool:
+    def superseded(self) -> bool:
         """Whether what is being made is no longer wanted."""
         return self._making and self._key(self._context) != self._made
 
@@ -49,17 +49,17 @@ class Derived:
             await self._make(self._context)
         finally:
             self._making = False
-            self._context.front.changed()
+            self._context.frontend.changed()
 
 
-def inspection_key(context: Context) -> object:
+def preview_key(context: Context) -> object:
     store = context.store
     row = store.listing.selected
     ran = row and row.result and (row.attempts[-1].number, row.result.variant)
     return store.adapter and row and (row, store.epoch, ran)
 
 
-async def inspect(context: Context) -> None:
+async def make_preview(context: Context) -> None:
     """Plan the selected case, and highlight its shader."""
     store = context.store
     row = store.listing.selected
@@ -68,14 +68,14 @@ async def inspect(context: Context) -> None:
     engine, case, options = context.session.engine, row.case, store.options
     attempt = row.attempts[-1] if row.result else None
 
-    def look() -> Inspection:
+    def look() -> Preview:
         try:
             planned = engine.plan(case, options)
         except KconsoleError as error:
             planned = Planned(case.id, {}, (), (), str(error))
-        return Inspection(row, planned, shader_lines(planned, attempt))
+        return Preview(row, planned, shader_lines(planned, attempt))
 
-    store.inspection = await in_thread(look)
+    store.preview = await in_thread(look)
 
 
 def comparison_key(context: Context) -> object:

@@ -8,7 +8,7 @@ from pathlib import Path
 from kconsole._app.state import edits
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
-from kconsole._app.work.context import Context, Launch
+from kconsole._app.work.context import Context, LaunchOptions
 from kconsole._app.work.threads import in_thread
 from kconsole._base.errors import InputError, Notice
 from kconsole._features.compare.comparison import differences
@@ -31,7 +31,7 @@ def write_report(store: Store, path: Path, *, junit: bool) -> int:
 
 async def save_results(context: Context, path: Path) -> None:
     count = await in_thread(lambda: write_report(context.store, path, junit=path.suffix.lower() == ".xml"))
-    context.front.say(f"Saved {count:,} result{'s' * (count != 1)} to {path}.")
+    context.frontend.say(f"Saved {count:,} result{'s' * (count != 1)} to {path}.")
 
 
 async def load_baseline(context: Context, path: Path | None) -> None:
@@ -39,10 +39,10 @@ async def load_baseline(context: Context, path: Path | None) -> None:
     store = context.store
     baseline = await in_thread(lambda: read_run(path)) if path else None
     store.baseline, store.comparison = baseline, None
-    context.front.changed()
+    context.frontend.changed()
     if baseline:
         shared = len({entry.id for entry in baseline.results} & store.rows.keys())
-        context.front.say(f"The baseline is {path}. It has {shared:,} of these {len(store.rows):,} cases.")
+        context.frontend.say(f"The baseline is {path}. It has {shared:,} of these {len(store.rows):,} cases.")
     if baseline and store.adapter:
         ours = run_of(store.adapter, (), cache=store.given.cache, profile=store.target.profile)
         store.note(*(Notice("warning", warning) for warning in differences(baseline, ours)))
@@ -60,11 +60,11 @@ async def save_edits(context: Context) -> None:
     store.given = replace(store.given, overrides=layers)
     hidden = [name for layer in layers for name in layer.everywhere]
     store.change_edits(edits.only(saved, hidden) if store.edits is saved else store.edits)
-    context.front.changed()
-    context.front.say(f"Saved the overrides to {path}.")
+    context.frontend.changed()
+    context.frontend.say(f"Saved the overrides to {path}.")
 
 
-def command_for(launch: Launch, store: Store, row: Row) -> str:
+def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
     """The headless command that runs `row` as the console would."""
     planned = store.planned(row)
     variant = planned.chosen[0] if planned and planned.tuned and len(planned.chosen) == 1 else None

@@ -49,17 +49,17 @@ async def take(context: Context, cases: Iterable[Case]) -> None:
     rows = await in_thread(lambda: [row_of(case) for case in cases])
     store.given = await in_thread(lambda: context.launch.configure(session, [row.case for row in rows]))
     store.fill(session.manifest.ops, rows)
-    context.front.changed()
+    context.frontend.changed()
 
 
 async def _open(context: Context, target: Target) -> None:
     session, store = context.session, context.store
     store.activity = "starting the device"
-    context.front.changed()
+    context.frontend.changed()
     store.use(await in_thread(session.engine.adapter), target)
     if session.catalog.probe_ops:
         store.activity = "making the probe's cases"
-        context.front.changed()
+        context.frontend.changed()
         await take(context, await in_thread(session.cases))
         store.note(*session.notices)
 
@@ -84,4 +84,4 @@ async def reload(context: Context) -> None:
         await in_thread(session.reload)
         await take(context, await in_thread(session.cases) if store.adapter else session.catalog.cases)
         store.renew_notices(session.notices)
-    context.front.say(f"Loaded {len(store.ops):,} ops and {len(store.rows):,} cases.")
+    context.frontend.say(f"Loaded {len(store.ops):,} ops and {len(store.rows):,} cases.")

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from kconsole._app.work import loading
 from kconsole._app.work.context import Context
-from kconsole._app.work.runs import Runs
+from kconsole._app.work.jobs import JobRunner
 from kconsole._app.work.threads import in_thread, streamed
 from kconsole._base.errors import KconsoleError, Notice
 from kconsole._model.case import Case
 
 
 class Watch:
-    def __init__(self, context: Context, runs: Runs) -> None:
-        self._context, self._runs = context, runs
+    def __init__(self, context: Context, jobs: JobRunner) -> None:
+        self._context, self._jobs = context, jobs
         self._stop = threading.Event()
         self._ended = threading.Event()
         self._ended.set()
@@ -27,8 +27,8 @@ class Watch:
         self._stop.set()
         if store.watching:
             self._stop = threading.Event()
-            self._context.front.spawn(self._follow(self._stop))
-        self._context.front.changed()
+            self._context.frontend.spawn(self._follow(self._stop))
+        self._context.frontend.changed()
 
     def close(self) -> None:
         """Waits a moment for the thread, which is in native code that must not outlive the interpreter."""
@@ -52,13 +52,13 @@ class Watch:
         try:
             watcher = await in_thread(lambda: Watcher(context.session))
             watcher.overrides = store.options.overrides
-            context.front.say("Watching shaders, plugins and case files.")
+            context.frontend.say("Watching shaders, plugins and case files.")
             async for cases, files, notices in streamed(saves):
                 store.renew_notices(notices)
                 await self._rerun(cases, files)
         finally:
             store.watching &= stop is not self._stop
-            context.front.changed()
+            context.frontend.changed()
 
     async def _rerun(self, cases: Sequence[Case], files: Sequence[Path]) -> None:
         """The affected cases that are listed, the selected one first, and those with a verdict to renew."""
@@ -68,12 +68,12 @@ class Watch:
             await loading.take(context, await in_thread(context.session.cases))
         except KconsoleError as error:
             store.note(error.notice)
-            context.front.changed()
+            context.frontend.changed()
             return
         affected, listing = {case.id for case in cases}, store.listing
         order = (listing.selected, *listing.rows, *judged)
         rows = [row for row in dict.fromkeys(order) if row and row.case.id in affected]
         names = files[0].name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-        context.front.say(f"Saved {names}: {len(rows):,} case{'s' * (len(rows) != 1)} to rerun.")
+        context.frontend.say(f"Saved {names}: {len(rows):,} case{'s' * (len(rows) != 1)} to rerun.")
         if rows:
-            self._runs.add(rows, first=True)
+            self._jobs.add(rows, first=True)

@@ -13,7 +13,7 @@ from statistics import NormalDist, median
 
 import numpy as np
 
-from kconsole._features.compare.runs import Entry
+from kconsole._features.compare.runs import RecordedResult
 
 CONFIDENCE = 0.95
 """That all the intervals of a comparison hold together."""
@@ -24,9 +24,9 @@ INDEPENDENT_SAMPLES = 9
 """Samples of one run share its clocks and its neighbours, so more than these add no certainty."""
 UNKNOWN_SPREAD = 0.05
 """Stands in for the spread of a time that has too few samples to show one."""
-TIME_SLICE_US, LUCK = 3000.0, 0.75
+TIME_SLICE_US, UNCANCELLED_SHARE = 3000.0, 0.75
 """A CPU scheduler's slice, and the share of the copies' change that is in doubt for runs far below it."""
-SUITE = 5
+FEWEST_CASES = 5
 """The fewest cases whose scatter says anything about drift."""
 
 
@@ -48,7 +48,9 @@ class Estimate:
     """The standard deviation of an unchanged case's change, beyond what its samples show."""
 
 
-def estimate(pairs: Sequence[tuple[Entry, Entry]], *, software: bool, comparisons: int) -> Estimate:
+def estimate(
+    pairs: Sequence[tuple[RecordedResult, RecordedResult]], *, software: bool, comparisons: int
+) -> Estimate:
     """The change of each timed (old, new) pair. Intervals widen with the number of `comparisons` made."""
     copies = [_copy_change(old, new) for old, new in pairs]
     known = [copy for copy in copies if copy is not None]
@@ -59,8 +61,8 @@ def estimate(pairs: Sequence[tuple[Entry, Entry]], *, software: bool, comparison
     for (old, new), copy in zip(pairs, copies, strict=True):
         before, after = (_Level.of(entry, over_copy=copy is not None) for entry in (old, new))
         changes.append(after.value - before.value - (machine if copy is None else 0))
-        unrest = max(scatter, abs(machine), abs(copy or 0)) if software else 0
-        errors.append(math.hypot(before.error, after.error, unrest * _luck(old, new)))
+        contention = max(scatter, abs(machine), abs(copy or 0)) if software else 0
+        errors.append(math.hypot(before.error, after.error, contention * _uncancelled_share(old, new)))
     drift = max(LEAST_SOFTWARE_DRIFT if software else LEAST_DRIFT, _drift(changes, errors))
     z = NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / max(comparisons, 1))
 
@@ -82,7 +84,7 @@ class _Level:
     error: float
 
     @classmethod
-    def of(cls, entry: Entry, *, over_copy: bool) -> _Level:
+    def of(cls, entry: RecordedResult, *, over_copy: bool) -> _Level:
         assert entry.time
         times = [math.log(sample) for sample in entry.samples_us or ()]
         if not (over_copy and entry.copy_us):
@@ -96,20 +98,20 @@ class _Level:
         return cls(value + median(ratios) - (median(times) - median(copies)), _error(ratios))
 
 
-def _copy_change(old: Entry, new: Entry) -> float | None:
+def _copy_change(old: RecordedResult, new: RecordedResult) -> float | None:
     """None unless both runs timed the same copy."""
     if old.copy_us and new.copy_us and old.bytes == new.bytes:
         return math.log(new.copy_us / old.copy_us)
     return None
 
 
-def _luck(old: Entry, new: Entry) -> float:
-    """How much of a busy CPU's unrest escapes the copy.
+def _uncancelled_share(old: RecordedResult, new: RecordedResult) -> float:
+    """How much of the contention for a busy CPU the copy does not cancel.
 
     A run of many time slices gets its fair share of the CPU. A short one is either interrupted or not.
     """
     shortest = min(time for entry in (old, new) for time in (entry.time, entry.copy_us) if time)
-    return LUCK / (1 + (shortest / TIME_SLICE_US) ** 2)
+    return UNCANCELLED_SHARE / (1 + (shortest / TIME_SLICE_US) ** 2)
 
 
 def _error(samples: Sequence[float]) -> float:
@@ -127,7 +129,7 @@ def _drift(changes: Sequence[float], errors: Sequence[float]) -> float:
 
     It counts only as far as it goes both ways: drift does, and an edit seldom.
     """
-    if len(changes) < SUITE:
+    if len(changes) < FEWEST_CASES:
         return 0.0
     faster, slower = np.quantile(changes, [0.1, 0.9])
     scatter = min(_scatter(changes), max(min(-float(faster), float(slower)), 0.0))
@@ -136,7 +138,7 @@ def _drift(changes: Sequence[float], errors: Sequence[float]) -> float:
 
 def _scatter(values: Sequence[float]) -> float:
     """A standard deviation from the lower quartile of all gaps, which a changed minority hardly moves."""
-    if len(values) < SUITE:
+    if len(values) < FEWEST_CASES:
         return 0.0
     points = np.sort(values)[:: math.ceil(len(values) / 200)]
     first, second = np.triu_indices(len(points), 1)

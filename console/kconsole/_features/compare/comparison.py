@@ -10,11 +10,11 @@ from statistics import geometric_mean
 from typing import Literal, TypeAlias
 
 from kconsole._features.compare.changes import Change, estimate
-from kconsole._features.compare.runs import Entry, Run
+from kconsole._features.compare.runs import RecordedResult, RecordedRun
 
 THRESHOLD = 0.05
 
-Verdict: TypeAlias = Literal[
+ChangeVerdict: TypeAlias = Literal[
     "newly failing",
     "slower",
     "faster",
@@ -30,13 +30,13 @@ Verdict: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparedCase:
     id: str
     variant: str | None
     """Only where a run has several results of the case, which are then matched by variant."""
-    old: Entry | None
-    new: Entry | None
-    verdict: Verdict
+    old: RecordedResult | None
+    new: RecordedResult | None
+    verdict: ChangeVerdict
     change: Change | None = None
 
     @property
@@ -46,10 +46,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
-    old: Run
-    new: Run
+    old: RecordedRun
+    new: RecordedRun
     threshold: float
-    rows: tuple[Row, ...]
+    rows: tuple[ComparedCase, ...]
     machine: float | None
     """New time over old for the typical copy."""
     drift: float
@@ -68,19 +68,19 @@ class Comparison:
             row.old and row.new and "skip" not in (row.old.status, row.new.status) for row in self.rows
         )
 
-    def having(self, verdict: Verdict) -> list[Row]:
+    def having(self, verdict: ChangeVerdict) -> list[ComparedCase]:
         return [row for row in self.rows if row.verdict == verdict]
 
-    def find(self, id: str, variant: str | None) -> Row | None:
+    def find(self, id: str, variant: str | None) -> ComparedCase | None:
         """The row of a result of the new run."""
         return self._by_new.get((id, variant))
 
     @cached_property
-    def _by_new(self) -> dict[tuple[str, str | None], Row]:
+    def _by_new(self) -> dict[tuple[str, str | None], ComparedCase]:
         return {(row.id, row.new.variant): row for row in self.rows if row.new}
 
 
-def compare(old: Run, new: Run, threshold: float = THRESHOLD, *, runs: int = 1) -> Comparison:
+def compare(old: RecordedRun, new: RecordedRun, threshold: float = THRESHOLD, *, runs: int = 1) -> Comparison:
     """`threshold` is a fraction. `runs` is how many new runs face the same gate."""
     matches = list(_match(old, new))
     timed = {i: (a, b) for i, (_, _, a, b) in enumerate(matches) if a and b and a.time and b.time}
@@ -88,7 +88,7 @@ def compare(old: Run, new: Run, threshold: float = THRESHOLD, *, runs: int = 1) 
     found = estimate(list(timed.values()), software=software, comparisons=len(timed) * runs)
     changes = dict(zip(timed, found.changes, strict=True))
     rows = tuple(
-        Row(
+        ComparedCase(
             id,
             variant,
             a,
@@ -113,7 +113,7 @@ def compare(old: Run, new: Run, threshold: float = THRESHOLD, *, runs: int = 1) 
     return Comparison(old, new, threshold, rows, found.machine, found.drift, tuple(warnings))
 
 
-def differences(old: Run, new: Run) -> Iterator[str]:
+def differences(old: RecordedRun, new: RecordedRun) -> Iterator[str]:
     """The ways in which two runs are not like for like."""
     for what, before, after in (
         ("device", old.machine.label, new.machine.label),
@@ -125,9 +125,11 @@ def differences(old: Run, new: Run) -> Iterator[str]:
             yield f"The {what} differs: {before or 'none'} in {old.label}, {after or 'none'} in {new.label}."
 
 
-def _match(old: Run, new: Run) -> Iterator[tuple[str, str | None, Entry | None, Entry | None]]:
+def _match(
+    old: RecordedRun, new: RecordedRun
+) -> Iterator[tuple[str, str | None, RecordedResult | None, RecordedResult | None]]:
     """A case that ran once in each run is matched even if its variant changed: that is what users get."""
-    by_id: defaultdict[str, tuple[list[Entry], list[Entry]]] = defaultdict(lambda: ([], []))
+    by_id: defaultdict[str, tuple[list[RecordedResult], list[RecordedResult]]] = defaultdict(lambda: ([], []))
     for side, run in enumerate((old, new)):
         for entry in run.results:
             by_id[entry.id][side].append(entry)
@@ -140,7 +142,7 @@ def _match(old: Run, new: Run) -> Iterator[tuple[str, str | None, Entry | None, 
             yield id, variant, olds.get(variant), news.get(variant)
 
 
-def _by_speed(change: Change, threshold: float) -> Verdict:
+def _by_speed(change: Change, threshold: float) -> ChangeVerdict:
     limit = 1 + threshold
     if change.low > limit:
         return "slower"
@@ -149,7 +151,7 @@ def _by_speed(change: Change, threshold: float) -> Verdict:
     return "same" if 1 / limit <= change.low and change.high <= limit else "too noisy"
 
 
-def _by_status(old: Entry | None, new: Entry | None) -> Verdict:
+def _by_status(old: RecordedResult | None, new: RecordedResult | None) -> ChangeVerdict:
     if new is None:
         return "missing"
     if new.failed:

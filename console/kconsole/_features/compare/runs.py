@@ -36,7 +36,7 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
         return self.name + backend + (" (software)" if self.software else "")
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class RecordedResult(msgspec.Struct, frozen=True, kw_only=True):
     """One result. Keys that a comparison does not use are ignored."""
 
     id: str
@@ -69,8 +69,8 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
         return self.bytes / self.time / 1e3 if self.bytes and self.time else None
 
 
-class Run(msgspec.Struct, frozen=True, kw_only=True):
-    results: tuple[Entry, ...]
+class RecordedRun(msgspec.Struct, frozen=True, kw_only=True):
+    results: tuple[RecordedResult, ...]
     device: Machine | None = None
     cache: str | None = None
     profile: str | None = None
@@ -83,7 +83,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         return self.device or Machine()
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> RecordedRun:
     """Raises `InputError` at anything but a result file of a known format."""
     document = read_json(path)
     version = document.get("format") if isinstance(document, dict) else None
@@ -95,7 +95,7 @@ def read_run(path: Path) -> Run:
     if type(version) is not int or version != FORMAT:
         raise InputError(f'{path}: not a result file: it lacks "format": {FORMAT}.', REMEDY)
     try:
-        run = msgspec.convert({**document, "label": str(path)}, Run)
+        run = msgspec.convert({**document, "label": str(path)}, RecordedRun)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: damaged result file: {error}.", REMEDY) from None
     seen = set()
@@ -108,10 +108,10 @@ def read_run(path: Path) -> Run:
 
 def run_of(
     adapter: Adapter, results: Iterable[Result], *, cache: str = "cold", profile: str | None = None
-) -> Run:
+) -> RecordedRun:
     """What `read_run` would give if these results were written to a file."""
     entries = (
-        Entry(
+        RecordedResult(
             id=result.id,
             status=result.status,
             op=result.op,
@@ -127,4 +127,4 @@ def run_of(
         for result in results
     )
     machine = Machine(name=adapter.name, backend=adapter.backend, type=adapter.type, driver=adapter.driver)
-    return Run(results=tuple(entries), device=machine, cache=cache, profile=profile, label="this run")
+    return RecordedRun(results=tuple(entries), device=machine, cache=cache, profile=profile, label="this run")

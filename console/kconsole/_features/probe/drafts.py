@@ -50,7 +50,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Offer:
+class LegalAnswer:
     """What a legal variant would do."""
 
     variant: int
@@ -89,8 +89,8 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
     return Draft(Call(inputs, outputs, attrs), written, data_dependent=counted)
 
 
-def ask(op: Op, variant: int, draft: Draft, selector: Selector) -> Offer | None:
-    """None where the variant is wrong. Nothing is rendered, so an offer may yet pass a limit."""
+def ask(op: Op, variant: int, draft: Draft, selector: Selector) -> LegalAnswer | None:
+    """None where the variant is wrong. Nothing is rendered, so an answer may yet pass a limit."""
     call = draft.call
     if not any(tensor.size for tensor in call.outputs.values()):
         return None
@@ -102,9 +102,9 @@ def ask(op: Op, variant: int, draft: Draft, selector: Selector) -> Offer | None:
         passes = answer.passes if isinstance(answer, Slow) else answer
         if any(step.iterations > selector.adapter.device.limits["maxLoopIterations"] for step in passes):
             return None
-        return Offer(variant, isinstance(answer, Slow), [s for s in passes if workgroup_count(s) != 0])
+        return LegalAnswer(variant, isinstance(answer, Slow), [s for s in passes if workgroup_count(s) != 0])
     except (Exception, SystemExit):
-        return Offer(variant, False, ())  # It does not object, and the run reports what it raised.
+        return LegalAnswer(variant, False, ())  # It does not object, and the run reports what it raised.
 
 
 def plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kconsole._api.op import WORKGROUP_SIZE, Op
 from kconsole._features.probe import thresholds
-from kconsole._features.probe.drafts import Draft, Offer
+from kconsole._features.probe.drafts import Draft, LegalAnswer
 from kconsole._features.probe.space import Point, Space
 from kconsole._features.probe.specials import combinations, held, with_specials
 from kconsole._load.cases.parse import parse_case
@@ -57,7 +57,7 @@ def _sizes(space: Space, mix: tuple[str, ...]) -> Iterator[Point]:
     """
     first = mix == space.mixes[0]
     steps = [
-        step for point in space.points(mix, 4096) for offer in space.offers(point) for step in offer.passes
+        step for point in space.points(mix, 4096) for answer in space.answers(point) for step in answer.passes
     ]
     sizes = [np.prod(step.workgroup_size) for step in steps if step.workgroup_size]
     workgroup = int(statistics.mode(sizes or [WORKGROUP_SIZE.default]))
@@ -75,7 +75,7 @@ def _covering(
 ) -> Iterator[Point]:
     """The first point, and each further one at which some variant is legal for the first time under `key`."""
     for number, point in enumerate(points):
-        new = {(key, offer.variant) for offer in space.offers(point)} - reached
+        new = {(key, answer.variant) for answer in space.answers(point)} - reached
         if new or number == 0:
             reached |= new
             yield point
@@ -91,7 +91,7 @@ def _edges(space: Space, layouts: list[tuple[str, ...]]) -> Iterator[Point]:
     for mix in layouts:
         for example in space.examples:
             for point in thresholds.changes(space, Point(mix, example, 0)):
-                key = point.size, tuple((o.variant, o.slow, len(o.passes)) for o in space.offers(point))
+                key = point.size, tuple((o.variant, o.slow, len(o.passes)) for o in space.answers(point))
                 smallest[key] = min(smallest.get(key, point), point, key=space.elements)
     yield from smallest.values()
 
@@ -113,7 +113,7 @@ def _tunables(space: Space, layouts: list[tuple[str, ...]], edges: list[Point]) 
         (t.name, value) for t in space.op.tunables for value in thresholds.ends(t) if value != t.default
     ]
     beyond = sorted(
-        {tuple(o.variant for o in space.offers(p)): p for p in edges}.values(), key=space.elements
+        {tuple(o.variant for o in space.answers(p)): p for p in edges}.values(), key=space.elements
     )
     for turn, setting in enumerate(settings):
         unreached = set(range(len(space.op.variants)))
@@ -133,16 +133,18 @@ def _affected(
     for point in pool:
         tuned = replace(point, tunables=(setting,))
         changed = {
-            v for v in waiting if _passes(space.offer(tuned, v)) not in (None, _passes(space.offer(point, v)))
+            v
+            for v in waiting
+            if _passes(space.answer(tuned, v)) not in (None, _passes(space.answer(point, v)))
         }
         if changed:
             waiting -= changed
             yield tuned
 
 
-def _passes(offer: Offer | None) -> str | None:
+def _passes(answer: LegalAnswer | None) -> str | None:
     """As text, since a uniform may be NaN."""
-    return repr(offer.passes) if offer else None
+    return repr(answer.passes) if answer else None
 
 
 def _specials(space: Space, layouts: list[tuple[str, ...]]) -> dict[str, Draft]:

@@ -11,12 +11,12 @@ import numpy as np
 
 from kconsole._api.op import Example, Op
 from kconsole._base.errors import Invalid, PluginError
-from kconsole._features.probe.drafts import Draft, Offer, ask, make_draft
+from kconsole._features.probe.drafts import Draft, LegalAnswer, ask, make_draft
 from kconsole._load.plugins.blame import broken
 from kconsole._load.plugins.guard import guarded
 from kconsole._plan.selector import Selector
 
-ORDINARY = 12
+ORDINARY_SIZE = 12
 """A size at which every example should be valid."""
 
 
@@ -48,11 +48,11 @@ class Space:
         self._free = [port for port in self._ports if port.like is None]
         self._examples: dict[int, list[Example]] = {}
         self._drafts: dict[Point, Draft | Invalid] = {}
-        self._offers: dict[tuple[Point, int], Offer | None] = {}
+        self._answers: dict[tuple[Point, int], LegalAnswer | None] = {}
 
     @cached_property
     def examples(self) -> range:
-        return range(len(self._examples_at(ORDINARY)))
+        return range(len(self._examples_at(ORDINARY_SIZE)))
 
     @cached_property
     def mixes(self) -> list[tuple[str, ...]]:
@@ -63,12 +63,12 @@ class Space:
         mixes += [(*first[:i], d, *first[i + 1 :]) for i, port in enumerate(self._free) for d in port.dtypes]
         mixes = list(dict.fromkeys([first, *mixes]))
         for example in self.examples:
-            attempts = [self._attempt(Point(mix, example, ORDINARY)) for mix in mixes]
+            attempts = [self._attempt(Point(mix, example, ORDINARY_SIZE)) for mix in mixes]
             if all(isinstance(attempt, Invalid) for attempt in attempts):
                 raise self._fault(
-                    ValueError(f"example {example} at size {ORDINARY} is not valid: {attempts[0]}")
+                    ValueError(f"example {example} at size {ORDINARY_SIZE} is not valid: {attempts[0]}")
                 )
-        return [mix for mix in mixes if any(self.points(mix, ORDINARY))]
+        return [mix for mix in mixes if any(self.points(mix, ORDINARY_SIZE))]
 
     def points(self, dtypes: tuple[str, ...], size: int, turn: int = 0) -> Iterator[Point]:
         """The valid examples at a size, starting from the one numbered `turn`."""
@@ -86,15 +86,15 @@ class Space:
         draft = self.draft(point)
         return draft.elements if draft else 0
 
-    def offer(self, point: Point, variant: int) -> Offer | None:
-        if (point, variant) not in self._offers:
+    def answer(self, point: Point, variant: int) -> LegalAnswer | None:
+        if (point, variant) not in self._answers:
             draft = self.draft(point)
-            self._offers[point, variant] = ask(self.op, variant, draft, self._selector) if draft else None
-        return self._offers[point, variant]
+            self._answers[point, variant] = ask(self.op, variant, draft, self._selector) if draft else None
+        return self._answers[point, variant]
 
-    def offers(self, point: Point) -> list[Offer]:
+    def answers(self, point: Point) -> list[LegalAnswer]:
         """Of the legal variants, in the selector's order."""
-        return [offer for variant in range(len(self.op.variants)) if (offer := self.offer(point, variant))]
+        return [answer for variant in range(len(self.op.variants)) if (answer := self.answer(point, variant))]
 
     def _attempt(self, point: Point) -> Draft | Invalid:
         if point not in self._drafts:
@@ -145,7 +145,7 @@ class Space:
                     raise TypeError(f"it gave {name!r}, which is not an input")
                 if not hosts[name] and not all(isinstance(n, int | np.integer) for n in shape):
                     raise TypeError(f"it gave {shape!r} for {name!r}, not a shape")
-        if size == ORDINARY and not examples:
+        if size == ORDINARY_SIZE and not examples:
             raise TypeError(f"it gave none at size {size}")
         return examples
 

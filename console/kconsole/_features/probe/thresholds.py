@@ -33,9 +33,9 @@ def changes(space: Space, start: Point) -> Iterator[Point]:
     """Both sides of each size at which the winner, the legal variants or their passes change."""
 
     def decision(size: int) -> Hashable:
-        found = space.offers(replace(start, size=size))
-        winner = min(found, key=lambda offer: offer.slow, default=None)
-        return winner and winner.variant, tuple((offer.variant, len(offer.passes)) for offer in found)
+        found = space.answers(replace(start, size=size))
+        winner = min(found, key=lambda answer: answer.slow, default=None)
+        return winner and winner.variant, tuple((answer.variant, len(answer.passes)) for answer in found)
 
     ladder = [1 << n for n in range(3, MOST_ELEMENTS.bit_length())]
     ladder = [size for size in ladder if space.elements(replace(start, size=size)) <= MOST_ELEMENTS]
@@ -68,7 +68,9 @@ def folds(space: Space) -> Iterator[Point]:
     limit = space.device.limits["maxComputeWorkgroupsPerDimension"]
     cheapest = {}
     for variant in range(len(space.op.variants)):
-        starts = [_crowded(space, point, variant) for point in space.points(space.mixes[0], 1 << 14)]
+        starts = [
+            _with_most_workgroups(space, point, variant) for point in space.points(space.mixes[0], 1 << 14)
+        ]
         # An odd count leaves the folded grid a spare workgroup, which must do nothing.
         found = [point for start in starts if (point := _first_past(space, start, variant, limit + 1))]
         if found:
@@ -86,16 +88,16 @@ def folds(space: Space) -> Iterator[Point]:
 
 def _workgroups(space: Space, point: Point, variant: int) -> int:
     """The most of any pass whose grid the engine folds."""
-    offer = space.offer(point, variant)
-    counts = (step.workgroups for step in offer.passes if not step.plain) if offer else ()
+    answer = space.answer(point, variant)
+    counts = (step.workgroups for step in answer.passes if not step.plain) if answer else ()
     return max((int(count) for count in counts if isinstance(count, Integral)), default=0)
 
 
-def _crowded(space: Space, point: Point, variant: int) -> Point:
+def _with_most_workgroups(space: Space, point: Point, variant: int) -> Point:
     """With the tunables that give the variant the most workgroups."""
     for tunable in space.op.tunables:
-        rivals = [replace(point, tunables=(*point.tunables, (tunable.name, v))) for v in ends(tunable)]
-        point = max([point, *rivals], key=lambda rival: _workgroups(space, rival, variant))
+        others = [replace(point, tunables=(*point.tunables, (tunable.name, v))) for v in ends(tunable)]
+        point = max([point, *others], key=lambda other: _workgroups(space, other, variant))
     return point
 
 

@@ -11,8 +11,8 @@ SECONDS_A_CASE = 20.0
 """The budget where none is given."""
 FEWEST_TRIALS = 5
 """A case may overrun its share for these: a thin search of every case would tune none."""
-FINAL_TRIALS = 8
-"""About what the races at the end cost, in trials."""
+RESERVED_TRIALS = 8
+"""About what the halving and the confirmation cost, in trials."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ class Budget:
         return time.monotonic() > self.case_ends
 
     def allows_trial(self, trials: Sequence[float]) -> bool:
-        """Whether one more would leave time for the races. `trials` holds the seconds of those so far."""
+        """Whether one more would leave the reserved time. `trials` holds the seconds of those so far."""
         typical = statistics.median_low(trials)
         if len(trials) < FEWEST_TRIALS:
             return self.left > typical
-        return time.monotonic() + min(FINAL_TRIALS * typical, self.share / 2) < self.case_ends
+        return time.monotonic() + min(RESERVED_TRIALS * typical, self.share / 2) < self.case_ends
 
-    def patience(self, timeout: float, first_trial: float | None) -> float:
+    def trial_timeout(self, timeout: float, first_trial: float | None) -> float:
         """How long one trial may take, so that a candidate that hangs does not use up the budget."""
         if first_trial is None:
             return min(timeout, max(self.left, 5.0))

@@ -10,12 +10,12 @@ from kconsole._base.errors import Notice
 from kconsole._model.events import RunEnded, RunStarted
 from kconsole._model.results import Result
 
-State: TypeAlias = Literal["contender", "dropped", "wrong", "error"]
-Outcome: TypeAlias = Literal["saved", "faster", "default", "failed", "skipped", "out of time"]
+CandidateState: TypeAlias = Literal["kept", "dropped", "wrong", "error"]
+TuneOutcome: TypeAlias = Literal["saved", "faster", "default", "failed", "skipped", "out of time"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class Candidate:
     """One candidate: a variant under some tunables, and all other settings that give the same plan."""
 
     variant: str
@@ -23,7 +23,7 @@ class Standing:
     """Every tunable of the op."""
     label: str
     """The variant, and the tunables that differ from the default's."""
-    state: State
+    state: CandidateState
     """`dropped`: right, but slower than others. `error`: it did not compile, crashed or hung."""
     time_us: float | None = None
     reason: str = ""
@@ -34,11 +34,11 @@ class Standing:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The state of one case's search: contenders, the dropped, then those that cannot win."""
+    """The state of one case's search: the kept candidates, the dropped, then those that cannot win."""
 
     id: str
-    standings: tuple[Standing, ...]
-    stage: Literal["searching", "racing", "confirming"]
+    candidates: tuple[Candidate, ...]
+    stage: Literal["searching", "halving", "confirming"]
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class Tuned:
     """The end of one case's search."""
 
     id: str
-    outcome: Outcome
+    outcome: TuneOutcome
     """`faster`: a winner that was not saved. `failed`: the default itself is wrong or erred."""
     message: str
-    standings: tuple[Standing, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
     complete: bool = False
     """Whether the whole space was tried."""
     speedup: float | None = None
@@ -60,7 +60,7 @@ class Tuned:
         """The check of what later runs will use: the winner, else the default."""
         if self.outcome == "out of time":
             return None
-        return next((s.result for s in self.standings if self.speedup or s.default), None)
+        return next((s.result for s in self.candidates if self.speedup or s.default), None)
 
 
 TuneEvent: TypeAlias = RunStarted | Ranking | Tuned | Notice | RunEnded

@@ -9,8 +9,8 @@ from collections.abc import Generator, Iterator, Sequence
 from kconsole._base.errors import KconsoleError, Notice
 from kconsole._base.text import duration
 from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
-from kconsole._features.tune.contest import Contest, Duel, Stopped
-from kconsole._features.tune.events import Outcome, Tuned, TuneEvent
+from kconsole._features.tune.case_search import CaseSearch, PairedTiming, Stopped
+from kconsole._features.tune.events import Tuned, TuneEvent, TuneOutcome
 from kconsole._features.tune.space import Frontier, axes_of
 from kconsole._load.tunables import values_of
 from kconsole._load.tunings import Tuning, Tunings, key_of, record, source_hash
@@ -36,8 +36,8 @@ def tune(
         for index, case in enumerate(cases):
             if engine.stops != stops:
                 break
-            contest = Contest(engine, case, options, Budget.for_next(run_ends, len(cases) - index), stops)
-            for event in _tune_case(contest):
+            search = CaseSearch(engine, case, options, Budget.for_next(run_ends, len(cases) - index), stops)
+            for event in _tune_case(search):
                 if not isinstance(event, Notice):
                     yield event
                 elif event not in said:
@@ -55,9 +55,9 @@ def _saved(options: RunOptions) -> Tunings:
     return Tunings.load(options.tuning) if options.tuning else Tunings({})
 
 
-def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
-    engine, case, options = contest.engine, contest.case, contest.options
-    if contest.budget.left <= 0:
+def _tune_case(search: CaseSearch) -> Iterator[TuneEvent]:
+    engine, case, options = search.engine, search.case, search.options
+    if search.budget.left <= 0:
         yield Tuned(case.id, "out of time", "The budget was spent before its turn.")
         return
     # The default is what a run gets without flags, so only the project's overrides count for it.
@@ -72,17 +72,17 @@ def _tune_case(contest: Contest) -> Iterator[TuneEvent]:
     op, adapter = engine.op(case.op), engine.adapter()
     axes, notices = axes_of(op, case, asked.tunables)
     yield from notices
-    contest.enter(default.chosen[0], values_of(default.tunables))
-    yield contest.ranking()
+    search.evaluate(default.chosen[0], values_of(default.tunables))
+    yield search.ranking()
     if (old := _saved(options).lookup(adapter, case)) and (tuned := old.settings(op)) is not None:
         tunables = values_of(default.tunables) | tuned
-        if old.holds_for(contest.ask(old.variant, tunables)):
-            contest.enter(old.variant, tunables)
-            yield contest.ranking()
+        if old.holds_for(search.ask(old.variant, tunables)):
+            search.evaluate(old.variant, tunables)
+            yield search.ranking()
     frontier = Frontier(variants, axes, values_of(asked.tunables))
-    yield from contest.explore(frontier)
-    outcome, message, speedup = yield from _decide(contest, frontier.exhausted)
-    yield Tuned(case.id, outcome, message, contest.ranking().standings, frontier.exhausted, speedup)
+    yield from search.search_best_first(frontier)
+    outcome, message, speedup = yield from _decide(search, frontier.exhausted)
+    yield Tuned(case.id, outcome, message, search.ranking().candidates, frontier.exhausted, speedup)
 
 
 def _why_not(case: Case, default: Planned) -> str | None:
@@ -95,45 +95,45 @@ def _why_not(case: Case, default: Planned) -> str | None:
 
 
 def _decide(
-    contest: Contest, complete: bool
-) -> Generator[TuneEvent, None, tuple[Outcome, str, float | None]]:
-    default = contest.standings[contest.default]
+    search: CaseSearch, complete: bool
+) -> Generator[TuneEvent, None, tuple[TuneOutcome, str, float | None]]:
+    default = search.candidates[search.default]
     if default.time_us is None:
-        if default.result and default.result.cause == "timeout" and contest.budget.left <= 0:
+        if default.result and default.result.cause == "timeout" and search.budget.left <= 0:
             return "out of time", "The budget was spent before the default had run.", None
         return "failed", f"The default, {default.label}, does not pass, and a tuning would hide that.", None
-    if not complete and len(contest.standings) == 1 and contest.budget.left < contest.budget.share / 2:
-        return "out of time", "The budget was spent before any rival had run.", None
+    if not complete and len(search.candidates) == 1 and search.budget.left < search.budget.share / 2:
+        return "out of time", "The budget was spent before any other candidate had run.", None
 
-    yield from contest.heats()
-    final = yield from contest.finals()
-    path = contest.options.tuning
-    key = key_of(contest.engine.adapter(), contest.case)
-    if final is None or not final[1].won:
+    yield from search.halve()
+    confirmed = yield from search.confirm()
+    path = search.options.tuning
+    key = key_of(search.engine.adapter(), search.case)
+    if confirmed is None or not confirmed[1].faster:
         message = f"The default, {default.label}, stays: "
-        if final is None:
+        if confirmed is None:
             message += "nothing tried is faster."
         else:
-            message += f"{_against(contest.standings[final[0]].label, final[1])}, is no clear win."
+            message += f"{_against(search.candidates[confirmed[0]].label, confirmed[1])}, is no clear win."
         if path and record(path, key, None):
             message += " Its earlier tuning was removed."
         return "default", message, None
 
-    winner, duel = contest.standings[final[0]], final[1]
-    message = _against(winner.label, duel) + "."
+    winner, pair = search.candidates[confirmed[0]], confirmed[1]
+    message = _against(winner.label, pair) + "."
     if path is None:
-        return "faster", f"{message} Not saved, as there is no tuning file.", duel.speedup
+        return "faster", f"{message} Not saved, as there is no tuning file.", pair.speedup
     tuning = Tuning(
         variant=winner.variant,
         tunables=dict(winner.tunables),
-        source=source_hash(contest.plans[final[0]]),
-        time_us=round(duel.winner.median_us, 3),
-        default_us=round(duel.default.median_us, 3),
+        source=source_hash(search.plans[confirmed[0]]),
+        time_us=round(pair.candidate.median_us, 3),
+        default_us=round(pair.default.median_us, 3),
     )
     record(path, key, tuning)
-    return "saved", message, duel.speedup
+    return "saved", message, pair.speedup
 
 
-def _against(label: str, duel: Duel) -> str:
-    times = f"{duration(duel.winner.median_us)} against {duration(duel.default.median_us)}"
-    return f"{label}, at {duel.speedup:.2f} times the default's speed ({times}, noise {duel.noise:.1%})"
+def _against(label: str, pair: PairedTiming) -> str:
+    times = f"{duration(pair.candidate.median_us)} against {duration(pair.default.median_us)}"
+    return f"{label}, at {pair.speedup:.2f} times the default's speed ({times}, noise {pair.noise:.1%})"

@@ -50,14 +50,14 @@ def axes_of(op: OpInfo, case: Case, settings: Mapping[str, Setting]) -> tuple[Ax
 
 
 @dataclass(frozen=True)
-class Point:
+class Configuration:
     variant: str
     indices: tuple[int, ...]
     """One for each axis."""
 
 
 class Frontier:
-    """Hands out every point of a space once: each variant, then the neighbours of the best so far.
+    """Hands out every configuration once: each variant, then the neighbours of the best so far.
 
     A neighbour differs in one tunable. The space is never listed, so its size costs nothing.
     """
@@ -65,39 +65,39 @@ class Frontier:
     def __init__(self, variants: Sequence[str], axes: Axes, start: Mapping[str, Any]) -> None:
         self._axes = axes
         self._order = itertools.count()
-        self._queue: list[tuple[float, int, Point]] = []
-        self._costs: dict[Point, float] = {}
-        self._taken: set[Point] = set()
+        self._queue: list[tuple[float, int, Configuration]] = []
+        self._costs: dict[Configuration, float] = {}
+        self._taken: set[Configuration] = set()
         indices = tuple(axis.index(start[name]) if start[name] in axis else 0 for name, axis in axes.items())
         for variant in variants:
-            self._offer(Point(variant, indices), 0.0)
+            self._push(Configuration(variant, indices), 0.0)
 
     @property
     def exhausted(self) -> bool:
         return len(self._taken) == len(self._costs)
 
-    def take(self) -> tuple[Point, float]:
-        """The most promising point, and the cost of the neighbour that recommends it (0 if none does)."""
+    def take(self) -> tuple[Configuration, float]:
+        """The most promising configuration, and the cost of the neighbour that led to it (0 if none did)."""
         while True:
-            cost, _, point = heapq.heappop(self._queue)
-            if point not in self._taken:
-                self._taken.add(point)
-                return point, cost
+            cost, _, config = heapq.heappop(self._queue)
+            if config not in self._taken:
+                self._taken.add(config)
+                return config, cost
 
-    def rate(self, point: Point, cost: float) -> None:
-        """Say how good a point was, lower being better. Its neighbours wait their turn accordingly."""
+    def rate(self, config: Configuration, cost: float) -> None:
+        """Say how good a configuration was, lower being better. Its neighbours are queued at that cost."""
         for position, axis in enumerate(self._axes.values()):
-            for index in _near(point.indices[position], len(axis)):
-                indices = (*point.indices[:position], index, *point.indices[position + 1 :])
-                self._offer(Point(point.variant, indices), cost)
+            for index in _near(config.indices[position], len(axis)):
+                indices = (*config.indices[:position], index, *config.indices[position + 1 :])
+                self._push(Configuration(config.variant, indices), cost)
 
-    def tunables(self, point: Point) -> dict[str, Any]:
-        return {name: axis[i] for (name, axis), i in zip(self._axes.items(), point.indices, strict=True)}
+    def tunables(self, config: Configuration) -> dict[str, Any]:
+        return {name: axis[i] for (name, axis), i in zip(self._axes.items(), config.indices, strict=True)}
 
-    def _offer(self, point: Point, cost: float) -> None:
-        if point not in self._costs or cost < self._costs[point]:
-            self._costs[point] = cost
-            heapq.heappush(self._queue, (cost, next(self._order), point))
+    def _push(self, config: Configuration, cost: float) -> None:
+        if config not in self._costs or cost < self._costs[config]:
+            self._costs[config] = cost
+            heapq.heappush(self._queue, (cost, next(self._order), config))
 
 
 def _near(index: int, length: int) -> Iterator[int]:

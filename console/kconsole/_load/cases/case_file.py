@@ -13,7 +13,7 @@ from kconsole._base.files import read_json, read_toml
 from kconsole._base.text import masked, show
 from kconsole._load.cases.parse import DEFAULT_PRESET, Shared, read_space
 from kconsole._load.cases.sources import Fixtures
-from kconsole._load.cases.sweeps import Budget, Point, expand
+from kconsole._load.cases.sweeps import Combination, SweepQuota, expand
 
 FILE_KEYS = ("cases", "op", "fixtureArrays", "tunableSpace", "usageCase", "$schema")
 
@@ -25,7 +25,7 @@ class RawCase:
     position: int
     """The index of the item in the file."""
     raw: Any
-    point: Point | None = None
+    point: Combination | None = None
     fault: InputError | None = None
     """Why the item's sweep could not be expanded."""
 
@@ -80,7 +80,7 @@ def read_case_file(path: Path) -> CaseFile:
 
 
 def _raw_cases(path: Path, items: Sequence[Any]) -> Iterator[RawCase]:
-    budget = Budget()
+    budget = SweepQuota()
     for position, raw in enumerate(items):
         if not isinstance(raw, Mapping) or raw.get("sweep") is None:
             yield RawCase(position, raw)

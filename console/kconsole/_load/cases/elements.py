@@ -8,13 +8,13 @@ import numpy as np
 
 from kconsole._api.tensor import Array, Tensor, ceil_div
 from kconsole._base.arrays import cast
-from kconsole._load.cases.sources import Source
+from kconsole._load.cases.sources import DataSource
 
 CHUNK = 2**16
 """Elements computed in float64 at a time. It has no effect on their values."""
 
 
-def generate(source: Source, tensor: Tensor) -> Array:
+def generate(source: DataSource, tensor: Tensor) -> Array:
     """The elements, in the tensor's dtype and shape. A constant is a read-only view of one element."""
     size = tensor.size
     if size == 0:
@@ -33,7 +33,7 @@ def generate(source: Source, tensor: Tensor) -> Array:
     return flat.reshape(tensor.shape)
 
 
-def _chunk(source: Source, tensor: Tensor, start: int, stop: int, rng: np.random.Generator) -> Any:
+def _chunk(source: DataSource, tensor: Tensor, start: int, stop: int, rng: np.random.Generator) -> Any:
     p, count = source.parameters, stop - start
     match source.kind:
         case "normal":

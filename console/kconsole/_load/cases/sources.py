@@ -37,7 +37,7 @@ _DEFAULTS = {"scale": 1.0, "offset": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class DataSource:
     """A recipe for elements."""
 
     kind: str
@@ -70,7 +70,7 @@ class Fixtures:
 
 def read_data(
     raw: Any, tensor: Tensor, where: str, fixtures: Fixtures, warn: Warn
-) -> tuple[Source, Mapping[str, Any]]:
+) -> tuple[DataSource, Mapping[str, Any]]:
     """The source that a `data` table gives, and the table with its `$ref` resolved."""
     data = fields.table(raw, where)
     kind = fields.choice(data.get("kind"), DATA_KEYS, f"{where}.kind", "kinds")
@@ -78,11 +78,11 @@ def read_data(
     if kind == "constant":
         return _constant(data, tensor, where, warn), data
     if kind == "linspace" and tensor.dtype == "int64":
-        return Source(
+        return DataSource(
             kind, {key: fields.int64(data.get(key), f"{where}.{key}") for key in DATA_KEYS[kind]}
         ), data
     if kind in ("linspace", "fillFloat32"):
-        return Source(kind, _finite(data, DATA_KEYS[kind], where)), data
+        return DataSource(kind, _finite(data, DATA_KEYS[kind], where)), data
     where = f"{where}.values"
     written, values = fixtures.resolve(data.get("values"), where, tensor.dtype == "int64")
     if kind == "values" and values.size != tensor.size:
@@ -97,7 +97,7 @@ def dist_keys(dist: str, dtype: str) -> tuple[str, ...]:
     return ("min", "max", "signed") if dist == "uniform" and dtype not in FLOATS else DIST_KEYS[dist]
 
 
-def read_dist(dist: str, raw: Mapping[str, Any], tensor: Tensor, where: str, warn: Warn) -> Source:
+def read_dist(dist: str, raw: Mapping[str, Any], tensor: Tensor, where: str, warn: Warn) -> DataSource:
     seed = read_seed(raw, tensor.name, where)
     match dist:
         case "constant":
@@ -105,21 +105,23 @@ def read_dist(dist: str, raw: Mapping[str, Any], tensor: Tensor, where: str, war
         case "empty" if tensor.size:
             raise Invalid(f"{where}.dist", f"is 'empty', but this input holds {tensor.size} elements.")
         case "empty":
-            return Source("cycle", {"values": np.empty(0)})
+            return DataSource("cycle", {"values": np.empty(0)})
         case "uniform" if tensor.dtype == "bool":
-            return Source("randint", {"min": 0, "max": 2}, seed)
+            return DataSource("randint", {"min": 0, "max": 2}, seed)
         case "uniform" if tensor.dtype not in FLOATS:
-            return Source("randint", _bounds({"max": DEFAULT_INTEGER_BOUND, **raw}, tensor, where), seed)
+            return DataSource("randint", _bounds({"max": DEFAULT_INTEGER_BOUND, **raw}, tensor, where), seed)
         case "randint":
-            return Source(dist, _bounds(raw, tensor, where), seed)
+            return DataSource(dist, _bounds(raw, tensor, where), seed)
         case "normal" | "uniform":
-            return Source(dist, _finite(raw, ("scale", "offset"), where), seed)
+            return DataSource(dist, _finite(raw, ("scale", "offset"), where), seed)
         case "linearMod":
             mod = fields.whole(raw.get("mod"), f"{where}.mod", 1, 2**32)
-            return Source(dist, {"mod": mod, "step": fields.whole(raw.get("step", 1), f"{where}.step") % mod})
+            return DataSource(
+                dist, {"mod": mod, "step": fields.whole(raw.get("step", 1), f"{where}.step") % mod}
+            )
         case "q4pair":
-            return Source("randint", {"min": 0, "max": 256}, seed)
-    return Source(dist, {}, seed)
+            return DataSource("randint", {"min": 0, "max": 256}, seed)
+    return DataSource(dist, {}, seed)
 
 
 def read_seed(raw: Mapping[str, Any], port: str, where: str) -> int:
@@ -128,14 +130,14 @@ def read_seed(raw: Mapping[str, Any], port: str, where: str) -> int:
     return zlib.crc32(port.encode()) if seed is None else fields.whole(seed, f"{where}.seed", 0)
 
 
-def default_source(tensor: Tensor, seed: int) -> Source:
+def default_source(tensor: Tensor, seed: int) -> DataSource:
     """For an input that neither the case nor the op describes."""
     if tensor.dtype in FLOATS:
-        return Source("uniform", {"scale": 2.0, "offset": -1.0}, seed)
+        return DataSource("uniform", {"scale": 2.0, "offset": -1.0}, seed)
     if tensor.dtype == "int64":
-        return Source("uniformBits", {}, seed)
+        return DataSource("uniformBits", {}, seed)
     high = 2 if tensor.dtype == "bool" else DEFAULT_INTEGER_BOUND
-    return Source("randint", {"min": -high if tensor.dtype.startswith("int") else 0, "max": high}, seed)
+    return DataSource("randint", {"min": -high if tensor.dtype.startswith("int") else 0, "max": high}, seed)
 
 
 def _finite(raw: Mapping[str, Any], keys: tuple[str, ...], where: str) -> dict[str, float]:
@@ -150,13 +152,13 @@ def _bounds(raw: Mapping[str, Any], tensor: Tensor, where: str) -> dict[str, int
     return {"min": low, "max": fields.whole(raw.get("max"), f"{where}.max", low + 1, 2**53)}
 
 
-def _constant(raw: Mapping[str, Any], tensor: Tensor, where: str, warn: Warn) -> Source:
+def _constant(raw: Mapping[str, Any], tensor: Tensor, where: str, warn: Warn) -> DataSource:
     where = f"{where}.value"
     read = fields.int64 if tensor.dtype == "int64" else fields.number
     return _cycle(np.array([read(raw.get("value"), where)]), tensor, where, warn)
 
 
-def _cycle(values: Array, tensor: Tensor, where: str, warn: Warn) -> Source:
+def _cycle(values: Array, tensor: Tensor, where: str, warn: Warn) -> DataSource:
     if tensor.dtype not in (*FLOATS, "int64") and values.size:
         broken = ~np.isfinite(values) | (values != np.rint(values))
         if broken.any():
@@ -165,7 +167,7 @@ def _cycle(values: Array, tensor: Tensor, where: str, warn: Warn) -> Source:
             limits = np.iinfo(tensor.dtype)
             if values.min() < limits.min or values.max() > limits.max:
                 warn(where, f"leaves the range of {tensor.dtype}, and wraps around.")
-    return Source("cycle", {"values": values})
+    return DataSource("cycle", {"values": values})
 
 
 def _int64s(raw: Any, where: str) -> Array:

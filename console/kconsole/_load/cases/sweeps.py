@@ -27,11 +27,11 @@ MAX_VARIABLES = 64
 MAX_DOLLARS = 1000
 MAX_EXPONENT = 63
 
-Point: TypeAlias = Mapping[str, Any]
+Combination: TypeAlias = Mapping[str, Any]
 
 
 @dataclass
-class Budget:
+class SweepQuota:
     """What the sweeps of one file may still expand to."""
 
     cases: int = MAX_CASES
@@ -41,7 +41,7 @@ class Budget:
 @dataclass(frozen=True)
 class _Sweep:
     count: int
-    points: Iterable[Point]
+    points: Iterable[Combination]
     """An iterator for axes, so that no point is made before the limits are checked."""
     bytes: Mapping[str, int]
     """For each variable, the size of its values in all the points together."""
@@ -62,7 +62,7 @@ _Slots: TypeAlias = "_Slot | dict[Any, _Slots]"
 """The parts of a case that lead to a slot, by key or index."""
 
 
-def expand(raw: Mapping[str, Any], budget: Budget) -> list[tuple[Point, dict[str, Any]]]:
+def expand(raw: Mapping[str, Any], budget: SweepQuota) -> list[tuple[Combination, dict[str, Any]]]:
     """Each point of the case's sweep with its case, whose `vars` hold the point. Raises `Invalid`."""
     if "name" not in fields.table(raw, ""):
         raise fields.missing(raw, "name", "")
@@ -82,7 +82,7 @@ def expand(raw: Mapping[str, Any], budget: Budget) -> list[tuple[Point, dict[str
     budget.cases -= sweep.count
     budget.bytes -= size
 
-    cases: dict[str, tuple[Point, dict[str, Any]]] = {}
+    cases: dict[str, tuple[Combination, dict[str, Any]]] = {}
     for index, point in enumerate(sweep.points):
         values = {**defaults, **point}
         if absent := [name for name in uses if name not in values]:
@@ -95,11 +95,11 @@ def expand(raw: Mapping[str, Any], budget: Budget) -> list[tuple[Point, dict[str
     return list(cases.values())
 
 
-def _read_sweep(raw: Any, budget: Budget) -> _Sweep:
+def _read_sweep(raw: Any, budget: SweepQuota) -> _Sweep:
     if not isinstance(raw, Mapping | list):
         raise fields.unexpected("sweep", "a table of axes or a list of points", raw)
     sizes = Counter[str]()
-    points: Iterable[Point]
+    points: Iterable[Combination]
     if isinstance(raw, list):
         count = len(raw)
         _check_cases(count, budget)
@@ -120,14 +120,14 @@ def _read_sweep(raw: Any, budget: Budget) -> _Sweep:
     return _Sweep(count, points, sizes)
 
 
-def _check_cases(count: int, budget: Budget) -> None:
+def _check_cases(count: int, budget: SweepQuota) -> None:
     if count > budget.cases:
         limit = f"the limit of {MAX_CASES:,} cases for the sweeps of a file"
         earlier = f" Earlier sweeps have {MAX_CASES - budget.cases:,}." * (budget.cases < MAX_CASES)
         raise Invalid("sweep", f"has {count:,} points, which passes {limit}.{earlier}")
 
 
-def _check_bytes(size: int, budget: Budget) -> None:
+def _check_bytes(size: int, budget: SweepQuota) -> None:
     if size > budget.bytes:
         limit = f"the limit of {MAX_BYTES >> 20} MiB for the sweeps of a file"
         earlier = f" Earlier sweeps take {MAX_BYTES - budget.bytes:,} bytes." * (budget.bytes < MAX_BYTES)
@@ -201,7 +201,7 @@ def _each(slots: _Slots) -> Iterator[_Slot]:
             yield from _each(inner)
 
 
-def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults: Point) -> Counter[str]:
+def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults: Combination) -> Counter[str]:
     """How often the case substitutes each variable. Raises `Invalid` at an unknown or an unused one."""
     known, uses = {**sweep.bytes, **defaults}, Counter[str]()
     for slot in _each(slots):
@@ -219,7 +219,7 @@ def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults:
     return uses
 
 
-def _fill(value: Any, slots: _Slots, values: Point) -> Any:
+def _fill(value: Any, slots: _Slots, values: Combination) -> Any:
     """The value with its variables substituted. The parts that have none are shared, not copied."""
     if isinstance(slots, _Slot):
         if slots.whole:
@@ -239,6 +239,6 @@ def _text(value: Any, variable: str, field: str) -> str:
     return "x".join(part if isinstance(part, str) else json.dumps(part).removesuffix(".0") for part in parts)
 
 
-def _naming_remedy(first: Point, second: Point) -> str:
+def _naming_remedy(first: Combination, second: Combination) -> str:
     differing = [name for name in {**first, **second} if first.get(name) != second.get(name)]
     return f"They differ in {', '.join(differing)}." if differing else "They are the same point."

@@ -14,7 +14,7 @@ from kconsole._model.plan import Origin
 from kconsole._plan.shader.templates import TemplateError, read_plain, render
 from kconsole._wgsl import Directive, Module, WgslError, parse
 
-Line: TypeAlias = tuple[str, Origin | None]
+SourceLine: TypeAlias = tuple[str, Origin | None]
 
 _DECLARATIONS = Path(__file__).with_name("declarations.wgsl.jinja")
 _EXTENSIONS = {"f16": "shader-f16", "subgroups": "subgroups"}
@@ -29,7 +29,7 @@ class Shader:
     features: frozenset[str]
     """Those that it needs of the device."""
     module: Module
-    parsed: Sequence[Line]
+    parsed: Sequence[SourceLine]
     """The lines that `module` counts in. They lack the `enable` lines that the engine adds."""
 
     def where(self, line: int | None, template: Path) -> str:
@@ -69,12 +69,12 @@ def _view(binding: Binding) -> _BindingView:
 @functools.lru_cache(maxsize=1024)
 def _declarations(
     bindings: tuple[tuple[str, _BindingView], ...], params: Params, has_f16: bool, dialect: Dialect
-) -> list[Line]:
+) -> list[SourceLine]:
     context = {"bindings": bindings, "params": params, "has_f16": has_f16, "dialect": dialect}
     return [(line, None) for line in (*render(_DECLARATIONS, context)[0], "")]
 
 
-def _rendered(step: Pass, adapter: Adapter) -> list[Line]:
+def _rendered(step: Pass, adapter: Adapter) -> list[SourceLine]:
     context = {
         "bindings": {name: _view(binding) for name, binding in step.bindings.items()},
         "workgroup_size": step.workgroup_size,
@@ -90,7 +90,7 @@ def template_shader(step: Pass, params: Params, adapter: Adapter) -> Shader:
     parsed = [*head, *_rendered(step, adapter)]
     module = _parse(parsed, step)
     wanted = ["f16", "subgroups"] if adapter.dialect == "tint" else ["f16"]
-    enables: list[Line] = [
+    enables: list[SourceLine] = [
         (f"enable {name};", None) for name in wanted if _EXTENSIONS[name] in module.features
     ]
     directives, rest = _without_directives(parsed, module.directives, drop=_EXTENSIONS)
@@ -110,22 +110,22 @@ def plain_shader(step: Pass, adapter: Adapter) -> Shader:
     return _shader([*directives, *rest], features, module, lines)
 
 
-def _text(lines: Sequence[Line]) -> str:
+def _text(lines: Sequence[SourceLine]) -> str:
     return "".join(f"{line}\n" for line, _ in lines)
 
 
 def _shader(
-    lines: Sequence[Line], features: frozenset[str], module: Module, parsed: Sequence[Line]
+    lines: Sequence[SourceLine], features: frozenset[str], module: Module, parsed: Sequence[SourceLine]
 ) -> Shader:
     return Shader(_text(lines), tuple(origin for _, origin in lines), features, module, parsed)
 
 
-def _where(lines: Sequence[Line], line: int | None, template: Path) -> str:
+def _where(lines: Sequence[SourceLine], line: int | None, template: Path) -> str:
     origin = lines[line - 1][1] if line and line <= len(lines) else None
     return f"{origin.file}:{origin.line}" if origin else str(template)
 
 
-def _parse(lines: Sequence[Line], step: Pass) -> Module:
+def _parse(lines: Sequence[SourceLine], step: Pass) -> Module:
     try:
         return parse(_text(lines))
     except WgslError as error:
@@ -139,12 +139,12 @@ def _parse(lines: Sequence[Line], step: Pass) -> Module:
 
 
 def _without_directives(
-    lines: Sequence[Line], directives: Sequence[Directive], drop: Collection[str]
-) -> tuple[list[Line], Sequence[Line]]:
+    lines: Sequence[SourceLine], directives: Sequence[Directive], drop: Collection[str]
+) -> tuple[list[SourceLine], Sequence[SourceLine]]:
     """The directives, which WGSL wants first, without the extensions in `drop`; and the other lines."""
     if not directives:
         return [], lines
-    text, moved, emptied = _text(lines), list[Line](), set[int]()
+    text, moved, emptied = _text(lines), list[SourceLine](), set[int]()
     for directive in reversed(directives):
         written, number = text[directive.start : directive.stop], text.count("\n", 0, directive.start)
         text = text[: directive.start] + "\n" * written.count("\n") + text[directive.stop :]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from kconsole._report.compare.tables import Column, Report, Table
+from kconsole._report.compare.tables import ComparisonReport, ReportColumn, ReportTable
 
 COMMENT_CHARACTERS = 60_000
 """GitHub refuses a comment past 65,536 characters, so the last tables are cut short to fit."""
 
 
-def markdown(report: Report) -> str:
+def markdown(report: ComparisonReport) -> str:
     """The verdict first, then what calls for action. Routine tables are folded."""
     blocks = [
         "### kconsole compare",
@@ -27,7 +27,7 @@ def markdown(report: Report) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _table(table: Table, room: int) -> str:
+def _table(table: ReportTable, room: int) -> str:
     lines = [
         _line([_escape(column.header) for column in table.columns]),
         _line(["--:" if column.kind == "figure" else ":--" for column in table.columns]),
@@ -46,7 +46,7 @@ def _line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _cell(text: str, column: Column) -> str:
+def _cell(text: str, column: ReportColumn) -> str:
     if column.kind == "verdict" and text in ("slower", "newly failing"):
         return f"**{text}**"
     return _code(text) if text and column.kind in ("name", "text") else text

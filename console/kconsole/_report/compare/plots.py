@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from kconsole._base.text import duration
 from kconsole._features.compare.comparison import Comparison
-from kconsole._features.compare.runs import Run
+from kconsole._features.compare.runs import RecordedRun
 from kconsole._report.compare.tables import by_case, percent, plain
 
 
 @dataclass(frozen=True)
-class Axis:
+class PlotAxis:
     title: str
     low: float
     high: float
@@ -29,7 +29,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Point:
+class Marker:
     x: float
     y: float
     style: str
@@ -40,20 +40,20 @@ class Point:
 @dataclass(frozen=True)
 class Scatter:
     title: str
-    x: Axis
-    y: Axis
-    points: Sequence[Point]
+    x: PlotAxis
+    y: PlotAxis
+    points: Sequence[Marker]
     diagonal: bool = False
 
 
 @dataclass(frozen=True)
 class Bars:
-    axis: Axis
+    axis: PlotAxis
     rows: Mapping[str, Sequence[float | None]]
     """For each case, a value for each run."""
 
 
-def share_of_copy(runs: Mapping[str, Run]) -> Bars | None:
+def share_of_copy(runs: Mapping[str, RecordedRun]) -> Bars | None:
     rows = {
         title: [entry.of_copy if entry else None for entry in entries]
         for title, entries in by_case(list(runs.values())).items()
@@ -63,14 +63,14 @@ def share_of_copy(runs: Mapping[str, Run]) -> Bars | None:
     return Bars(_linear("share of copy", [1.0, *shares], 420), rows) if rows else None
 
 
-def speed_against_size(runs: Mapping[str, Run]) -> list[Scatter]:
+def speed_against_size(runs: Mapping[str, RecordedRun]) -> list[Scatter]:
     by_op = defaultdict(list)
     for index, (name, run) in enumerate(runs.items()):
         for entry in run.results:
             if entry.bytes and entry.gbps:
                 tip = plain(f"{entry.id}, {name}: {_size(entry.bytes)} at {entry.gbps:,.1f} GB/s")
                 op = plain(entry.op or entry.id.partition("/")[0])
-                by_op[op].append(Point(entry.bytes, entry.gbps, f"run{index % 6}", tip))
+                by_op[op].append(Marker(entry.bytes, entry.gbps, f"run{index % 6}", tip))
     return [
         Scatter(
             op,
@@ -84,7 +84,7 @@ def speed_against_size(runs: Mapping[str, Run]) -> list[Scatter]:
 
 def old_against_new(comparison: Comparison, name: str) -> Scatter | None:
     points = [
-        Point(
+        Marker(
             row.old.time,
             row.old.time * row.change.ratio,
             row.verdict.replace(" ", "-"),
@@ -106,20 +106,20 @@ def _size(nbytes: float) -> str:
     return f"{nbytes / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
 
 
-def _linear(title: str, values: Sequence[float], pixels: int) -> Axis:
+def _linear(title: str, values: Sequence[float], pixels: int) -> PlotAxis:
     """From zero, in at most six round steps."""
     top = max(values)
     unit = 10.0 ** math.floor(math.log10(top / 6))
     step = next(unit * factor for factor in (1, 2, 2.5, 5, 10, 20) if unit * factor * 6 >= top)
     count = math.ceil(top / step)
-    return Axis(title, 0, step * count, pixels, {step * i: f"{step * i:g}" for i in range(count + 1)})
+    return PlotAxis(title, 0, step * count, pixels, {step * i: f"{step * i:g}" for i in range(count + 1)})
 
 
 def _logarithmic(
     title: str, values: Sequence[float], pixels: int, label: Callable[[float], str], base: float
-) -> Axis:
+) -> PlotAxis:
     """Between whole powers of `base`, with at most five labels."""
     low = math.floor(math.log(min(values), base))
     high = max(math.ceil(math.log(max(values), base)), low + 1)
     powers = range(low, high + 1, math.ceil((high - low) / 4))
-    return Axis(title, base**low, base**high, pixels, {base**p: label(base**p) for p in powers}, log=True)
+    return PlotAxis(title, base**low, base**high, pixels, {base**p: label(base**p) for p in powers}, log=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from kconsole._base.text import duration, printable
-from kconsole._features.compare.comparison import Comparison, Row, Verdict
-from kconsole._features.compare.runs import Entry, Run
+from kconsole._features.compare.comparison import ChangeVerdict, ComparedCase, Comparison
+from kconsole._features.compare.runs import RecordedResult, RecordedRun
 
-STYLES: Mapping[str, str] = dict.fromkeys(get_args(Verdict), "dim") | {
+STYLES: Mapping[str, str] = dict.fromkeys(get_args(ChangeVerdict), "dim") | {
     "newly failing": "bold red",
     "slower": "bold red",
     "still failing": "red",
@@ -22,29 +22,29 @@ STYLES: Mapping[str, str] = dict.fromkeys(get_args(Verdict), "dim") | {
     "skipped": "yellow",
 }
 """The Rich style of each verdict."""
-ORDER = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
+ORDER = {verdict: rank for rank, verdict in enumerate(get_args(ChangeVerdict))}
 REASON_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class Column:
+class ReportColumn:
     header: str
     kind: Literal["name", "figure", "verdict", "text"]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
-    columns: tuple[Column, ...]
+    columns: tuple[ReportColumn, ...]
     rows: tuple[tuple[str, ...], ...]
     routine: bool = False
     """Nothing in it calls for action, so a reader may be spared it."""
 
 
 @dataclass(frozen=True)
-class Report:
+class ComparisonReport:
     runs: tuple[str, ...]
-    tables: tuple[Table, ...]
+    tables: tuple[ReportTable, ...]
     warnings: tuple[str, ...]
     summary: tuple[str, ...]
 
@@ -58,13 +58,13 @@ def plain(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
-def runs_of(comparisons: Sequence[Comparison]) -> dict[str, Run]:
+def runs_of(comparisons: Sequence[Comparison]) -> dict[str, RecordedRun]:
     """Every run, by the short name that columns and plots give it."""
     names = ["new"] if len(comparisons) == 1 else [f"new {i + 1}" for i in range(len(comparisons))]
     return {"old": comparisons[0].old} | {name: c.new for name, c in zip(names, comparisons, strict=True)}
 
 
-def describe(comparisons: Sequence[Comparison]) -> Report:
+def describe(comparisons: Sequence[Comparison]) -> ComparisonReport:
     """The report on one old run against each new one."""
     runs = runs_of(comparisons)
     several = len(comparisons) > 1
@@ -75,7 +75,7 @@ def describe(comparisons: Sequence[Comparison]) -> Report:
         prefix = f"{name}: " if several else ""
         tables += _tables(comparison, prefix)
         summary += [prefix + line for line in _summary(comparison)]
-    return Report(
+    return ComparisonReport(
         runs=tuple(plain(f"{name}: {run.label}, {_conditions(run)}") for name, run in runs.items()),
         tables=tuple(table for table in tables if table.rows),
         warnings=tuple(plain(warning) for comparison in comparisons for warning in comparison.warnings),
@@ -83,7 +83,7 @@ def describe(comparisons: Sequence[Comparison]) -> Report:
     )
 
 
-def _conditions(run: Run) -> str:
+def _conditions(run: RecordedRun) -> str:
     parts = [
         run.machine.label,
         run.machine.driver and f"driver {run.machine.driver}",
@@ -93,23 +93,23 @@ def _conditions(run: Run) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _tables(comparison: Comparison, prefix: str) -> list[Table]:
+def _tables(comparison: Comparison, prefix: str) -> list[ReportTable]:
     rows = sorted(comparison.rows, key=lambda r: (ORDER[r.verdict], -r.change.ratio if r.change else 0))
     timed = (
-        Column("case", "name"),
-        *(Column(header, "figure") for header in ("old", "new", "change", "interval")),
-        Column("verdict", "verdict"),
-        Column("note", "text"),
+        ReportColumn("case", "name"),
+        *(ReportColumn(header, "figure") for header in ("old", "new", "change", "interval")),
+        ReportColumn("verdict", "verdict"),
+        ReportColumn("note", "text"),
     )
     untimed = (timed[0], timed[1], timed[2], timed[-2], timed[-1])
 
-    def speeds(title: str, *verdicts: Verdict, routine: bool = False) -> Table:
+    def speeds(title: str, *verdicts: ChangeVerdict, routine: bool = False) -> ReportTable:
         cells = tuple(_cells(row) for row in rows if row.verdict in verdicts)
-        return Table(prefix + title, timed, cells, routine)
+        return ReportTable(prefix + title, timed, cells, routine)
 
-    def statuses(title: str, *verdicts: Verdict, routine: bool = False) -> Table:
+    def statuses(title: str, *verdicts: ChangeVerdict, routine: bool = False) -> ReportTable:
         cells = tuple(_cells(row) for row in rows if row.verdict in verdicts)
-        return Table(prefix + title, untimed, cells, routine)
+        return ReportTable(prefix + title, untimed, cells, routine)
 
     return [
         statuses("Failures", "newly failing", "still failing"),
@@ -120,19 +120,19 @@ def _tables(comparison: Comparison, prefix: str) -> list[Table]:
     ]
 
 
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: ComparedCase) -> tuple[str, ...]:
     change = row.change
     figures = (percent(change.ratio), f"{percent(change.low)} to {percent(change.high)}") if change else ()
     return plain(row.title), _time(row.old), _time(row.new), *figures, row.verdict, plain(_note(row))
 
 
-def _time(entry: Entry | None) -> str:
+def _time(entry: RecordedResult | None) -> str:
     if entry is None:
         return "-"
     return duration(entry.time) if entry.time else entry.status
 
 
-def _note(row: Row) -> str:
+def _note(row: ComparedCase) -> str:
     old, new = row.old, row.new
     if new and new.status != "pass":
         reason = new.reason or ""
@@ -142,23 +142,26 @@ def _note(row: Row) -> str:
     return ""
 
 
-def _side_by_side(runs: Mapping[str, Run]) -> Table:
-    columns = [Column("case", "name")]
+def _side_by_side(runs: Mapping[str, RecordedRun]) -> ReportTable:
+    columns = [ReportColumn("case", "name")]
     for name, run in runs.items():
-        columns += [Column(plain(f"{name}: {run.machine.label}"), "figure"), Column("of copy", "figure")]
+        columns += [
+            ReportColumn(plain(f"{name}: {run.machine.label}"), "figure"),
+            ReportColumn("of copy", "figure"),
+        ]
     rows = []
     for title, entries in by_case(list(runs.values())).items():
         cells = [title]
         for entry in entries:
             cells += [_time(entry), f"{entry.of_copy:.2f}" if entry and entry.of_copy else "-"]
         rows.append(tuple(cells))
-    return Table("Side by side", tuple(columns), tuple(rows), routine=True)
+    return ReportTable("Side by side", tuple(columns), tuple(rows), routine=True)
 
 
-def by_case(runs: Sequence[Run]) -> dict[str, list[Entry | None]]:
+def by_case(runs: Sequence[RecordedRun]) -> dict[str, list[RecordedResult | None]]:
     """Each case's title, with its result in each run."""
     repeated = {id for run in runs for id, count in Counter(e.id for e in run.results).items() if count > 1}
-    found: dict[str, list[Entry | None]] = {}
+    found: dict[str, list[RecordedResult | None]] = {}
     for index, run in enumerate(runs):
         for entry in run.results:
             title = f"{entry.id} [{entry.variant}]" if entry.id in repeated else entry.id

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
-from kconsole._report.compare.tables import STYLES, Report, Table
+from kconsole._report.compare.tables import STYLES, ComparisonReport, ReportTable
 
 
-def lines(report: Report) -> Iterator[Text]:
+def lines(report: ComparisonReport) -> Iterator[Text]:
     """One whole line for each case, so that a log can be searched. What matters comes last."""
     yield from map(Text, report.runs)
     for table in sorted(report.tables, key=lambda table: not table.routine):
@@ -21,7 +21,7 @@ def lines(report: Report) -> Iterator[Text]:
     yield from map(Text, report.summary)
 
 
-def _aligned(table: Table) -> Iterator[Text]:
+def _aligned(table: ReportTable) -> Iterator[Text]:
     headers = tuple(column.header for column in table.columns)
     widths = [max(map(cell_len, cells)) for cells in zip(headers, *table.rows, strict=True)]
     for cells in (headers, *table.rows):

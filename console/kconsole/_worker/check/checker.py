@@ -10,7 +10,7 @@ from kconsole._model.case import Case
 from kconsole._model.plan import Plan
 from kconsole._model.results import Check
 from kconsole._worker.check import poison
-from kconsole._worker.check.comparison import Comparison
+from kconsole._worker.check.comparison import OutputComparison
 from kconsole._worker.check.dataset import (
     Dataset,
     Expected,
@@ -45,7 +45,7 @@ class Checker:
     def __init__(self, op: Op, case: Case) -> None:
         self.op = op
         self.case = case
-        self._passed: dict[Expected, Comparison] = {}
+        self._passed: dict[Expected, OutputComparison] = {}
 
     def check(self, program: Program, plan: Plan) -> Verdict:
         """Run a program and check it. A pass leaves it prepared, on the case's own inputs, for timing."""

@@ -21,7 +21,7 @@ WORST = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class OutputComparison:
     check: Check
     wrong: Array | None
     """Flat, True at each wrong element. None where all pass."""
@@ -39,7 +39,7 @@ class Comparison:
 
 def compare(
     program: Program, expected: Expected, label: Literal["case", "drawn"], copy: int = 0
-) -> Comparison:
+) -> OutputComparison:
     tensor, rule = expected.tensor, expected.rule
     tally = _Tally(expected)
     passed: list[Array | None] = []
@@ -69,10 +69,10 @@ def compare(
     if tensor.itemsize == 1:  # One wrong byte in 256 is a poison by chance.
         poisoned = [count * (2 * count > check.wrong) for count in poisoned]
     unwritten, from_scratch, from_padding = poisoned
-    return Comparison(check, tally.wrong, unwritten, tally.outside, from_scratch, from_padding, kept)
+    return OutputComparison(check, tally.wrong, unwritten, tally.outside, from_scratch, from_padding, kept)
 
 
-def repeats(program: Program, expected: Expected, earlier: Comparison, copy: int = 0) -> bool:
+def repeats(program: Program, expected: Expected, earlier: OutputComparison, copy: int = 0) -> bool:
     """Whether the output has the very bits that passed `earlier`."""
     tensor = expected.tensor
     for (start, stop), before in zip(layout.chunks(tensor), earlier.passed, strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 from kconsole._api.tensor import FLOATS, Array, Shape
 from kconsole._model.plan import Buffer
 from kconsole._model.results import Check, Miss
-from kconsole._worker.check.comparison import Comparison
+from kconsole._worker.check.comparison import OutputComparison
 from kconsole._worker.check.rule import Rule
 
 NEVER_WRITTEN = "never written"
@@ -38,7 +38,7 @@ class Finding:
         return f"{self.pattern.capitalize()}: {self.text}" if self.pattern else self.text
 
 
-def wrong_elements(comparison: Comparison, wrong: Array, rule: Rule) -> Iterator[Finding]:
+def wrong_elements(comparison: OutputComparison, wrong: Array, rule: Rule) -> Iterator[Finding]:
     """How many elements of an output are wrong, where, by how much, and whether they hold a poison."""
     check = comparison.check
     first, last = int(wrong.argmax()), wrong.size - 1 - int(wrong[::-1].argmax())

@@ -12,7 +12,7 @@ from kconsole._api.tensor import stored_dtype
 from kconsole._model.plan import Buffer, Plan
 from kconsole._model.results import Check
 from kconsole._worker.check import findings, layout, poison
-from kconsole._worker.check.comparison import Comparison, compare, repeats
+from kconsole._worker.check.comparison import OutputComparison, compare, repeats
 from kconsole._worker.check.dataset import Dataset, Expected
 from kconsole._worker.check.findings import Finding
 from kconsole._worker.check.regions import regions
@@ -32,7 +32,7 @@ class Harness:
     program: Program
     plan: Plan
     dataset: Dataset
-    passed: dict[Expected, Comparison]
+    passed: dict[Expected, OutputComparison]
     """The latest passing comparison of each output: the same bits need no second one."""
 
     def buffers(self, role: str) -> list[Buffer]:
@@ -99,7 +99,7 @@ class Harness:
             for start, stop in layout.chunks(expected.tensor)
         ]
 
-    def _compare(self, expected: Expected, copy: int) -> Comparison:
+    def _compare(self, expected: Expected, copy: int) -> OutputComparison:
         earlier = self.passed.pop(expected, None)
         if earlier and repeats(self.program, expected, earlier, copy):
             comparison = earlier

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
 from kconsole._model.plan import Diagnostic, Plan
-from kconsole._worker.device.interface import CompileError, DeviceError, Span
+from kconsole._worker.device.interface import BatchTime, CompileError, DeviceError
 from kconsole._worker.device.page_server import PageServer
 from kconsole._worker.device.profile import BASELINE_LIMITS, granted
 from kconsole._worker.web.plan_json import describe_plan
@@ -165,9 +165,9 @@ class BrowserProgram:
     def restore(self) -> None:
         self._call("restore")
 
-    def time(self, runs: int, prepare: bool = False) -> Span:
+    def time(self, runs: int, prepare: bool = False) -> BatchTime:
         span = self._call("time", runs, prepare, False)
-        return Span(span["wall"], span["stamped"][0] if span["stamped"] else None)
+        return BatchTime(span["wall"], span["stamped"][0] if span["stamped"] else None)
 
     def time_steps(self, runs: int, prepare: bool = False) -> list[float]:
         return list(self._call("time", runs, prepare, True)["stamped"])

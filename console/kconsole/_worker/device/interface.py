@@ -28,7 +28,7 @@ class DeviceError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class BatchTime:
     """How long a batch of runs took."""
 
     wall_us: float
@@ -67,7 +67,7 @@ class Program(Protocol):
     def restore(self) -> None:
         """Put what `keep` set aside back into every set."""
 
-    def time(self, runs: int, prepare: bool = False) -> Span:
+    def time(self, runs: int, prepare: bool = False) -> BatchTime:
         """Run those steps `runs` times, one after another, each on the next set. The first call starts at 0.
 
         A batch of several may be led by one more run, untimed, on the set before its first.

@@ -16,7 +16,7 @@ from wgpu.backends.wgpu_native._ffi import lib
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
 from kconsole._model.plan import Diagnostic, Plan
-from kconsole._worker.device.interface import CHUNK_BYTES, MAX_STAMPED, CompileError, Span
+from kconsole._worker.device.interface import CHUNK_BYTES, MAX_STAMPED, BatchTime, CompileError
 from kconsole._worker.device.naga_errors import diagnose
 from kconsole._worker.device.profile import BASELINE_LIMITS, granted
 
@@ -276,9 +276,9 @@ class NativeProgram:
         pairs = struct.iter_unpack("<QQ", ticks) if backend.queries else ()
         return [(last - first) * backend.tick_ns / 1e3 for first, last in pairs], wall_us
 
-    def time(self, runs: int, prepare: bool = False) -> Span:
+    def time(self, runs: int, prepare: bool = False) -> BatchTime:
         stamped, wall_us = self._timed(runs, prepare, each=False)
-        return Span(wall_us, stamped[0] if stamped else None)
+        return BatchTime(wall_us, stamped[0] if stamped else None)
 
     def time_steps(self, runs: int, prepare: bool = False) -> list[float]:
         return self._timed(runs, prepare, each=True)[0]

@@ -21,9 +21,9 @@ from kconsole._worker.device.interface import Backend, Program
 
 _TEMPLATE = Path(__file__).with_name("spin.wgsl.jinja")
 _WORKGROUPS, _WORKGROUP_SIZE, _STEPS = 128, 64, 20_000
-_SAG = 1.02
+_THROTTLED = 1.02
 """A spin this much slower than the best shows a lowered clock."""
-_PATIENCE_S = 0.5
+_SETTLED_S = 0.5
 """A clock that has not risen for this long under load is as high as it gets."""
 _LOAD_US = 10_000.0
 
@@ -52,17 +52,17 @@ class Clock:
         span = self._spin.time(runs)
         return (span.stamped_us or span.wall_us) / runs
 
-    def lift(self) -> None:
+    def warm_up(self) -> None:
         """Returns at once where the clock is still up."""
         if self.backend.adapter.software:
             return
         best, load_us = self._best_us, max(_LOAD_US, self.backend.min_span_us)
-        if best and self._spin_us(self.backend.min_span_us * 2, best) <= best * _SAG:
+        if best and self._spin_us(self.backend.min_span_us * 2, best) <= best * _THROTTLED:
             return
         reached, risen = math.inf, time.monotonic()
-        while time.monotonic() - risen < _PATIENCE_S and not (best and reached <= best * _SAG):
+        while time.monotonic() - risen < _SETTLED_S and not (best and reached <= best * _THROTTLED):
             took = self._spin_us(load_us, min(best or load_us, reached))
-            if took * _SAG < reached:
+            if took * _THROTTLED < reached:
                 risen = time.monotonic()
             reached = min(reached, took)
-        self._best_us = best if best and reached <= best * _SAG else reached
+        self._best_us = best if best and reached <= best * _THROTTLED else reached

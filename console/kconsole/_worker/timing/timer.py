@@ -11,7 +11,7 @@ from kconsole._api.tensor import ceil_div
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
 from kconsole._model.results import Timing, noise
-from kconsole._worker.device.interface import MAX_STAMPED, Program, Span
+from kconsole._worker.device.interface import MAX_STAMPED, BatchTime, Program
 from kconsole._worker.timing.clock import Clock
 
 # Bytes to rotate through, and the most sets of buffers. A software adapter's come out of the host's memory.
@@ -30,7 +30,7 @@ _SLOW_RUN_US = 20_000.0
 """A run that takes longer has its steps timed once."""
 
 
-def share_out(total: float, stamped: Sequence[float]) -> list[float]:
+def apportion(total: float, stamped: Sequence[float]) -> list[float]:
     """The steps' times, given that of a whole run and those that timestamps around each step showed.
 
     A pair of timestamps adds the same to each step, about 4 us on an H200. Where noise leaves a difference
@@ -73,7 +73,7 @@ class Timer:
         program.replicate(self._copies)
         if restores:
             program.keep([buffer.name for buffer in plan.buffers if buffer.output])
-        clock.lift()
+        clock.warm_up()
         self._batch = self._size_batch()
 
     @property
@@ -81,7 +81,7 @@ class Timer:
         """The set of buffers that the last run wrote."""
         return (self._runs - 1) % self._copies
 
-    def _time(self, runs: int) -> Span:
+    def _time(self, runs: int) -> BatchTime:
         self._begin(runs)
         return self._program.time(runs, self._prepare)
 
@@ -107,7 +107,7 @@ class Timer:
 
     def sample(self) -> float:
         """Time one more batch. Bad timestamps are dropped; a few in a row start it all again by the wall."""
-        self._clock.lift()
+        self._clock.warm_up()
         for _ in range(0 if self._wall else _BAD_STAMPS):
             if took := self._time(self._batch).stamped_us:
                 break
@@ -147,7 +147,7 @@ class Timer:
         runs = min(self._batch, MAX_STAMPED // steps)
         batches: list[list[float]] = []
         for _ in range(0 if self._wall or not runs else 1 if median > _SLOW_RUN_US else _STEP_BATCHES):
-            self._clock.lift()
+            self._clock.warm_up()
             self._begin(runs)
             spans = self._program.time_steps(runs, self._prepare)
             # A browser rounds each span, mostly to 0, so only their mean says anything.
@@ -155,7 +155,7 @@ class Timer:
                 batches.append([statistics.fmean(spans[step::steps]) for step in range(steps)])
         if not batches:
             return [None] * steps
-        return [*share_out(median, [statistics.median(times) for times in zip(*batches, strict=True)])]
+        return [*apportion(median, [statistics.median(times) for times in zip(*batches, strict=True)])]
 
     def timing(self) -> Timing:
         return Timing(

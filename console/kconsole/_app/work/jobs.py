@@ -7,8 +7,8 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from kconsole._app.state.rows import Race, Row
-from kconsole._app.state.store import Job
+from kconsole._app.state.rows import Row, VariantRace
+from kconsole._app.state.store import JobKind
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import streamed
 from kconsole._base.errors import KconsoleError, Notice
@@ -23,7 +23,7 @@ T = TypeVar("T")
 _RACE_ROUNDS = 9
 
 
-class Runs:
+class JobRunner:
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store
         self._queue = context.store.queue
@@ -33,14 +33,14 @@ class Runs:
     def active(self) -> bool:
         return self._draining
 
-    def add(self, rows: Sequence[Row], kind: Job = "running", *, first: bool = False) -> None:
+    def add(self, rows: Sequence[Row], kind: JobKind = "running", *, first: bool = False) -> None:
         self._queue.add([(kind, row) for row in rows], first=first)
         if not self._draining:
             self._draining = True
-            self._context.front.spawn(self._drain())
+            self._context.frontend.spawn(self._drain())
         for row in rows:
             row.phase = "queued" if row.phase == "idle" else row.phase
-        self._context.front.changed()
+        self._context.frontend.changed()
 
     def stop(self) -> None:
         """Drop the queue, and end the job in progress even in a hung kernel. Results so far stay."""
@@ -48,7 +48,7 @@ class Runs:
             row.phase = "idle" if row.phase == "queued" else row.phase
         if self._queue.cancelled:
             self._context.session.engine.stop()
-        self._context.front.changed()
+        self._context.frontend.changed()
 
     async def _drain(self) -> None:
         try:
@@ -62,14 +62,14 @@ class Runs:
         finally:
             self._draining = False
 
-    async def _do(self, kind: Job, row: Row, cancelled: threading.Event) -> None:
+    async def _do(self, kind: JobKind, row: Row, cancelled: threading.Event) -> None:
         store = self._store
         job = {"running": self._run, "measuring": self._measure, "racing": self._race, "tuning": self._tune}
         store.activity, row.phase = kind, "running"
         try:
             if store.adapter is None:
                 self.stop()
-                self._context.front.say("There is no adapter to run on. Press a to look again.", bad=True)
+                self._context.frontend.say("There is no adapter to run on. Press a to look again.", bad=True)
             elif row.case.id in store.rows and row.case.op in self._context.session.manifest.ops:
                 await job[kind](row)
         except KconsoleError as error:
@@ -97,7 +97,7 @@ class Runs:
             elif isinstance(event, Finished):
                 self._note_loss(event.result)
             yield event
-            self._context.front.changed()
+            self._context.frontend.changed()
 
     def _events(self, row: Row, options: RunOptions) -> AsyncIterator[Event]:
         session, case = self._context.session, row.case
@@ -147,7 +147,7 @@ class Runs:
 
     async def _race(self, row: Row) -> None:
         """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
-        row.race = race = Race()
+        row.race = race = VariantRace()
         options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling(in_detail=False))
         engine, plans = self._context.session.engine, {}
         async for event in self._events(row, options):
@@ -157,8 +157,10 @@ class Runs:
                 race.results[event.result.variant] = event.result
         passed = {name: plans[name] for name, result in race.results.items() if result.timing}
         if len(passed) > 1:
-            rivals = list(passed.values())
-            async for timings in self._follow(lambda: [engine.race(row.case, rivals, options, _RACE_ROUNDS)]):
+            passed_plans = list(passed.values())
+            async for timings in self._follow(
+                lambda: [engine.time_in_turns(row.case, passed_plans, options, _RACE_ROUNDS)]
+            ):
                 for name, timing in zip(passed, timings, strict=True):
                     race.results[name] = dataclasses.replace(race.results[name], timing=timing)
                 race.interleaved = True

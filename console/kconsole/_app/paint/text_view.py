@@ -13,13 +13,13 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from kconsole._app.paint.themes import inks
+from kconsole._app.paint.themes import theme_console
 
 Draw: TypeAlias = Callable[[int, int], Sequence[Text]]
 """From the width and height on offer to lines."""
 
 
-class Painted(ScrollView):
+class ThemedLines(ScrollView):
     """Paints lines of text in the theme's colours."""
 
     ALLOW_SELECT = False
@@ -30,11 +30,12 @@ class Painted(ScrollView):
         self.base = Style()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self.base, self.inks = self.visual_style.rich_style, inks(self.app)  # Too slow to ask for each line.
+        # These are too slow to ask for at each line.
+        self.base, self.theme_console = self.visual_style.rich_style, theme_console(self.app)
         return super().render_lines(crop)
 
     def strip(self, text: Text, base: Style) -> Strip:
-        return Strip(Segment.apply_style(text.render(self.inks), base))
+        return Strip(Segment.apply_style(text.render(self.theme_console), base))
 
     def extend_to(self, width: int, height: int) -> None:
         """Set the scrolling extent. A change lays out the whole screen, so all that fits is one size."""
@@ -45,7 +46,7 @@ class Painted(ScrollView):
         )
 
 
-class Sheet(Painted, can_focus=False):
+class TextView(ThemedLines, can_focus=False):
     """Shows what a function draws, and paints only the lines that are in view and have changed."""
 
     def __init__(self, draw: Draw, *, id: str | None = None, classes: str | None = None) -> None:
@@ -95,8 +96,8 @@ class Sheet(Painted, can_focus=False):
         return self.strip(self.lines[top + y], self.base).crop_extend(left, left + self.size.width, self.base)
 
 
-class Page(Sheet, can_focus=True):
-    """A sheet that the keys scroll."""
+class ScrollingTextView(TextView, can_focus=True):
+    """A text view that the keys scroll."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "scroll_down"),
