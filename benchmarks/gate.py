@@ -135,7 +135,10 @@ def whole_runs(folder: Path) -> list[RecordedRun]:
 def medians(runs: Sequence[RecordedRun], id: str) -> tuple[float, float]:
     """Of a case's time, and of its share of copy."""
     entries = [entry for run in runs for entry in run.results if entry.id == id]
-    times, shares = [e.time for e in entries if e.time], [e.of_copy for e in entries if e.of_copy]
+    times, shares = (
+        [e.time for e in entries if e.time],
+        [e.copy_us / e.time for e in entries if e.copy_us and e.time],
+    )
     return statistics.median(times), statistics.median(shares)
 
 

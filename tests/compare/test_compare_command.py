@@ -178,7 +178,19 @@ def test_live_results_equal_their_file(engine, registry, tmp_path):
     results = engine.results([case], options)
     write_results(tmp_path / "run.json", engine.adapter(), Target(), options, results)
     stored, live = read_run(tmp_path / "run.json"), run_of(engine.adapter(), results)
-    assert live.results[0].of_copy
+    assert live.results[0].of_ceiling
     if live.machine.software:
         assert len(live.results[0].copy_samples_us) == len(live.results[0].samples_us), "taken in turns"
     assert (live.results, live.device, live.cache) == (stored.results, stored.device, stored.cache)
+
+
+def test_side_by_side_a_kernel_is_held_against_the_ceiling_that_bounds_it(write_run, run_compare):
+    here, there = (
+        write_run("here", {"product": (400, 4)}),
+        write_run("there", {"product": (400, 4)}, name="Other"),
+    )
+    document = json.loads(there.read_text())
+    document["results"][0]["arithmetic_us"] = 300
+    there.write_text(json.dumps(document))
+    row = [line for line in run_compare(here, there)[1].splitlines() if "product" in line][-1]
+    assert [word for word in row.split() if word.startswith("0.")] == ["0.01", "0.75"]

@@ -48,6 +48,7 @@ class RecordedResult(msgspec.Struct, frozen=True, kw_only=True):
     samples_us: tuple[Microseconds, ...] | None = None
     copy_us: Microseconds | None = None
     copy_samples_us: tuple[Microseconds, ...] | None = None
+    arithmetic_us: Microseconds | None = None
     bytes: Amount | None = None
     clock: str | None = None
 
@@ -61,8 +62,9 @@ class RecordedResult(msgspec.Struct, frozen=True, kw_only=True):
         return self.time_us if self.status == "pass" else None
 
     @property
-    def of_copy(self) -> float | None:
-        return self.copy_us / self.time if self.copy_us and self.time else None
+    def of_ceiling(self) -> float | None:
+        ceiling = max(self.copy_us or 0, self.arithmetic_us or 0)
+        return ceiling / self.time if ceiling and self.time else None
 
     @property
     def gbps(self) -> float | None:
@@ -121,6 +123,7 @@ def run_of(
             samples_us=result.timing.samples_us if result.timing else None,
             copy_us=result.copy.median_us if result.copy else None,
             copy_samples_us=result.copy.samples_us if result.copy else None,
+            arithmetic_us=result.arithmetic.median_us if result.arithmetic else None,
             bytes=result.bytes,
             clock=result.timing.clock if result.timing else None,
         )

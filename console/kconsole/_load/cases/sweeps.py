@@ -69,7 +69,7 @@ def expand(raw: Mapping[str, Any], budget: SweepQuota) -> list[tuple[Combination
     fields.text(raw["name"], "name")
     sweep, defaults = _read_sweep(raw["sweep"], budget), _variables(raw.get("vars"), "vars")
     body = {key: value for key, value in raw.items() if key not in ("sweep", "vars")}
-    text = _json(body)
+    text = _json({**body, "vars": {}})
     if text.count("$") > MAX_DOLLARS:
         raise Invalid("sweep", f"its case has more $ signs than the limit of {MAX_DOLLARS:,}.")
     size = sweep.count * len(text)

@@ -25,6 +25,6 @@ def page(comparisons: Sequence[Comparison]) -> str:
         report=describe(comparisons),
         names=list(runs),
         changes=[plot for plot in changes if plot],
-        shares=plots.share_of_copy(runs),
+        shares=plots.share_of_ceiling(runs),
         sizes=plots.speed_against_size(runs),
     )

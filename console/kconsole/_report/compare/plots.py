@@ -53,14 +53,14 @@ class Bars:
     """For each case, a value for each run."""
 
 
-def share_of_copy(runs: Mapping[str, RecordedRun]) -> Bars | None:
+def share_of_ceiling(runs: Mapping[str, RecordedRun]) -> Bars | None:
     rows = {
-        title: [entry.of_copy if entry else None for entry in entries]
+        title: [entry.of_ceiling if entry else None for entry in entries]
         for title, entries in by_case(list(runs.values())).items()
-        if any(entry and entry.of_copy for entry in entries)
+        if any(entry and entry.of_ceiling for entry in entries)
     }
     shares = [share for row in rows.values() for share in row if share]
-    return Bars(_linear("share of copy", [1.0, *shares], 420), rows) if rows else None
+    return Bars(_linear("share of ceiling", [1.0, *shares], 420), rows) if rows else None
 
 
 def speed_against_size(runs: Mapping[str, RecordedRun]) -> list[Scatter]:

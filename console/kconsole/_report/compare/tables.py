@@ -147,13 +147,13 @@ def _side_by_side(runs: Mapping[str, RecordedRun]) -> ReportTable:
     for name, run in runs.items():
         columns += [
             ReportColumn(plain(f"{name}: {run.machine.label}"), "figure"),
-            ReportColumn("of copy", "figure"),
+            ReportColumn("of ceiling", "figure"),
         ]
     rows = []
     for title, entries in by_case(list(runs.values())).items():
         cells = [title]
         for entry in entries:
-            cells += [_time(entry), f"{entry.of_copy:.2f}" if entry and entry.of_copy else "-"]
+            cells += [_time(entry), f"{entry.of_ceiling:.2f}" if entry and entry.of_ceiling else "-"]
         rows.append(tuple(cells))
     return ReportTable("Side by side", tuple(columns), tuple(rows), routine=True)
 
