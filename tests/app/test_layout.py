@@ -35,7 +35,7 @@ def stage(user):
     for name, fields in (
         ("small", {**timed, "timing": timing(5.0), "tunables": {"WORKGROUP_SIZE": 32}}),
         ("small", {**timed, "timing": timing(4.2), "tunables": {"WORKGROUP_SIZE": 64}}),
-        ("large", {**timed, "timing": timing(12.0), "flops": 3e6}),
+        ("large", {**timed, "timing": timing(12.0), "flops": 3e6, "arithmetic": timing(7.0)}),
         (
             "corner",
             {"status": "fail", "variant": "single", "reason": "y: 128 are wrong.", "checks": (check,)},

@@ -192,5 +192,5 @@ def test_side_by_side_a_kernel_is_held_against_the_ceiling_that_bounds_it(write_
     document = json.loads(there.read_text())
     document["results"][0]["arithmetic_us"] = 300
     there.write_text(json.dumps(document))
-    row = [line for line in run_compare(here, there)[1].splitlines() if "product" in line][-1]
+    row = run_compare(here, there)[1].partition("of ceiling")[2].partition("product")[2].partition("\n")[0]
     assert [word for word in row.split() if word.startswith("0.")] == ["0.01", "0.75"]

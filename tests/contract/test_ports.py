@@ -37,7 +37,8 @@ def test_a_missing_byte_fails_whatever_it_should_hold(either, byte):
 
 def test_a_byte_past_the_last_word_fails(either):
     assert (
-        "written past the end" in either.result("CopyBytes", {"x": tensor("uint8", 9)}, "overruns").patterns
+        "written past the end"
+        in either.result("CopyBytes", {"x": tensor("uint8", 9, **values(*range(9)))}, "overruns").patterns
     )
 
 
@@ -116,7 +117,7 @@ def test_a_wrong_write_to_a_cache_fails_even_within_the_tolerance(either, varian
 
 def test_an_append_that_changes_nothing_is_a_weak_check(native):
     ones = {name: tensor("float32", *CACHE[name], dist="constant", value=1) for name in ("past", "row")}
-    assert "doing nothing would match" in native.passed("Append", CACHE | ones).warnings[0]
+    assert "past itself would match 100%" in native.passed("Append", CACHE | ones).warnings[0]
     assert native.result("Append", CACHE | ones, "idle").status == "fail"
 
 
@@ -150,7 +151,7 @@ def test_an_outputs_dtype_follows_the_ops_rule(native):
     assert native.case("Cube", inputs, attrs={"to": "float32"}).outputs["y"].tensor == kc.Tensor(
         "y", "float32", (2, 3)
     )
-    assert "no kernel for int8 y" in native.case("Cube", inputs, attrs={"to": "int8"}).skip
+    assert "no kernel for float64 y" in native.case("Cube", inputs, attrs={"to": "float64"}).skip
     with pytest.raises(InputError, match=r"outputs.y.dtype: is float32, but test.Cube gives float16"):
         native.case("Cube", inputs, outputs={"y": {"dtype": "float32"}})
     with pytest.raises(InputError, match=r"outputs.output.dtype: is missing, and the op cannot"):
@@ -170,6 +171,36 @@ def test_an_extent_follows_the_data(either):
         assert result.reason == f"outputs.y.shape: is [{count}], but these inputs give [3]."
 
 
+def test_a_weak_case_keeps_the_input_that_decides_the_extent_for_its_second_check(native):
+    inputs = {
+        "x": tensor("float32", 99, dist="constant", value=0),
+        "keep": tensor("bool", 99, dist="constant", value=1),
+    }
+    assert native.passed("Compress", inputs, "right").warnings == ()
+    assert native.result("Compress", inputs, "zeros").status == "fail"
+    (warning,) = native.passed("Positive", {"x": tensor("float32", 99, **values(1, *[0] * 98))}).warnings
+    assert warning.endswith("other inputs would give another extent.")
+
+
+def test_a_failure_of_the_probe_shrinks_where_an_extent_follows_the_data(native):
+    run = kc.run(
+        plugin=native.plugins[0], preset="probe", op="Compress", variant="zeros", k="*/float32-bool-e0-n67"
+    )
+    assert "Smallest failing case: x float32[1]" in run.results[0].reason
+
+
+def test_a_result_that_happens_to_equal_the_old_value_keeps_its_tolerance(native):
+    assert (
+        native.passed("RootInPlace", {"state": tensor("float32", 3, **values(1, 4, 1))}).checks[0].max_ulps
+        > 0
+    )
+
+
+def test_packed_bytes_are_drawn_from_their_whole_range(native):
+    case = native.case("FourBits", {"a": (64,), "b": tensor("uint8", 99, 32)})
+    assert len(np.unique(make_inputs(case, native.registry.op("FourBits"))["b"])) == 256
+
+
 @pytest.mark.parametrize(
     ("op", "variant"),
     [
@@ -179,6 +210,9 @@ def test_an_extent_follows_the_data(either):
         ("Accumulate", "adds"),
         ("GatherAndRepeat", "picks"),
         ("Positive", "in_order"),
+        ("Compress", "right"),
+        ("RootInPlace", "nearly"),
+        ("Split", "parts"),
     ],
 )
 def test_the_probe_serves_each_kind_of_op(native, op, variant):

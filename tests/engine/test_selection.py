@@ -98,6 +98,13 @@ def test_what_the_shader_asks_for_counts(unruly, tmp_path, wgsl, reason):
     assert winner(choices).variant == "scalar"
 
 
+def test_a_pass_without_workgroups_is_dropped_unseen(unruly):
+    def empty_tail(step, problem):
+        return replace(step, workgroups=0, bindings={"x": kc.read(problem["x"], 1, range(20, 20)), "y": None})
+
+    assert ask(unruly, empty_tail)[0].plan.steps == ()
+
+
 def test_a_workgroup_for_each_of_millions_of_elements_is_out_of_proportion(unruly):
     choice = ask(unruly, lambda step, _: replace(step, workgroups=1 << 22), size=1 << 22)[0]
     assert (choice.verdict, "out of all proportion" in choice.reason) == ("wrong", True)

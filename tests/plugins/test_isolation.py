@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 import kconsole as kc
@@ -17,8 +19,10 @@ from kconsole._model.events import Finished, RunEnded
 from kconsole._model.options import RunOptions, Selection, Target
 from support.case_files import write_cases
 from support.console import opened
+from support.doubling import start, survivors
 
 PLUGIN = Path(__file__).parents[1] / "support" / "unruly" / "saboteur.py"
+X = {"x": {"dtype": "float32", "shape": [8]}}
 FATES = {
     "hang": ("timeout", "timed out after"),
     "segfault": ("crash", "the worker crashed (signal SIGSEGV)"),
@@ -27,12 +31,11 @@ FATES = {
 
 
 def cases(folder, place, fate, count=1):
-    x = {"x": {"dtype": "float32", "shape": [8]}}
     victims = [
-        {"name": f"victim{n or ''}", "attrs": {"place": place, "fate": fate}, "inputs": x}
+        {"name": f"victim{n or ''}", "attrs": {"place": place, "fate": fate}, "inputs": X}
         for n in range(count)
     ]
-    listed = [{"name": "before", "inputs": x}, *victims, {"name": "after", "inputs": x}]
+    listed = [{"name": "before", "inputs": X}, *victims, {"name": "after", "inputs": X}]
     return write_cases(folder / "test.json", *listed, op="Sabotaged")
 
 
@@ -49,6 +52,43 @@ def test_a_selector_costs_its_case(tmp_path, fate):
     assert victim.reason.startswith(words)
     assert "in the variant first of test.Sabotaged" in victim.reason
     assert fate == "exit" or f"at {PLUGIN}:" in victim.reason
+
+
+def test_an_exit_is_seen_at_once_though_a_child_lives_on(tmp_path):
+    (result,) = run(cases(tmp_path, "selector", "fork"), k="victim", timeout=300).results
+    assert (result.cause, "exit status 0" in result.reason) == ("crash", True)
+
+
+@pytest.mark.parametrize("place", ["import", "shapes", "selector"])
+def test_an_exception_of_any_kind_is_laid_at_its_line(tmp_path, monkeypatch, place):
+    monkeypatch.setenv("SABOTAGE", f"{place}:interrupt")
+    other = write_cases(tmp_path / "neg.json", {"name": "other", "inputs": X}, op="Neg")
+    outcome = kc.run(cases(tmp_path, "", "", count=0), other, plugin=PLUGIN, check_only=True)
+    said = [*outcome.errors, *(result.reason or "" for result in outcome.results)]
+    assert (outcome.ok, outcome.results[-1].name, outcome.results[-1].status) == (False, "other", "pass")
+    assert f"{PLUGIN}:" in said[0] and "KeyboardInterrupt" in said[0]
+
+
+def test_a_default_that_exits_fails_the_tuning_of_its_case(tmp_path):
+    path, out = cases(tmp_path, "selector", "exit"), tmp_path / "out.json"
+    flags = ["-k", "victim", "--tuning", "none", "--budget", "3", "--json", str(out)]
+    assert invoke(["tune", str(path), "--plugin", str(PLUGIN), *flags]) == 1
+    (result,) = json.loads(out.read_text())["results"]
+    assert (result["status"], result["cause"]) == ("error", "crash")
+
+
+def test_a_closed_terminal_leaves_no_worker(tmp_path):
+    with start(cases(tmp_path, "selector", "hang"), "--plugin", PLUGIN, "--check-only") as process:
+        next(line for line in process.stdout if line.startswith("PASS"))
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGHUP)
+        assert (process.wait(30), len(workers), survivors(workers)) == (130, 2, [])
+
+
+def test_a_case_file_can_come_down_a_pipe():
+    with start("list", "/dev/stdin", stdin=subprocess.PIPE) as process:
+        out, _ = process.communicate(json.dumps({"op": "Neg", "cases": [{"name": "piped", "inputs": X}]}))
+    assert (process.returncode, out.split()[0]) == (0, "ai.onnx.Neg/stdin/piped")
 
 
 def test_the_other_variants_of_that_case_still_run(tmp_path):

@@ -51,6 +51,10 @@ class Problem(Call[A]):
     tunables: Mapping[str, Any]
     _select: Callable[..., list[Pass]] | None = field(default=None, kw_only=True, repr=False, compare=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what ties the problem to its worker, so that it can be pickled."""
+        return {**vars(self), "_select": None}
+
     def select(
         self,
         op: str,

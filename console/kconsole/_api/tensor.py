@@ -64,16 +64,17 @@ class Tensor:
         """This is the number of bytes that the elements take on the device."""
         return self.size * self.itemsize
 
-    def view(self, dtype: str | None = None, shape: Shape | None = None) -> Tensor:
+    def view(self, dtype: str | None = None, shape: Shape | None = None, *, packed: bool = False) -> Tensor:
         """Return the same memory in another dtype or shape, such as packed weights as uint32 words.
 
-        Without `shape`, a view in another dtype is flat and covers all the bytes.
+        Without `shape`, a view in another dtype is flat and covers all the bytes. It has a byte in each word,
+        unless it is `packed`.
         """
         view = replace(self, shares=buffer_of(self))
-        if dtype is not None and dtype != self.dtype:
-            flat = (ceil_div(self.nbytes, itemsize(dtype)),)
-            view = replace(view, dtype=dtype, shape=flat, values=None, packed=False)
-        return view if shape is None else replace(view, shape=tuple(shape))
+        if dtype not in (None, self.dtype) or packed:
+            view = replace(view, dtype=dtype or self.dtype, values=None, packed=packed)
+            view = replace(view, shape=(ceil_div(self.nbytes, view.itemsize),))
+        return view if shape is None else replace(view, shape=shape)
 
 
 def buffer_of(tensor: Tensor) -> str:

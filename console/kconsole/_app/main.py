@@ -49,9 +49,14 @@ def run_console(launch: LaunchOptions) -> int:
     return app.return_code or (outcome.status if outcome.results or faults else 0)
 
 
+def _interrupting() -> list[int]:
+    """The signals that the command line has made as good as Ctrl-C."""
+    return [n for n in signal.valid_signals() if signal.getsignal(n) is signal.default_int_handler]
+
+
 async def _run(app: ConsoleApp) -> BaseException | None:
     """A signal closes the console as `q` does, so that the terminal is restored and the files are written."""
     with contextlib.suppress(NotImplementedError):  # Windows.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in {signal.SIGINT, *_interrupting()}:
             asyncio.get_running_loop().add_signal_handler(number, app.exit, KeyboardInterrupt())
     return await app.run_async()

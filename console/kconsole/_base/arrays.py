@@ -1,7 +1,9 @@
-"""Conversions of NumPy arrays that keep a broadcast view as small as it is."""
+"""Conversions of NumPy arrays. A broadcast view stays as small as it is."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,19 @@ def cast(array: Any, dtype: str) -> NDArray[Any]:
             magnitude = np.asarray(np.abs(wrapped)).astype(np.uint64)
             values = np.where(wrapped < 0, -magnitude, magnitude)
         return values.astype(dtype)
+
+
+def as_json(value: Any) -> Any:
+    """A value as strict JSON holds it."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value
 
 
 def widen(array: NDArray[Any]) -> NDArray[Any]:

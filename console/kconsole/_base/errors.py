@@ -72,7 +72,7 @@ class NoAdapter(KconsoleError):
 class WorkerLost(KconsoleError):
     """The worker crashed, hung, lost its device or was stopped. The next request starts another."""
 
-    kind = "warning"
+    kind = "plugin"
     cause: Cause = "crash"
 
 

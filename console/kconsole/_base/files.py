@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shutil
+import stat
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -26,13 +27,31 @@ class Ambiguous(dict[str, Any]):
     repeated: str
 
 
-def read_text(path: Path) -> tuple[str, str]:
-    """A file's text, and its encoding: UTF-8, or what a byte order mark or JSON's own rule says."""
+def read_bytes(path: Path) -> bytes:
+    """Enough of a file to tell whether it is past the limit."""
     try:
         with path.open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
+            return stream.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def is_stream(path: Path) -> bool:
+    """Whether a path, such as a pipe or /dev/stdin, can be read only once or only by this process."""
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False
+    own = path.parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+    return stat.S_ISFIFO(mode) or (own and not stat.S_ISDIR(mode))
+
+
+def read_text(path: Path, data: bytes | None = None) -> tuple[str, str]:
+    """A file's text, and its encoding: UTF-8, or what a byte order mark or JSON's own rule says.
+
+    `data` is its contents, where those have been read already.
+    """
+    data = read_bytes(path) if data is None else data
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB for a file.")
     encoding = json.detect_encoding(data)
@@ -43,12 +62,14 @@ def read_text(path: Path) -> tuple[str, str]:
         raise InputError(f"{path}: line {line} is not {error.encoding} text. Save it as UTF-8.") from None
 
 
-def read_json(path: Path) -> Any:
-    return _parse(path, "JSON", lambda text: json.loads(text, object_pairs_hook=_object, parse_int=_integer))
+def read_json(path: Path, data: bytes | None = None) -> Any:
+    return _parse(
+        path, data, "JSON", lambda text: json.loads(text, object_pairs_hook=_object, parse_int=_integer)
+    )
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    document: dict[str, Any] = _parse(path, "TOML", tomli.loads)
+def read_toml(path: Path, data: bytes | None = None) -> dict[str, Any]:
+    document: dict[str, Any] = _parse(path, data, "TOML", tomli.loads)
     return document
 
 
@@ -88,8 +109,8 @@ def _replace(target: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _parse(path: Path, language: str, loads: Callable[[str], Any]) -> Any:
-    text, _ = read_text(path)
+def _parse(path: Path, data: bytes | None, language: str, loads: Callable[[str], Any]) -> Any:
+    text, _ = read_text(path, data)
     too_deep = InputError(f"{path}: is nested deeper than the limit of {MAX_NESTING} levels.")
     try:
         document = loads(text)

@@ -15,7 +15,8 @@ def _port(port: Port, op: OpInfo) -> dict[str, Any]:
     model = port
     while model.like:
         model = next(other for other in op.inputs if other.name == model.like)
-    return {"name": port.name, "dtypes": list(model.dtypes), "like": port.like, "optional": port.optional}
+    keys = ("like", "optional", "host", "packed", "shares")
+    return {"name": port.name, "dtypes": list(model.dtypes), **{key: getattr(port, key) for key in keys}}
 
 
 def _tunable(tunable: Tunable) -> dict[str, Any]:

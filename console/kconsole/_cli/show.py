@@ -22,7 +22,13 @@ def _print_plan(out: Console, variant: str, plan: Plan) -> None:
     from kconsole._report.figures import extents, launch_details, pass_name
 
     out.print(f"\nBuffers of {variant}", style="bold")
-    print_rows([("", b.name, b.role, b.tensor.dtype, str(list(b.tensor.shape))) for b in plan.buffers])
+    roles = [b.role + (f", output {b.output}" if b.output else "") for b in plan.buffers]
+    print_rows(
+        [
+            ("", b.name, role, b.tensor.dtype + ", packed" * b.tensor.packed, str(list(b.tensor.shape)))
+            for b, role in zip(plan.buffers, roles, strict=True)
+        ]
+    )
     for number, step in enumerate(plan.steps, 1):
         launch = f"{extents(step.grid)} workgroups of {extents(step.workgroup_size)}"
         title = f"\nPass {number} of {variant}, {pass_name(step)}: {launch}"

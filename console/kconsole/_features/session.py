@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from kconsole._base.errors import InputError, Notice
+from kconsole._base.files import is_stream, read_bytes
 from kconsole._base.text import suggest
 from kconsole._features.probe.selection import select_probes
 from kconsole._load.cases.catalog import Catalog
@@ -33,10 +34,11 @@ class Session:
     ) -> None:
         """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection."""
         self.selection = selection
+        self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.paths if is_stream(p)})
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
         try:
-            self.catalog, self.manifest = self.engine.ask(LoadCases(selection))
+            self.catalog, self.manifest = self.engine.ask(self._loading)
         except BaseException:
             self.close()
             raise
@@ -107,7 +109,7 @@ class Session:
         """Read the plugins, the templates and the case files again. The worker keeps its device."""
         self.engine.abandon_plan()
         self.engine.reload_plugins()
-        self.catalog, self.manifest = self.engine.ask(LoadCases(self.selection))
+        self.catalog, self.manifest = self.engine.ask(self._loading)
         self._probes = None
 
     def retarget(self, target: Target) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from kconsole._api.tensor import Shape
 from kconsole._base.errors import Cause
+from kconsole._model.case import Case
 from kconsole._model.plan import Diagnostic
 
 Status: TypeAlias = Literal["pass", "fail", "error", "skip"]
@@ -145,3 +146,8 @@ class Result:
     def of_ceiling(self) -> float | None:
         """This is the kernel's share of the speed of the ceiling that bounds it."""
         return self.of_arithmetic if self.bound == "arithmetic" else self.of_copy
+
+
+def blank_result(case: Case) -> Result:
+    """A result that names the case, and is a skip until more is known."""
+    return Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kconsole._api.passes import Binding, Pass
 from kconsole._api.problem import GUARD_BYTES, OFFSET_ALIGNMENT, Device
-from kconsole._api.tensor import STORED_DTYPES, buffer_of, ceil_div
+from kconsole._api.tensor import STORED_DTYPES, Tensor, buffer_of, ceil_div
 from kconsole._base.text import hint
 from kconsole._model.plan import Slot, Uniform
 from kconsole._plan.limits import BadPass, within
@@ -28,10 +29,24 @@ def guarded(nbytes: int) -> int:
     return ceil_div(nbytes, 16) * 16 + GUARD_BYTES
 
 
+def check_tensor(tensor: object, what: str) -> None:
+    if not isinstance(tensor, Tensor):
+        advice = " Make a `table` of an array." * isinstance(tensor, np.ndarray)
+        raise BadPass(f"{what} has a {type(tensor).__name__} in place of a kconsole.Tensor.{advice}")
+    shape = tensor.shape
+    if not isinstance(shape, Sequence) or not all(isinstance(n, Integral) and int(n) >= 0 for n in shape):
+        raise BadPass(
+            f"{what} has a tensor whose `shape` is {shape!r:.60}, not whole numbers, each 0 or more"
+        )
+
+
 def check_binding(name: str, binding: Binding) -> None:
     if not isinstance(binding, Binding):
         raise BadPass(f"binding {name} is a {type(binding).__name__}; make it with read, write or atomic")
     tensor, window = binding.tensor, binding.window
+    check_tensor(tensor, f"binding {name}")
+    if not isinstance(window, range | None):
+        raise BadPass(f"binding {name} has a {type(window).__name__} for its `window`, not a range")
     if binding.width not in (1, 2, 4, 8):
         raise BadPass(f"binding {name} has width {binding.width}; the widths are 1, 2, 4 and 8")
     if tensor.dtype not in (("int32", "uint32") if binding.access == "atomic" else STORED_DTYPES):

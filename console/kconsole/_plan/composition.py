@@ -13,14 +13,17 @@ from kconsole._api.op import Op, Port
 from kconsole._api.passes import Pass
 from kconsole._api.problem import Call
 from kconsole._api.tensor import Tensor, buffer_of, stored_dtype, table
+from kconsole._base import fields
+from kconsole._base.arrays import as_json
 from kconsole._base.errors import InputError, Invalid
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import make_attrs
 from kconsole._load.cases.outputs import Declared, output_dtypes, output_extents, port_tensor
 from kconsole._load.cases.ports import dtype_without_kernel, require_ports
 from kconsole._load.tunables import lacking, parse_value, tunables_of
+from kconsole._plan.bindings import check_tensor
 from kconsole._plan.limits import PastLimit
-from kconsole._plan.planner import ComposedPass
+from kconsole._plan.planner import ComposedPass, running_passes
 from kconsole._plan.steps import label_of
 
 
@@ -32,15 +35,14 @@ def inner_call(
     Raises `Invalid` where the op does not define it, and `PastLimit` where the op lacks its dtypes.
     """
     for side, tensors in (("inputs", inputs), ("outputs", outputs)):
-        require_ports(tensors, side, op)
+        require_ports(fields.table(tensors, side), side, op)
         for name, tensor in tensors.items():
-            if not isinstance(tensor, Tensor):
-                raise Invalid(f"{side}.{name}", f"is {tensor!r:.60}, not a kconsole.Tensor.")
+            check_tensor(tensor, f"`select` of {op.name}: {side}.{name}")
     own = {p.name: _as_port(p, inputs[p.name], "inputs", {}) for p in op.inputs if p.name in inputs}
     declared = {name: Declared(tensor.dtype, tuple(tensor.shape)) for name, tensor in outputs.items()}
     if why := dtype_without_kernel(op, own, declared):
         raise PastLimit(why)
-    made = make_attrs(op, read_attributes({"attrs": attrs}, op, lambda field, message: None))
+    made = make_attrs(op, read_attributes({"attrs": as_json(attrs)}, op, lambda field, message: None))
     output_dtypes(op, own, made, declared)
     output_extents(op, own, made, declared)
     results = {p.name: _as_port(p, outputs[p.name], "outputs", own) for p in op.outputs if p.name in outputs}
@@ -69,7 +71,7 @@ def _as_port(port: Port, given: Tensor, side: str, inputs: Mapping[str, Tensor])
 def inner_tunables(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
     known = tunables_of(op)
     values = {name: tunable.default for name, tunable in known.items()}
-    for name, value in given.items():
+    for name, value in fields.table(as_json(given), "tunables").items():
         if name not in known:
             raise Invalid("tunables", lacking(op, name))
         try:
@@ -99,10 +101,10 @@ def rebound(
         return replace(tensor, name=given.name, shares=buffer_of(given), data=given.data)
 
     def adopted(step: Pass) -> Pass:
-        fields = {field.name: getattr(step, field.name) for field in dataclasses.fields(Pass)}
-        fields["bindings"] = {name: replace(b, tensor=moved(b.tensor)) for name, b in step.bindings.items()}
-        fields["workgroups"] = moved(groups) if isinstance(groups := step.workgroups, Tensor) else groups
-        fields["label"] = f"{op.name.rpartition('.')[2]}/{label_of(step)}"
-        return ComposedPass(**fields, ops=frozenset((op.name, *getattr(step, "ops", ()))))
+        values = {field.name: getattr(step, field.name) for field in dataclasses.fields(Pass)}
+        values["bindings"] = {name: replace(b, tensor=moved(b.tensor)) for name, b in step.bindings.items()}
+        values["workgroups"] = moved(groups) if isinstance(groups := step.workgroups, Tensor) else groups
+        values["label"] = f"{op.name.rpartition('.')[2]}/{label_of(step)}"
+        return ComposedPass(**values, ops=frozenset((op.name, *getattr(step, "ops", ()))))
 
-    return [adopted(step) for step in passes]
+    return [adopted(step) for step in running_passes(passes)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
+from os import PathLike
 from typing import Any
 
 from kconsole._api.passes import Pass
@@ -16,6 +18,12 @@ from kconsole._plan.limits import BadPass, PastLimit, within
 from kconsole._plan.steps import build_step, workgroup_count
 
 _MAX_PASSES = 4096
+_FIELDS: dict[str, tuple[Any, str]] = {
+    "template": (str | PathLike, "a path"),
+    **dict.fromkeys(("bindings", "uniforms", "constants", "overrides"), (Mapping, "a dict")),
+    "iterations": (Real, "a number"),
+    "label": (str, "text"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +39,20 @@ def tensors_of(step: Pass) -> Iterator[Tensor]:
         yield step.workgroups
 
 
-def _check_passes(passes: Sequence[Pass]) -> None:
+def running_passes(passes: Sequence[Pass]) -> list[Pass]:
+    """Those that have a workgroup, once their fields are known to have the right types."""
     if not isinstance(passes, Sequence) or not all(isinstance(step, Pass) for step in passes):
         raise BadPass(f"it returned {passes!r:.60}, not a list of Pass, a Slow or a Wrong")
     if len(passes) > _MAX_PASSES:
         raise PastLimit(f"is out of all proportion: {len(passes):,} passes")
-    for step in passes:
-        if not isinstance(step.bindings, Mapping):
-            raise BadPass(f"`bindings` is {step.bindings!r:.60}, not a dict")
+    running = [step for step in passes if workgroup_count(step) != 0]
+    for step in running:
+        for field, (kind, wanted) in _FIELDS.items():
+            if not isinstance(getattr(step, field), kind):
+                raise BadPass(f"`{field}` is {getattr(step, field)!r:.60}, not {wanted}")
         for name, binding in step.bindings.items():
             check_binding(name, binding)
+    return running
 
 
 def _port_buffers(call: Call[Any]) -> Iterator[Buffer]:
@@ -113,12 +125,11 @@ def _in_order(passes: Sequence[Pass], steps: Sequence[Step], buffers: Sequence[B
 
 def build_plan(passes: Sequence[Pass], call: Call[Any], adapter: Adapter) -> Plan:
     """Raises `PastLimit`, `BadPass` or `TemplateError`."""
-    _check_passes(passes)
+    passes = running_passes(passes)
     buffers, warnings = _buffers(passes, call)
     for buffer in buffers:
         within(adapter.device, "maxBufferSize", buffer.nbytes, "needs a buffer of {} bytes with its guard")
     elements = sum(tensor.size for tensor in (*call.inputs.values(), *call.outputs.values()))
-    running = [step for step in passes if workgroup_count(step) != 0]
-    steps = _in_order(running, [build_step(step, adapter, elements) for step in running], buffers)
+    steps = _in_order(passes, [build_step(step, adapter, elements) for step in passes], buffers)
     composed = frozenset(op for step in passes if isinstance(step, ComposedPass) for op in step.ops)
     return Plan(tuple(buffers), steps, tuple(warnings), composed)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from kconsole._api.op import Op
@@ -20,7 +22,7 @@ from kconsole._model.plan import EMPTY, Choice
 from kconsole._plan.composition import inner_call, inner_tunables, rebound
 from kconsole._plan.limits import BadPass, PastLimit
 from kconsole._plan.planner import build_plan
-from kconsole._plan.shader.templates import TemplateError
+from kconsole._plan.shader.templates import TemplateError, note_template
 
 _MAX_DEPTH = 8
 
@@ -71,6 +73,11 @@ class Selector:
             if isinstance(answer, Wrong):
                 return Choice(name, "wrong", str(answer.reason)), ()
             passes = answer.passes if isinstance(answer, Slow) else answer
+            for step in (
+                passes if isinstance(passes, Sequence) else ()
+            ):  # Also one that cost a worker is watched.
+                if isinstance(step, Pass) and isinstance(step.template, str | PathLike):
+                    note_template(Path(step.template))
             with guarded(f"a template of {_subject(op, variant)}"):
                 plan = build_plan(passes, call, self.adapter)
             if isinstance(answer, Slow):
@@ -84,7 +91,7 @@ class Selector:
             return Choice(name, "error", f"{locate(variant)}: {error}", cause="plugin"), ()
         except PluginError as error:
             return Choice(name, "error", str(error), cause=error.cause), ()
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             return Choice(name, "error", blame(error, variant), cause="plugin"), ()
 
     def _select(
@@ -96,6 +103,8 @@ class Selector:
         attrs: Mapping[str, Any],
         tunables: Mapping[str, Any],
     ) -> list[Pass]:
+        if not isinstance(name, str):
+            raise BadPass(f"`select` takes the name of an op, not a {type(name).__name__}")
         if self.depth > _MAX_DEPTH:
             raise BadPass(f"`select` of {name} is nested more than {_MAX_DEPTH} deep")
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +34,17 @@ def fold(workgroups: int, limit: int) -> Extent3:
 
 def _extents(value: Any, field: str, least: int) -> int | Extent3:
     """A count as it is, or one to three extents as three."""
+    several = isinstance(value, Sequence) and not isinstance(value, str)
     try:
-        numbers = [operator.index(n) for n in value] if isinstance(value, Sequence) else [int(value)]
-    except (TypeError, ValueError):
+        numbers = [operator.index(n) for n in value] if several else [int(value)]
+        if isinstance(value, float) and 0 < value < 1:  # A division that was not rounded up.
+            numbers = []
+    except (TypeError, ValueError, OverflowError):
         numbers = []
     if not 1 <= len(numbers) <= 3 or min(numbers) < least:
         raise BadPass(f"`{field}` is {value!r:.60}; it must be 1 to 3 whole numbers, each {least} or more")
     x, y, z, *_ = *numbers, 1, 1
-    return (x, y, z) if isinstance(value, Sequence) else x
+    return (x, y, z) if several else x
 
 
 def _total(extents: int | Extent3) -> int:
@@ -54,8 +57,6 @@ def workgroup_count(step: Pass) -> int | None:
 
 
 def label_of(step: Pass) -> str:
-    if not isinstance(step.label, str):
-        raise BadPass(f"`label` is {step.label!r:.60}, not text")
     return str(step.label) or step.entry_point or Path(step.template).name.partition(".")[0]
 
 
@@ -121,9 +122,6 @@ def _entry_point(step: Pass, shader: Shader, declared: int | Extent3 | None) -> 
 def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
     """`elements` counts those of all the call's ports. Raises `PastLimit`, `BadPass` or `TemplateError`."""
     device = adapter.device
-    for field in ("uniforms", "constants", "overrides"):
-        if not isinstance(getattr(step, field), Mapping):
-            raise BadPass(f"`{field}` is {getattr(step, field)!r:.60}, not a dict")
     declared = None if step.workgroup_size is None else _extents(step.workgroup_size, "workgroup_size", 1)
     if declared:  # Before rendering, which an illegal size can make slow.
         _check_workgroup(declared, step, device, elements)

@@ -20,7 +20,7 @@ def timed(result: Result) -> str:
 
 def rate(result: Result) -> str:
     """GFLOP/s where operations are counted, unless memory bounds the kernel; else GB/s."""
-    if result.gflops and not (result.arithmetic and result.bound == "memory"):
+    if result.gflops and result.bound != "memory":
         return f"{digits(result.gflops)} GFLOP/s"
     return f"{digits(result.gbps)} GB/s" if result.gbps else ""
 

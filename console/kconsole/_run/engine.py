@@ -18,7 +18,7 @@ from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarte
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Choice, Plan
-from kconsole._model.results import Result, Timing
+from kconsole._model.results import Result, Timing, blank_result
 from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
 from kconsole._worker import requests
@@ -188,7 +188,7 @@ class Engine:
     def _run_case(
         self, case: Case, options: RunOptions, tunings: Tunings | None, stopped: Callable[[], bool]
     ) -> Iterator[Event]:
-        blank = Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")
+        blank = blank_result(case)
         try:
             self._device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
             planning = self._planning(case, options, tunings, every=False)

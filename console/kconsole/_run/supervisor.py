@@ -19,6 +19,8 @@ from kconsole._worker.requests import Open, Request
 
 T = TypeVar("T")
 
+_STOPPED = "the worker was stopped"
+
 
 def _never() -> bool:
     return False
@@ -103,7 +105,9 @@ class Supervisor:
                         return (yield from self._exchange(worker, request, timeout, whole, losses))
                     except WorkerLost as error:
                         activity = worker.last_activity
-                        if whole or interrupted():
+                        if interrupted():
+                            raise WorkerLost(_STOPPED) from None
+                        if whole:
                             raise
                         if activity.subject:
                             kept = self._workspace.lost_imports if activity.importing else losses
@@ -121,7 +125,7 @@ class Supervisor:
             self._worker, fresh = (worker := Worker(yielding=self._yielding)), True
         try:
             if interrupted():
-                raise WorkerLost("the worker was stopped")
+                raise WorkerLost(_STOPPED)
             if fresh and self._target:
                 self.adapter = _outcome(self._exchange(worker, Open(self._target), START_SECONDS, True, []))
         except KconsoleError as error:

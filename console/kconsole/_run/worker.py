@@ -28,6 +28,7 @@ START_SECONDS = 60.0
 """The least that kconsole's own code gets for a step, such as opening a device or reading a file."""
 _POLL_SECONDS = 0.1
 _TAIL_BYTES = 1 << 16
+_MAX_LOG_BYTES = 16 << 20
 _TELLING = re.compile(r"panicked at.*\n.*|Fatal Python error.*|^\w+Error: .*", re.MULTILINE)
 _FRAME = re.compile(r'^  File "(.+)", line (\d+) in ', re.MULTILINE)
 
@@ -90,12 +91,18 @@ class Worker:
 
     def _receive(self, sent: float, timeout: float, whole: bool) -> Progress | Reply:
         while True:
-            with contextlib.suppress(queue.Empty):
-                if message := self._messages.get(timeout=_POLL_SECONDS):
-                    if not whole or isinstance(message, Reply) or time.monotonic() < sent + timeout:
-                        return message
-                else:
+            ended = self._process.poll() is not None  # A child that it forked may hold the pipe open.
+            try:
+                message = self._messages.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                if ended:
+                    raise WorkerLost(self._crash_report(sent)) from None
+                self._limit_log()
+            else:
+                if message is None:
                     raise WorkerLost(self._crash_report(sent))
+                if not whole or isinstance(message, Reply) or time.monotonic() < sent + timeout:
+                    return message
             activity = self._activity(sent)
             if whole:
                 since, allowed = sent, timeout
@@ -111,6 +118,12 @@ class Worker:
             if (activity := self._heartbeat.read()).since >= sent:
                 return activity
         return Activity(sent)
+
+    def _limit_log(self) -> None:
+        """A plugin that prints without end must not fill the disk."""
+        with contextlib.suppress(OSError):
+            if self._log.stat().st_size > _MAX_LOG_BYTES:
+                os.truncate(self._log, 0)
 
     def _logged(self, start: int = 0) -> str:
         """The end of what it has printed."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from kconsole._load.cases.catalog import Catalog, load_catalog
@@ -75,10 +76,11 @@ class Describe(Request[Manifest]):
 @dataclass(frozen=True)
 class LoadCases(Request[tuple[Catalog, Manifest]]):
     selection: Selection
+    streams: Mapping[Path, bytes]
     echoes = True
 
     def serve(self, service: Service) -> tuple[Catalog, Manifest]:
-        return load_catalog(self.selection, service.registry), service.registry.manifest()
+        return load_catalog(self.selection, service.registry, self.streams), service.registry.manifest()
 
 
 @dataclass(frozen=True)

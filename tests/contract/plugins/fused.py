@@ -13,7 +13,7 @@ def two_layers(problem):
     split = {"SPLIT_K": 2}
     return [
         *problem.select("MatMul", {"a": x, "b": w}, {"y": hidden}, tunables=split),
-        *problem.select("LeakyRelu", {"x": hidden}, {"y": active}, attrs={"alpha": 0.5}),
+        *problem.select("LeakyRelu", {"x": hidden}, {"y": active}, attrs={"alpha": np.float32(0.5)}),
         *problem.select("MatMul", {"a": active, "b": v}, {"y": problem["y"]}, tunables=split),
     ]
 

@@ -72,7 +72,6 @@ FOUR_BITS = kc.Op(
     shapes=lambda inputs, attrs: {"y": inputs["b"].shape[:1]},
     reference=four_bit_product,
     tolerance=lambda call, inputs: {"y": kc.Tolerance(absolute=1e-3)},
-    draw=lambda call, rng: {"b": rng.integers(0, 256, call["b"].shape)},
     flops=lambda call: 2 * call["y"].size * call["a"].size,
     signature=lambda call: kc.Tensor("weights", "uint4", (call["y"].size, call["a"].size)),
     variants=[nibbles],
@@ -167,7 +166,7 @@ REPEAT = kc.Op(
 
 @dataclass(frozen=True)
 class CubeAttrs:
-    to: Literal["float32", "float16", "int8"] = "float16"
+    to: Literal["float32", "float16", "float64"] = "float16"
 
 
 def cube(inputs, attrs, call):
@@ -219,6 +218,71 @@ POSITIVE = kc.Op(
 )
 
 
+def keeping(value):
+    def variant(problem):
+        body = f"""var found = 0u;
+        for (var k = 0u; k < params.size; k++) {{
+            if (load_keep(k) != 0u) {{ store_y(found, {value}); found++; }}
+        }}"""
+        bindings = {"x": kc.read(problem["x"]), "keep": kc.read(problem["keep"]), "y": kc.write(problem["y"])}
+        return [each(1, body, bindings, {"size": problem["x"].size}, iterations=problem["x"].size)]
+
+    return variant
+
+
+COMPRESS = kc.Op(
+    name="test.Compress",
+    inputs=[kc.Port("x"), kc.Port("keep", ("bool",))],
+    outputs=[kc.Port("y", like="x")],
+    shapes=lambda inputs, attrs: {"y": (None,)},
+    reference=lambda inputs, attrs: {"y": inputs["x"][inputs["keep"]]},
+    moves_data=True,
+    variants=[named("right", keeping("load_x(k)")), named("zeros", keeping("0.0"))],
+)
+
+
+def nearly(problem):
+    body = "store_state(i, sqrt(abs(load_state(i))) * 1.0000002);"
+    return [each(problem["state"].size, body, {"state": kc.write(problem["state"])})]
+
+
+ROOT = kc.Op(
+    name="test.RootInPlace",
+    inputs=[kc.Port("state")],
+    outputs=[kc.Port("state")],
+    reference=lambda inputs, attrs: {"state": np.sqrt(np.abs(inputs["state"]))},
+    variants=[nearly],
+)
+
+
+def parts(problem):
+    x, passes, start = problem["x"], [], 0
+    for y in problem.outputs.values():
+        bindings = {"x": kc.read(x), "y": kc.write(y)}
+        passes.append(each(y.size, "store_y(i, load_x(params.start + i));", bindings, {"start": start}))
+        start += y.size
+    return passes
+
+
+def split(inputs, attrs, call):
+    ends = np.cumsum([y.size for y in call.outputs.values()])
+    return dict(zip(call.outputs, np.split(inputs["x"], ends[:-1]), strict=True))
+
+
+SPLIT = kc.Op(
+    name="test.Split",
+    inputs=[kc.Port("x")],
+    outputs=[kc.Port(f"y{n}", like="x", optional=n > 0) for n in range(3)],
+    shapes=lambda inputs, attrs, call: {name: y.shape for name, y in call.outputs.items()},
+    reference=split,
+    examples=lambda size: [kc.Example({"x": (size + 2,)}, outputs={"y0": (size,), "y1": (2,)})],
+    moves_data=True,
+    variants=[parts],
+)
+
+
 @kc.hookimpl
 def kconsole_family():
-    return kc.Family(ops=[PACKED, WIDE, FOUR_BITS, APPEND, ACCUMULATE, REPEAT, CUBE, POSITIVE])
+    return kc.Family(
+        ops=[PACKED, WIDE, FOUR_BITS, APPEND, ACCUMULATE, REPEAT, CUBE, POSITIVE, COMPRESS, ROOT, SPLIT]
+    )

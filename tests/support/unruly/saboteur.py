@@ -3,6 +3,7 @@
 import ctypes
 import enum
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -35,6 +36,12 @@ def reach(place, attrs=None):
     if fate == "segfault":
         ctypes.string_at(0)
     if fate == "exit":
+        os._exit(0)
+    if fate == "interrupt":
+        raise KeyboardInterrupt
+    if fate == "fork":
+        if os.fork() == 0:
+            time.sleep(600)
         os._exit(0)
     if fate == "chdir":
         os.chdir("/")
@@ -70,7 +77,7 @@ def first(problem):
 def kconsole_family():
     op = kc.Op(
         name="test.Sabotaged",
-        inputs=[kc.Port("x")],
+        inputs=[kc.Port("x", specials={"one": 1.0}.values())],
         outputs=[kc.Port("y", like="x")],
         attrs=Attrs,
         shapes=shapes,

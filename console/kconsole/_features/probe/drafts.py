@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from kconsole._api.op import Example, Op
 from kconsole._api.passes import Pass, Slow, Wrong
 from kconsole._api.problem import Call
 from kconsole._api.tensor import Array, Arrays, Shape, Tensor
+from kconsole._base.arrays import as_json
 from kconsole._base.errors import Invalid
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import make_attrs
@@ -74,7 +74,7 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
                 inputs[port.name] = port_tensor(port, dtypes[port.name], _shape(given))
         elif not port.optional:
             raise Invalid(f"inputs.{port.name}", "is missing.")
-    written = plain(example.attrs)
+    written = as_json(example.attrs)
     attrs = make_attrs(op, read_attributes({"attrs": written}, op, lambda *_: None))
     ports = [port for port in op.outputs if port.name in dtypes]
     shapes = {name: _shape(shape) for name, shape in example.outputs.items()}
@@ -103,21 +103,8 @@ def ask(op: Op, variant: int, draft: Draft, selector: Selector) -> LegalAnswer |
         if any(step.iterations > selector.adapter.device.limits["maxLoopIterations"] for step in passes):
             return None
         return LegalAnswer(variant, isinstance(answer, Slow), [s for s in passes if workgroup_count(s) != 0])
-    except (Exception, SystemExit):
+    except BaseException:
         return LegalAnswer(variant, False, ())  # It does not object, and the run reports what it raised.
-
-
-def plain(value: Any) -> Any:
-    """A value as strict JSON holds it."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value
 
 
 def _shape(extents: Any) -> Shape:
@@ -128,6 +115,6 @@ def _port(tensor: Tensor, values: Array | None) -> dict[str, Any]:
     port: dict[str, Any] = {"dtype": tensor.dtype, "shape": list(tensor.shape)}
     flat = tensor.values if values is None else values.ravel()
     if flat is not None and tensor.size:
-        written = [str(value) for value in plain(flat)] if tensor.dtype == "int64" else plain(flat)
+        written = [str(value) for value in as_json(flat)] if tensor.dtype == "int64" else as_json(flat)
         port["data"] = {"kind": "values", "values": written}
     return port

@@ -8,9 +8,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from kconsole._base.arrays import as_json
 from kconsole._base.errors import InputError
 from kconsole._base.files import write_atomic
-from kconsole._features.probe.drafts import plain
 from kconsole._features.probe.shrink import shrink
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Selection
@@ -41,17 +41,18 @@ def with_shrunk(
 
 def _describe(case: Case) -> str:
     parts = []
-    for name, port in {**case.raw["inputs"], **case.raw["outputs"]}.items():
+    written = [*case.raw["inputs"].values(), *case.raw["outputs"].values()]
+    for tensor, port in zip(case.tensors, written, strict=True):
         values = port.get("data", {}).get("values", ())
         shown = f" = {values}" if 0 < len(values) <= _MOST_SHOWN else ""
-        parts.append(f"{name} {port['dtype']}{port['shape']}{shown}")
+        parts.append(f"{tensor.name} {tensor.dtype}{list(tensor.shape)}{shown}")
     settings = {**case.raw.get("attrs", {}), **case.tunables}
     return ", ".join([*parts, *(f"{name}={value}" for name, value in settings.items())])
 
 
 def _save(case: Case, variant: str | None, folder: Path) -> Path:
     """Named after its contents, so that the failures which shrink to one case share one file."""
-    body = plain({key: value for key, value in case.raw.items() if key != "name"})
+    body = as_json({key: value for key, value in case.raw.items() if key != "name"})
     digest = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()[:8]
     op, name = (re.sub(r"[^\w.-]|^\.", "_", text) for text in (case.op, f"{variant}-{digest}"))
     path = folder / op / f"{name}.test.json"

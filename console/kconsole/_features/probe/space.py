@@ -102,18 +102,21 @@ class Space:
             try:
                 if point.example >= len(examples):
                     raise Invalid("inputs", "has no such example at this size.")
-                self._drafts[point] = make_draft(self.op, examples[point.example], self._dtypes(point))
+                example = examples[point.example]
+                self._drafts[point] = make_draft(self.op, example, self._dtypes(point, example))
             except Invalid as invalid:
                 self._drafts[point] = invalid
         return self._drafts[point]
 
-    def _dtypes(self, point: Point) -> Mapping[str, str]:
-        """By port. The optional outputs are asked for in every other case."""
+    def _dtypes(self, point: Point, example: Example) -> Mapping[str, str]:
+        """By port. The optional outputs are those that the example names, or else in every other case."""
         dtypes = {port.name: dtype for port, dtype in zip(self._free, point.dtypes, strict=True)}
         for port in self._ports:
             if port.like is not None:
                 dtypes[port.name] = dtypes[port.like]
         optional = {port.name for port in self._ports[len(self.op.inputs) :] if port.optional}
+        if optional & example.outputs.keys():
+            return {name: d for name, d in dtypes.items() if name not in optional - example.outputs.keys()}
         if (point.example + point.size.bit_count()) % 2 and len(optional) < len(self.op.outputs):
             return {name: dtype for name, dtype in dtypes.items() if name not in optional}
         return dtypes
@@ -123,7 +126,7 @@ class Space:
             with guarded(f"the `examples` of {self.op.name}"):
                 try:
                     self._examples[size] = self._ask(size)
-                except (Exception, SystemExit) as error:
+                except BaseException as error:
                     raise self._fault(error) from error
         return self._examples[size]
 
@@ -140,6 +143,8 @@ class Space:
         for example in examples:
             if not isinstance(example, Example):
                 raise TypeError(f"it gave a {type(example).__name__}, not a kconsole.Example")
+            if strange := example.outputs.keys() - {port.name for port in op.outputs}:
+                raise TypeError(f"it gave {strange.pop()!r} under `outputs`, which is not an output")
             for name, shape in example.inputs.items():
                 if name not in hosts:
                     raise TypeError(f"it gave {name!r}, which is not an input")

@@ -20,7 +20,7 @@ from kconsole._model.case import Case
 from kconsole._model.events import Finished
 from kconsole._model.options import Overrides, RunOptions, Sampling
 from kconsole._model.plan import Choice, Plan
-from kconsole._model.results import Result, Timing
+from kconsole._model.results import Result, Timing, blank_result
 from kconsole._run.engine import Engine
 
 SCREENING = Sampling(seconds=0.05, min_samples=3, max_samples=5, in_detail=False)
@@ -113,12 +113,23 @@ class CaseSearch:
             state="error",
             reason=choice.reason,
             default=not self.candidates,
+            result=None if choice.plan else self._unplanned(choice, tunables),
         )
         if choice.plan:
             self.plans[key] = choice.plan
             self.check(key, SCREENING)
             self._drop_slower_than(PRUNING_RATIO)
         return self.candidates[key], True
+
+    def _unplanned(self, choice: Choice, tunables: Mapping[str, Any]) -> Result:
+        return dataclasses.replace(
+            blank_result(self.case),
+            status="error",
+            reason=choice.reason,
+            cause=choice.cause,
+            variant=choice.variant,
+            tunables=tunables,
+        )
 
     def search_best_first(self, frontier: Frontier) -> Iterator[Ranking]:
         """Evaluate the configurations of a space while the budget lasts."""

@@ -29,7 +29,7 @@ class Candidate:
     reason: str = ""
     default: bool = False
     result: Result | None = None
-    """Its check. None where the variant raised before it had a plan."""
+    """Its check."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import dataclasses
 import time
 from collections.abc import Generator, Iterator, Sequence
 
-from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.errors import KconsoleError, Notice, PluginError, WorkerLost
 from kconsole._base.text import duration
 from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
 from kconsole._features.tune.case_search import CaseSearch, PairedTiming, Stopped
@@ -37,7 +37,7 @@ def tune(
             if engine.stops != stops:
                 break
             search = CaseSearch(engine, case, options, Budget.for_next(run_ends, len(cases) - index), stops)
-            for event in _tune_case(search):
+            for event in _tune_or_report(search):
                 if not isinstance(event, Notice):
                     yield event
                 elif event not in said:
@@ -53,6 +53,14 @@ def tune(
 
 def _saved(options: RunOptions) -> Tunings:
     return Tunings.load(options.tuning) if options.tuning else Tunings({})
+
+
+def _tune_or_report(search: CaseSearch) -> Iterator[TuneEvent]:
+    """A fault of the case's plugin costs that case alone."""
+    try:
+        yield from _tune_case(search)
+    except (PluginError, WorkerLost) as error:
+        yield Notice("plugin", f"{search.case.id} cannot be tuned. {error}")
 
 
 def _tune_case(search: CaseSearch) -> Iterator[TuneEvent]:

@@ -92,7 +92,7 @@ def by_shaders(
     def affected(case: Case) -> bool:
         try:
             starts = list(_templates(selector, case, layers))
-        except (Exception, SystemExit):
+        except BaseException:
             return True  # The run will say what is wrong with the plugin.
         return any(reaches(start) if isinstance(start, Path) else named(start) for start in starts)
 

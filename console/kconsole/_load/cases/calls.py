@@ -33,7 +33,7 @@ def calling(op: Op, part: str, *, refuses: bool = False) -> Iterator[Callable[..
     with guarded(f"the `{part}` of {op.name}"):
         try:
             yield function
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             if refuses and isinstance(error, Invalid):
                 raise
             raise broken(op, part, function, error) from error

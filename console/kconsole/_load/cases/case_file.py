@@ -58,8 +58,8 @@ class CaseFile:
         return masked(self.path.stem)
 
 
-def read_case_file(path: Path) -> CaseFile:
-    document = read_toml(path) if path.suffix.lower() == ".toml" else read_json(path)
+def read_case_file(path: Path, data: bytes | None = None) -> CaseFile:
+    document = (read_toml if path.suffix.lower() == ".toml" else read_json)(path, data)
     if not isinstance(document, dict):
         raise InputError(f'{path}: must hold a table with a list of cases, as in {{"cases": [...]}}.')
     warnings: list[str] = []

@@ -6,7 +6,7 @@ import contextlib
 import fnmatch
 import gc
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,8 +66,11 @@ def _without_collection() -> Iterator[None]:
 
 
 @_without_collection()
-def load_catalog(selection: Selection, registry: Registry) -> Catalog:
-    """Raises `InputError` for an unknown op or preset in the selection. Faults of files become notices."""
+def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path, bytes] = {}) -> Catalog:
+    """Raises `InputError` for an unknown op or preset in the selection. Faults of files become notices.
+
+    `streams` has the contents of the paths that only the front end could read.
+    """
     notices: list[Notice] = []
     try:
         ops = {op.name: op for op in map(registry.op, selection.ops)}
@@ -77,7 +80,7 @@ def load_catalog(selection: Selection, registry: Registry) -> Catalog:
             raise InputError(faults, unknown) from None
         raise InputError(unknown, error.notice.remedy) from None
     everything = {} if ops or selection.paths else registry.ops  # Else only the families in use are imported.
-    entries = list(_entries(selection.paths or registry.case_roots, ops, registry, notices))
+    entries = list(_entries(selection.paths or registry.case_roots, ops, registry, streams, notices))
     known = list(dict.fromkeys([*PRESETS, *(masked(entry.preset) for entry in entries if entry.preset)]))
     for preset in selection.presets:
         if preset not in known and not notices:
@@ -151,7 +154,11 @@ def _files(roots: Sequence[Path], notices: list[Notice]) -> Iterator[Path]:
 
 
 def _entries(
-    roots: Sequence[Path], ops: dict[str, Op], registry: Registry, notices: list[Notice]
+    roots: Sequence[Path],
+    ops: dict[str, Op],
+    registry: Registry,
+    streams: Mapping[Path, bytes],
+    notices: list[Notice],
 ) -> Iterator[_Entry]:
     """The cases of every file that `--op` does not plainly exclude."""
 
@@ -172,7 +179,7 @@ def _entries(
     for path in _files(roots, notices):
         folder = folder_op(path, registry.names)
         try:
-            file = read_case_file(path)
+            file = read_case_file(path, streams.get(path))
         except InputError as error:
             if not path.is_file() or find(folder, path, "") is not None:
                 notices.append(error.notice)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
@@ -15,6 +15,13 @@ from kconsole._base.errors import Invalid
 from kconsole._load.cases.calls import apply, by_name, calling, run_reference
 from kconsole._load.cases.data import make_inputs
 from kconsole._model.case import Case
+
+FOREIGN_DTYPES = (
+    *("float64", "double", "bfloat16", "uint64", "uint16", "int4", "uint4", "int2", "uint2"),
+    *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0", "float4e2m1"),
+    *("complex64", "complex128", "string"),
+)
+"""ONNX has them, and no kernel can."""
 
 Extents: TypeAlias = tuple[int | None, ...]
 """A shape in which None stands for an extent that depends on the data."""
@@ -31,8 +38,11 @@ class Declared:
 class _GivenOutputs(dict[str, Tensor]):
     """`call.outputs` for a shape rule. Asking for a shape that the case leaves out is the case's fault."""
 
+    def __init__(self, listed: Collection[str]) -> None:
+        self._listed = listed
+
     def __missing__(self, name: str) -> NoReturn:
-        raise _left_out(name, "shape")
+        raise _left_out(name, "shape") if name in self._listed else KeyError(name)
 
 
 def _left_out(name: str, key: str) -> Invalid:
@@ -59,8 +69,11 @@ def output_dtypes(
         with calling(op, "dtypes", refuses=True) as rule:
             ruled = by_name(rule(inputs, attrs), "output")
             for name, dtype in ruled.items():
-                if name not in [port.name for port in op.outputs] or dtype not in STORED_DTYPES:
+                port = next((port for port in op.outputs if port.name == name), None)
+                if port is None or dtype not in (*STORED_DTYPES, *FOREIGN_DTYPES):
                     raise TypeError(f"it returned {dtype!r} for {name!r}, not a dtype for an output")
+                if port.like in inputs and dtype != inputs[str(port.like)].dtype:
+                    raise TypeError(f"it returned {dtype} for {name!r}, which is `like` {port.like}")
     dtypes = {}
     for port in (port for port in op.outputs if port.name in declared):
         given, stated = declared[port.name].dtype, ruled.get(port.name)
@@ -78,7 +91,7 @@ def output_extents(
     op: Op, inputs: Mapping[str, Tensor], attrs: Any, declared: Mapping[str, Declared]
 ) -> dict[str, Extents]:
     """By the op's rule. Each of `declared` has its dtype. Raises `Invalid` where a given shape is another."""
-    given = _GivenOutputs()
+    given = _GivenOutputs(declared)
     for port in op.outputs:
         if (output := declared.get(port.name)) and output.shape is not None:
             given[port.name] = port_tensor(port, str(output.dtype), output.shape, inputs)
@@ -88,6 +101,10 @@ def output_extents(
         if not _fits(tensor.shape, ruled[name]):
             fault = f"is {list(tensor.shape)}, but {op.name} gives {_show(ruled[name])} for these inputs."
             raise Invalid(f"outputs.{name}.shape", fault)
+    for name in (name for name, extents in ruled.items() if any(n and n < 0 for n in extents)):
+        raise Invalid(
+            "inputs", f"would give {name} the shape {_show(ruled[name])}, by the rule of {op.name}."
+        )
     return ruled
 
 
@@ -119,6 +136,8 @@ def _by_rule(op: Op, call: Call[Any], declared: Mapping[str, Declared]) -> dict[
         extents = {}
         for name in declared:
             if name not in answer and name not in call.outputs:
+                if strange := answer.keys() - {port.name for port in op.outputs}:
+                    raise TypeError(f"it returned {strange.pop()!r}, which is not an output, and no {name!r}")
                 raise _left_out(name, "shape")
             try:
                 extents[name] = tuple(n if n is None else operator.index(n) for n in answer[name])

@@ -16,7 +16,7 @@ from kconsole._base.fields import Warn
 from kconsole._base.text import masked, show, suggest
 from kconsole._load.cases import ports
 from kconsole._load.cases.attributes import read_attributes
-from kconsole._load.cases.calls import as_data, make_attrs, stated_signature, stated_work
+from kconsole._load.cases.calls import as_data, calling, make_attrs, stated_signature, stated_work
 from kconsole._load.cases.metrics import check_metrics
 from kconsole._load.cases.outputs import Declared, counted_shapes, output_dtypes, output_extents, port_tensor
 from kconsole._load.cases.sources import Fixtures
@@ -152,13 +152,16 @@ def _complete(case: Case, op: Op, declared: Mapping[str, Declared], fixtures: Fi
             raw["outputs"][name], tensor, raw, fixtures, warn
         )
 
+    with calling(op, "attrs"):  # Both ask the attributes for their `repr`.
+        shown = {name: as_data(value) for name, value in arguments.items()}
+        problem = describe_problem(call, case.tunables)
     case = replace(
         case,
-        attrs={name: as_data(value) for name, value in arguments.items()},
+        attrs=shown,
         outputs=sinks,
         work=stated_work(op, call),
         signature=stated_signature(op, call),
-        problem=describe_problem(call, case.tunables),
+        problem=problem,
     )
     check_metrics(case, {**{t.name: t.default for t in op.tunables}, **case.tunables}, warn)
     return case

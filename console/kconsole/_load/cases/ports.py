@@ -15,7 +15,7 @@ from kconsole._base.fields import Warn
 from kconsole._base.text import hint
 from kconsole._load.cases import sources
 from kconsole._load.cases.elements import generate
-from kconsole._load.cases.outputs import Declared, port_tensor
+from kconsole._load.cases.outputs import FOREIGN_DTYPES, Declared, port_tensor
 from kconsole._load.cases.sources import Fixtures
 from kconsole._model.case import CaseTensor
 
@@ -23,13 +23,6 @@ MAX_RANK = 32
 MAX_EXTENT = 2**32 - 1
 MAX_TENSOR_BYTES = 2 * 2**30
 MAX_HOST_ELEMENTS = 2**16
-
-FOREIGN_DTYPES = (
-    *("float64", "double", "bfloat16", "uint64", "uint16", "int4", "uint4", "int2", "uint2"),
-    *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0", "float4e2m1"),
-    *("complex64", "complex128", "string"),
-)
-"""ONNX has them, and no kernel can."""
 
 _INPUT_KEYS = ("dtype", "shape", "data", "dist", "seed")
 _OUTPUT_KEYS = ("dtype", "shape", "data", "dist", "tolerance", "relTolerance", "allowNaN")

@@ -134,7 +134,7 @@ def default_source(tensor: Tensor, seed: int) -> DataSource:
     """For an input that neither the case nor the op describes."""
     if tensor.dtype in FLOATS:
         return DataSource("uniform", {"scale": 2.0, "offset": -1.0}, seed)
-    if tensor.dtype == "int64":
+    if tensor.dtype == "int64" or tensor.packed:  # Every bit of a payload counts.
         return DataSource("uniformBits", {}, seed)
     high = 2 if tensor.dtype == "bool" else DEFAULT_INTEGER_BOUND
     return DataSource("randint", {"min": -high if tensor.dtype.startswith("int") else 0, "max": high}, seed)

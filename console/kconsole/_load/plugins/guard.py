@@ -57,7 +57,8 @@ class Heartbeat:
 
     def write(self, activity: Activity) -> None:
         words = activity.subject.encode(), activity.case.encode()
-        _RECORD.pack_into(self._map, 0, activity.since, activity.importing, activity.returned, *words)
+        # One copy, as `pack_into` would show zeros in between.
+        self._map[:] = _RECORD.pack(activity.since, activity.importing, activity.returned, *words)
 
     def read(self) -> Activity:
         since, importing, returned, *words = _RECORD.unpack(self._map[:])

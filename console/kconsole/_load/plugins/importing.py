@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +45,11 @@ class Plugin:
 
 
 def load_plugin(source: PluginSource) -> Plugin:
-    folder = Path.cwd()
+    folder = Path().stat()  # Its name is lost if the plugin moves into a folder and removes that.
     try:
         with guarded(f"the import of {source.name} from {source.declared}", importing=True):
             plugin = _load(source)
-            moved = Path.cwd() != folder
+            moved = not os.path.samestat(Path().stat(), folder)
     except PluginError as error:
         return _at_fault(source, str(error))
     if not moved:
@@ -84,7 +85,7 @@ def _load(source: PluginSource) -> Plugin:
     except pluggy.PluginValidationError as error:
         where = _line_of(getattr(error.plugin, "kconsole_family", None)) or source.declared
         return _at_fault(source, f"{where}: kconsole_family() must be a plain function of no arguments")
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         return _at_fault(source, f"{last_line(error, source.home) or source.declared}: {describe(error)}")
 
 

@@ -6,7 +6,6 @@ import dataclasses
 import importlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from kconsole._api.op import Op, Port, Tunable
 from kconsole._base.errors import Notice
@@ -17,8 +16,6 @@ from kconsole._load.plugins.modules import current_modules
 from kconsole._load.plugins.sources import PluginSource, find_sources
 from kconsole._load.plugins.variants import variant_name, variant_summary
 from kconsole._model.manifest import Manifest, OpInfo, PluginInfo, full_name, nearest_op
-
-T = TypeVar("T", Port, Tunable)
 
 
 class Registry:
@@ -142,19 +139,27 @@ def load_registry(paths: Sequence[Path] = ()) -> Registry:
     return Registry(find_sources(paths))
 
 
-def _plain(declared: T, kind: type[T]) -> T:
-    """Without the subclass that a plugin may have made."""
-    return kind(**{field.name: getattr(declared, field.name) for field in dataclasses.fields(kind)})
+def _plain_port(port: Port) -> Port:
+    """Without the plugin's own types, and without the specials, which only a worker needs."""
+    flags = {name: bool(getattr(port, name)) for name in ("optional", "host", "packed")}
+    return Port(port.name, tuple(port.dtypes), like=port.like, shares=port.shares, specials=(), **flags)
+
+
+def _plain_tunable(tunable: Tunable) -> Tunable:
+    legal, search = (
+        values if type(values) is range else tuple(values) for values in (tunable.legal, tunable.search)
+    )
+    return Tunable(tunable.name, tunable.default, legal, search, str(tunable.doc))
 
 
 def _describe_op(op: Op) -> OpInfo:
     return OpInfo(
         name=op.name,
-        inputs=tuple(_plain(port, Port) for port in op.inputs),
-        outputs=tuple(_plain(port, Port) for port in op.outputs),
+        inputs=tuple(map(_plain_port, op.inputs)),
+        outputs=tuple(map(_plain_port, op.outputs)),
         attrs=tuple(field.name for field in dataclasses.fields(op.attrs)),
         variants={variant_name(variant): variant_summary(variant) for variant in op.variants},
-        tunables=tuple(_plain(tunable, Tunable) for tunable in op.tunables),
+        tunables=tuple(map(_plain_tunable, op.tunables)),
     )
 
 

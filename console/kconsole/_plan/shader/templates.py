@@ -51,7 +51,7 @@ def _load(name: str) -> tuple[str, str, Callable[[], bool]] | None:
     if not path.is_file():
         return None
     text = path.read_text("utf-8-sig")
-    _environment().loaded.add(path)  # type: ignore[attr-defined]
+    note_template(path)
     return text.rstrip("\n") + "\n", name, lambda: path.is_file() and path.read_text("utf-8-sig") == text
 
 
@@ -69,8 +69,12 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def note_template(path: Path) -> None:
+    _environment().loaded.add(Path(os.path.normpath(path.absolute())))  # type: ignore[attr-defined]
+
+
 def loaded_templates() -> frozenset[Path]:
-    """Every file that rendering has read, includes too."""
+    """Every file that a pass has named or rendering has read."""
     return frozenset(_environment().loaded)  # type: ignore[attr-defined]
 
 
@@ -83,7 +87,6 @@ def forget_templates() -> None:
 def read_plain(path: Path) -> tuple[list[str], list[Origin | None]]:
     """The lines of a shader that is no template, and the origin of each."""
     name = os.path.normpath(path.absolute())
-    _environment().loaded.add(Path(name))  # type: ignore[attr-defined]
     try:
         lines = read_text(Path(name))[0].splitlines()
     except InputError as error:

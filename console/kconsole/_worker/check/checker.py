@@ -16,6 +16,7 @@ from kconsole._worker.check.dataset import (
     Expected,
     case_dataset,
     drawn_dataset,
+    is_drawn,
     with_stated_tolerances,
 )
 from kconsole._worker.check.findings import READ_PADDING, READ_SCRATCH, UNSTEADY, Finding
@@ -95,7 +96,8 @@ class Checker:
     @cached_property
     def _drawn(self) -> Dataset | None:
         """A kernel keeps the slack that the case gives it, unless that slack is what makes the check weak."""
-        strict = drawn_dataset(self.op, self.case) if self._weakness else None
+        weak = self._weakness and not is_drawn(self.case)
+        strict = drawn_dataset(self.op, self.case, self._own.inputs) if weak else None
         if strict is None:
             return None
         lenient = with_stated_tolerances(strict, self.case)
@@ -103,7 +105,9 @@ class Checker:
 
     def _verdict(self, inspection: Inspection, preface: str = "") -> Verdict:
         warnings = []
-        if self._weakness and not self.op.moves_data:
+        if self._weakness and not self._drawn and not is_drawn(self.case):
+            warnings.append(f"Weak check: {self._weakness}; other inputs would give another extent.")
+        elif self._weakness and not self.op.moves_data:
             remedy = "also checked on the op's own inputs" if self._drawn else "these are the op's own inputs"
             warnings.append(f"Weak check: {self._weakness}; {remedy}.")
         return Verdict(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -48,19 +49,24 @@ def case_dataset(op: Op, case: Case) -> Dataset:
     return _dataset(op, case, make_inputs(case, op), "case")
 
 
-def drawn_dataset(op: Op, case: Case) -> Dataset | None:
+def is_drawn(case: Case) -> bool:
+    """Whether the case leaves all of its data and tolerances to the op."""
+    ports = [port for port in (*case.inputs.values(), *case.outputs.values()) if port.tensor.values is None]
+    return all(port.source is None and not is_stated(port) for port in ports)
+
+
+def drawn_dataset(op: Op, case: Case, own: Arrays) -> Dataset | None:
     """The same call on the op's own inputs, under its default tolerance.
 
-    It is None if the case is just that, or if those inputs give an output another extent.
+    Where those give an output another extent, one of the case's `own` is kept, as Compress's condition must
+    be. It is None if no one input decides the extent.
     """
-    ports = [port for port in (*case.inputs.values(), *case.outputs.values()) if port.tensor.values is None]
-    if all(port.source is None and not is_stated(port) for port in ports):
-        return None
-    outputs = {name: CaseTensor(port.tensor) for name, port in case.outputs.items()}
-    try:
-        return _dataset(op, replace(case, outputs=outputs), drawn_inputs(case, op), "drawn")
-    except InputError:
-        return None
+    bare = replace(case, outputs={name: CaseTensor(port.tensor) for name, port in case.outputs.items()})
+    drawn = drawn_inputs(case, op)
+    for kept in ({}, *({name: array} for name, array in own.items() if len(own) > 1)):
+        with contextlib.suppress(InputError):
+            return _dataset(op, bare, drawn | kept, "drawn")
+    return None
 
 
 def with_stated_tolerances(dataset: Dataset, case: Case) -> Dataset:
@@ -87,11 +93,31 @@ def _dataset(op: Op, case: Case, inputs: Arrays, label: Literal["case", "drawn"]
         tolerance = tolerances.get(name, Tolerance(exact=True) if op.moves_data else None)
         rule = stated_rule(port, nan) if is_stated(port) else default_rule(tensor, tolerance, nan)
         before = inputs[tensor.shares] if tensor.shares else None
-        if before is not None:
-            rule = replace(rule, kept=np.asarray((exact == before) | ((exact != exact) & (before != before))))
+        if before is not None and tensor.size:
+            kept = _same(exact, before) & _passed_through(op, case, inputs, tensor)
+            rule = replace(rule, kept=np.asarray(kept))
         distinct = compact(want).astype(stored_dtype(tensor), copy=False)
         outputs[name] = Expected(tensor, want, rule, bool(poison.would_pass(distinct, tensor).any()), before)
     return Dataset(label, inputs, outputs)
+
+
+def _same(a: Array, b: Array) -> Array:
+    return np.asarray((a == b) | ((a != a) & (b != b)))
+
+
+def _passed_through(op: Op, case: Case, inputs: Arrays, output: Tensor) -> Array:
+    """Where the op would leave other values of the input that it overwrites as they are, too.
+
+    This tells an element that it never writes from one whose result happens to equal the old value.
+    """
+    shared = inputs[str(output.shares)]
+    if shared.dtype.kind == "f":
+        other = np.random.default_rng(0).uniform(0.5, 1, shared.shape).astype(shared.dtype)
+    else:
+        other = np.asarray(shared ^ True)
+    wide = {name: widen(other if name == output.shares else array) for name, array in inputs.items()}
+    result = run_reference(op, case, wide, [output.name])[output.name]
+    return _same(result, other) if result.shape == other.shape else np.zeros(other.shape, bool)
 
 
 def _reference(op: Op, case: Case, wide: Arrays, tensors: list[Tensor]) -> dict[str, Array]:

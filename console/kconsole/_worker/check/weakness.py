@@ -27,7 +27,7 @@ def weakness(op: Op, dataset: Dataset) -> str | None:
             continue
         trivial = {"zeros": np.broadcast_to(0, size)}
         trivial |= {f"the input {port} itself": array for port, array in inputs.items() if array.size == size}
-        # Of an output that is written in place, only what changes is the kernel's work.
+        # Of an output that is written in place, only what the op writes is the kernel's work.
         changed = None if kept is None else np.flatnonzero(~kept)
         if not (count := size if changed is None else changed.size):
             return f"doing nothing would match all of {name}"

@@ -23,6 +23,7 @@ _MAX_BYTES = 4 << 30
 _PATTERN = 0x9E3779B9
 CHAINS, DEPTH = 4, 16
 """An iteration takes each of so many vectors through so many multiply-adds."""
+_WORKGROUP_FLOPS = 2 * 4 * CHAINS * DEPTH * _WORKGROUP_SIZE
 _WORKGROUPS = 16384
 """Up to here more work is more workgroups, which fills a large GPU many times. Then it is longer loops."""
 _MAX_FLOPS = 1e13
@@ -55,7 +56,7 @@ def copy_plan(nbytes: float, adapter: Adapter) -> Plan | None:
 
 def multiply_adds(flops: float, threshold: float = math.inf) -> Pass:
     """A pass of that many operations, to the nearest workgroup. It stores the totals above `threshold`."""
-    units = flops / (2 * 4 * CHAINS * DEPTH * _WORKGROUP_SIZE)
+    units = flops / _WORKGROUP_FLOPS
     iterations = max(round(units / _WORKGROUPS), 1)
     return Pass(
         Path(__file__).with_name("multiply_add.wgsl.jinja"),
@@ -69,9 +70,10 @@ def multiply_adds(flops: float, threshold: float = math.inf) -> Pass:
 
 
 def arithmetic_plan(flops: float | None, adapter: Adapter) -> Plan | None:
-    if not flops or flops > _MAX_FLOPS:
+    """None for less than a workgroup's operations, whose time would be that of the dispatch alone."""
+    if not _WORKGROUP_FLOPS <= (flops or 0) <= _MAX_FLOPS:
         return None
-    return build_plan([multiply_adds(flops)], Call({}, {}, NoAttrs()), adapter)
+    return build_plan([multiply_adds(flops or 0)], Call({}, {}, NoAttrs()), adapter)
 
 
 def ceiling_timer(clock: Clock, plan: Plan | None, cache: Cache, stack: ExitStack) -> Timer | None:
