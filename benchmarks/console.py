@@ -63,7 +63,7 @@ KEYS = (
     ("open filter", "/", "words of an op"),
     ("filter", "c", "/c "),
     ("bare escape", "\x1b", " of 20,000"),
-    *(("sort", "o", f"{column}↑") for column in ("shape", "variant", "time", "rate", "of copy", "change")),
+    *(("sort", "o", f"{column}↑") for column in ("shape", "variant", "time", "rate", "of ceiling", "change")),
     ("sort", "o", "change"),
 )
 

@@ -43,7 +43,7 @@ def case_tests(
         selection, faults = _select(plugin, presets)
         items += faults
         if not faults:
-            session = Session(selection, Target(adapter=adapter, profile=profile))
+            session = Session(selection, Target(adapter=adapter, profile=profile), runs=False)
             items += session.cases()
             items += (notice for notice in session.notices if notice not in session.manifest.notices)
     except KconsoleError as error:

@@ -36,7 +36,7 @@ def command(**flags: Any) -> int:
     from kconsole._cli.listing import conclude, print_rows
     from kconsole._report.figures import signature
 
-    with shared.open_session(flags) as session:
+    with shared.open_session(flags, runs=False) as session:
         cases = session.cases()
     if flags["as_json"]:
         click.echo(to_json([_describe(case) for case in cases]), nl=False)

@@ -116,10 +116,12 @@ def target_of(flags: Flags) -> Target:
     return Target(adapter=flags.get("adapter"), profile=flags.get("profile"))
 
 
-def open_session(flags: Flags, *, everything: bool = False) -> Session:
+def open_session(flags: Flags, *, everything: bool = False, runs: bool = True) -> Session:
     from kconsole._features.session import Session
 
-    return Session(selection_of(flags, everything=everything), target_of(flags), timeout=flags["timeout"])
+    return Session(
+        selection_of(flags, everything=everything), target_of(flags), timeout=flags["timeout"], runs=runs
+    )
 
 
 def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOptions:

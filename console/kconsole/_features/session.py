@@ -31,13 +31,19 @@ class Session:
         *,
         timeout: float = RunOptions.timeout,
         yielding: bool = False,
+        runs: bool = True,
     ) -> None:
-        """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection."""
+        """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection.
+
+        `runs` is false where the device is unlikely to be needed.
+        """
         self.selection = selection
         self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.paths if is_stream(p)})
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
         try:
+            if runs:
+                self.engine.start()
             self.catalog, self.manifest = self.engine.ask(self._loading)
         except BaseException:
             self.close()

@@ -107,6 +107,10 @@ class Engine:
         sources = self._workspace.sources
         self._workspace.sources = replace(sources, templates_version=sources.templates_version + 1)
 
+    def start(self) -> None:
+        """Start the device's worker ahead of its first request, so that it gets ready beside the loader."""
+        self._device.start()
+
     def adapter(self) -> Adapter:
         """Opens the device if that has not been done. Raises `NoAdapter`."""
         if self._device.adapter is None:

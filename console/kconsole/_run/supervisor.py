@@ -45,6 +45,7 @@ class Supervisor:
         self.adapter: Adapter | None = None
         self._workspace, self._target, self._yielding = workspace, target, yielding
         self._worker: Worker | None = None
+        self._opened = False
         self._turn = threading.Lock()
         self._interrupts = 0
         self._busy: tuple[Request[Any], float] | None = None
@@ -117,17 +118,22 @@ class Supervisor:
             finally:
                 self._busy = None
 
+    def start(self) -> Worker:
+        """The worker. A new one is only on its way when this returns."""
+        if self._worker is None or not self._worker.alive:
+            if self._worker:
+                self._worker.close()
+            self._worker, self._opened = Worker(yielding=self._yielding), False
+        return self._worker
+
     def _live(self, interrupted: Callable[[], bool]) -> Worker:
-        worker, fresh = self._worker, False
-        if worker is None or not worker.alive:
-            if worker:
-                worker.close()
-            self._worker, fresh = (worker := Worker(yielding=self._yielding)), True
+        worker = self.start()
         try:
             if interrupted():
                 raise WorkerLost(_STOPPED)
-            if fresh and self._target:
+            if self._target and not self._opened:
                 self.adapter = _outcome(self._exchange(worker, Open(self._target), START_SECONDS, True, []))
+                self._opened = True
         except KconsoleError as error:
             worker.close()
             if isinstance(error, WorkerLost) and not interrupted():

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kconsole._base.errors import InputError, Notice, PluginError
+from kconsole._base.errors import KconsoleError, Notice
 from kconsole._load.cases.catalog import Catalog, matches
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
@@ -31,11 +31,13 @@ class MakeProbes(Request[list[Case]]):
 def select_probes(engine: Engine, ops: Iterable[str], pattern: str | None) -> Catalog:
     """The cases that `-k` picks. An op whose declaration fails becomes a notice, and the others go on."""
     cases: list[Case] = []
-    notices, adapter = [], engine.adapter()
+    notices, stops, adapter = [], engine.stops, engine.adapter()
     for op in ops:
         try:
             cases += engine.ask(MakeProbes(op, adapter))
-        except (PluginError, InputError) as error:
+        except KconsoleError as error:
+            if engine.stops != stops:
+                raise
             notices.append(Notice("plugin", f"{op} cannot be probed. {error}"))
     exact = [case for case in cases if case.id == pattern]
     return Catalog(tuple(exact or (c for c in cases if matches(pattern, c.id, c.name))), tuple(notices))

@@ -21,7 +21,7 @@ def held(port: Port, dtype: str) -> Array:
     if dtype not in FLOATS:
         low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         return np.unique(np.array([v for v in port.specials if low <= v <= high and v == int(v)], dtype))
-    values = np.array(port.specials, np.float64)
+    values = np.array(list(port.specials), np.float64)
     with np.errstate(over="ignore"):
         rounded = values.astype(dtype)
     kept: Array = rounded[(np.isfinite(rounded) == np.isfinite(values)) & ((rounded == 0) == (values == 0))]
