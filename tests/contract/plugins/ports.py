@@ -242,7 +242,7 @@ COMPRESS = kc.Op(
 
 
 def nearly(problem):
-    body = "store_state(i, sqrt(abs(load_state(i))) * 1.0000002);"
+    body = "store_state(i, sqrt(abs(load_state(i))) * 1.0000001);"
     return [each(problem["state"].size, body, {"state": kc.write(problem["state"])})]
 
 
