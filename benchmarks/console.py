@@ -120,7 +120,7 @@ class Terminal:
         return (time.perf_counter() - self.since) * 1e3
 
     def until_gone(self):
-        """Milliseconds from the last key until the console and its worker have ended."""
+        """Milliseconds from the last key until the console and its workers have ended."""
         family = psutil.Process(self.process.pid).children(recursive=True)
         while self.process.poll() is None or any(child.is_running() for child in family):
             self.read(0.005)
@@ -169,8 +169,8 @@ def measure_hang(folder, times):
             console.press("r")
             console.until("running")
             console.rest(5)
-            [worker] = psutil.Process(console.process.pid).children()
-            if worker.cpu_percent(0.2) < 5:
+            workers = psutil.Process(console.process.pid).children()
+            if all(worker.cpu_percent(0.2) < 5 for worker in workers):
                 print("note: the hung kernel keeps no CPU busy, which is normal only on a GPU")
             console.press(key)
             took = console.until("stopped") if name == "stop" else console.until_gone()

@@ -9,6 +9,7 @@ from typing import Self
 
 from kconsole._base.errors import InputError, Notice
 from kconsole._base.files import is_stream, read_bytes
+from kconsole._base.garbage import without_collection
 from kconsole._base.text import suggest
 from kconsole._features.probe.selection import select_probes
 from kconsole._load.cases.catalog import Catalog
@@ -44,7 +45,8 @@ class Session:
         try:
             if runs:
                 self.engine.start()
-            self.catalog, self.manifest = self.engine.ask(self._loading)
+            with without_collection():
+                self.catalog, self.manifest = self.engine.ask(self._loading)
         except BaseException:
             self.close()
             raise

@@ -24,7 +24,7 @@ UniformField: TypeAlias = tuple[str, str, int | None]
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
-def guarded(nbytes: int) -> int:
+def guarded_size(nbytes: int) -> int:
     """The bytes of a buffer, or of a template's binding, that holds so much data."""
     return ceil_div(nbytes, 16) * 16 + GUARD_BYTES
 
@@ -77,7 +77,7 @@ def template_slots(step: Pass, device: Device) -> tuple[Slot, ...]:
     slots = []
     for number, (name, binding) in enumerate(step.bindings.items(), 1):
         offset, nbytes = _span(binding)
-        nbytes = guarded(nbytes)
+        nbytes = guarded_size(nbytes)
         within(device, "maxStorageBufferBindingSize", nbytes, f"binds {{}} bytes of {name} with its guard")
         slots.append(Slot(0, number, buffer_of(binding.tensor), offset, nbytes, binding.access != "read"))
     return tuple(slots)
@@ -170,7 +170,7 @@ def _plain_slot(resource: Resource, binding: Binding, device: Device) -> Slot:
         raise BadPass(f"binding {name} is made with {binding.access}, but the shader declares it read-only")
     offset, held = _span(binding)
     nbytes = binding_size(resource.type, held)
-    if nbytes > guarded(held):
+    if nbytes > guarded_size(held):
         raise BadPass(f"binding {name} has {held:,} bytes, but its type {resource.type} takes {nbytes:,}")
     within(device, "maxStorageBufferBindingSize", nbytes, f"binds {{}} bytes of {name}")
     return Slot(resource.group, resource.binding, buffer_of(binding.tensor), offset, nbytes, writable)

@@ -13,7 +13,7 @@ from kconsole._api.problem import Call
 from kconsole._api.tensor import Tensor, buffer_of, ceil_div
 from kconsole._model.adapter import Adapter
 from kconsole._model.plan import Buffer, Plan, Step
-from kconsole._plan.bindings import check_binding, guarded
+from kconsole._plan.bindings import check_binding, guarded_size
 from kconsole._plan.limits import BadPass, PastLimit, within
 from kconsole._plan.steps import build_step, workgroup_count
 
@@ -58,8 +58,8 @@ def running_passes(passes: Sequence[Pass]) -> list[Pass]:
 def _port_buffers(call: Call[Any]) -> Iterator[Buffer]:
     in_place = {tensor.shares: name for name, tensor in call.outputs.items()}
     for name, tensor in call.inputs.items():
-        yield Buffer(tensor, "input", guarded(tensor.nbytes), in_place.get(name))
-    yield from (Buffer(t, "output", guarded(t.nbytes)) for t in call.outputs.values() if not t.shares)
+        yield Buffer(tensor, "input", guarded_size(tensor.nbytes), in_place.get(name))
+    yield from (Buffer(t, "output", guarded_size(t.nbytes)) for t in call.outputs.values() if not t.shares)
 
 
 def _own_buffer(name: str, tensors: Sequence[Tensor]) -> Buffer:
@@ -67,9 +67,11 @@ def _own_buffer(name: str, tensors: Sequence[Tensor]) -> Buffer:
     base = next((t for t in tensors if not t.shares), None) or max(tensors, key=lambda t: t.nbytes)
     if base.data is not None:
         held = Tensor(name, "uint8", (len(base.data),), packed=True, data=base.data)
-        return Buffer(replace(base, values=None) if not base.shares else held, "table", guarded(held.nbytes))
+        return Buffer(
+            replace(base, values=None) if not base.shares else held, "table", guarded_size(held.nbytes)
+        )
     scratch = Tensor(str(name), str(base.dtype), tuple(map(int, base.shape)), packed=bool(base.packed))
-    return Buffer(scratch, "scratch", guarded(scratch.nbytes))
+    return Buffer(scratch, "scratch", guarded_size(scratch.nbytes))
 
 
 def _buffers(passes: Sequence[Pass], call: Call[Any]) -> tuple[list[Buffer], list[str]]:

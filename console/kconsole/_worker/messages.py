@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kconsole._base.errors import KconsoleError, PluginError
+from kconsole._base.garbage import without_collection
 from kconsole._load.plugins.guard import Loss
 from kconsole._worker.requests import Request
 
@@ -65,6 +66,7 @@ class _Pickler(pickle.Pickler):
         raise PluginError(f"a plugin gave a {kind.__module__}.{kind.__qualname__} where plain data belongs")
 
 
+@without_collection()
 def encode(message: Progress | Reply) -> bytes:
     """Raises `PluginError` where the message holds an object of a plugin's."""
     stream = io.BytesIO()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ class CaseFile:
     shared: Shared
     warnings: tuple[str, ...]
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return masked(self.path.stem)
 

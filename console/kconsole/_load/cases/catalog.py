@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import fnmatch
-import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from kconsole._api.op import Op
 from kconsole._base.errors import InputError, KconsoleError, Kind, Notice
+from kconsole._base.garbage import without_collection
 from kconsole._base.text import hint, masked, show, suggest
 from kconsole._load.cases.case_file import CaseFile, RawCase, read_case_file
 from kconsole._load.cases.discovery import case_files, folder_op
@@ -53,19 +52,7 @@ class _Entry:
         return f"{self.op.name if isinstance(self.op, Op) else ''}/{self.file.stem}/{self.name}"
 
 
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """A large collection is millions of objects and no garbage, which the collector would walk many times."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path, bytes] = {}) -> Catalog:
     """Raises `InputError` for an unknown op or preset in the selection. Faults of files become notices.
 

@@ -13,8 +13,9 @@ import struct
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from kconsole._base.errors import Cause, PluginError
 
@@ -25,8 +26,7 @@ _LOSSES_OF_A_KIND = 3
 _RECORD = struct.Struct("<d??255p255p")
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(NamedTuple):
     """What a worker is doing, since a time on the monotonic clock."""
 
     since: float
@@ -110,7 +110,7 @@ def guarded(subject: str, *, importing: bool = False) -> Iterator[None]:
     if watchdog is None or (watchdog.activity.subject and not importing):
         yield
         return
-    outer, folder = watchdog.activity, Path.cwd()
+    outer, folder = watchdog.activity, os.getcwd()  # noqa: PTH109  `Path.cwd` takes ten times as long.
     case = "" if importing else outer.case
     activity = Activity(time.monotonic(), importing, _cut(subject), case, subject in watchdog.returned)
     alike = [loss for loss in watchdog.losses if loss.activity.subject == activity.subject]
@@ -126,7 +126,7 @@ def guarded(subject: str, *, importing: bool = False) -> Iterator[None]:
     finally:
         watchdog.returned.add(subject)
         os.chdir(folder)
-        watchdog.tell(replace(outer, since=time.monotonic()))
+        watchdog.tell(outer._replace(since=time.monotonic()))
 
 
 def _cut(text: str) -> str:
