@@ -119,6 +119,8 @@ class CaseTable(ThemedLines, can_focus=True):
         for name, width in self._widths.items():
             title = "vs base" if name == "change" and self._store.baseline else name
             arrow = "↑↓"[sort.descending] if sort and sort.column == name else ""
+            if len(title + arrow) > width:
+                title = title.removeprefix("of ")
             text = line((title + arrow if width > 1 else arrow, "key.strong" if arrow else "muted"))
             cells.append(link(f"sort('{name}')", fit(text, width, right=COLUMNS[name].right)))
         return line(" ", Text(" " * self._gap).join(cells))
