@@ -27,6 +27,8 @@ from kconsole._worker.messages import Envelope, Progress, Reply
 START_SECONDS = 60.0
 """The least that kconsole's own code gets for a step, such as opening a device or reading a file."""
 _POLL_SECONDS = 0.1
+_STACK_REQUESTS = 10
+"""How often a hung worker is asked for its stack. On a busy machine it may answer late."""
 _TAIL_BYTES = 1 << 16
 _MAX_LOG_BYTES = 16 << 20
 _TELLING = re.compile(r"panicked at.*\n.*|Fatal Python error.*|^\w+Error: .*", re.MULTILINE)
@@ -134,16 +136,16 @@ class Worker:
 
     def _place(self, dump: str) -> str:
         """The plugin's code that was running, and its line if the log has a stack."""
-        if not self.last_activity.subject:
-            return ""
-        lines = (f", at {file}:{line}" for file, line in _FRAME.findall(dump) if is_foreign(Path(file)))
-        return f" in {self.last_activity.subject}{next(lines, '')}"
+        return f" in {self.last_activity.subject}{_line_of(dump)}" if self.last_activity.subject else ""
 
     def _hung_at(self) -> str:
         logged = self._log.stat().st_size
         if self.last_activity.subject and sys.platform != "win32":
-            self._process.send_signal(signal.SIGUSR1)
-            time.sleep(_POLL_SECONDS)
+            for _ in range(_STACK_REQUESTS):
+                self._process.send_signal(signal.SIGUSR1)
+                time.sleep(_POLL_SECONDS)
+                if _line_of(self._logged(logged)):
+                    break
         return self._place(self._logged(logged))
 
     def _crash_report(self, sent: float) -> str:
@@ -171,6 +173,11 @@ class Worker:
             self._process.stdin.close()
         self._heartbeat.close()
         self._folder.cleanup()
+
+
+def _line_of(dump: str) -> str:
+    lines = (f", at {file}:{line}" for file, line in _FRAME.findall(dump) if is_foreign(Path(file)))
+    return next(lines, "")
 
 
 def _listen(pipe: IO[bytes], messages: queue.SimpleQueue[Progress | Reply | None]) -> None:
