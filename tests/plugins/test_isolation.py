@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+import jinja2.runtime
 import psutil
 import pytest
 
@@ -17,6 +18,7 @@ from kconsole._features.session import Session
 from kconsole._load.plugins.registry import load_registry
 from kconsole._model.events import Finished, RunEnded
 from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._run.worker import _line_of
 from support.case_files import write_cases
 from support.console import opened
 from support.doubling import start, survivors
@@ -102,6 +104,13 @@ def test_a_runaway_template_costs_its_case(tmp_path, fate, words):
     assert [result.status for result in results] == ["pass", "error", "pass"]
     assert words in results[1].reason
     assert "saboteur.wgsl.jinja" in results[1].reason
+
+
+def test_a_stack_that_ends_in_jinja_is_laid_at_the_template():
+    template = PLUGIN.with_suffix(".wgsl.jinja")
+    frames = [(jinja2.runtime.__file__, 827, "__str__"), (template, 16, "root"), (PLUGIN, 9, "first")]
+    dump = "".join(f'  File "{file}", line {line} in {name}\n' for file, line, name in frames)
+    assert _line_of(dump) == f", at {template}"
 
 
 @pytest.mark.parametrize(("place", "fate"), [("shapes", "hang"), ("attrs", "exit")])

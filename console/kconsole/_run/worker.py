@@ -176,8 +176,11 @@ class Worker:
 
 
 def _line_of(dump: str) -> str:
-    lines = (f", at {file}:{line}" for file, line in _FRAME.findall(dump) if is_foreign(Path(file)))
-    return next(lines, "")
+    """A template's frame counts the lines of the Python that Jinja made of it, so its file stands alone."""
+    for file, line in _FRAME.findall(dump):
+        if is_foreign(Path(file)):
+            return f", at {file}:{line}" if file.endswith(".py") else f", at {file}"
+    return ""
 
 
 def _listen(pipe: IO[bytes], messages: queue.SimpleQueue[Progress | Reply | None]) -> None:

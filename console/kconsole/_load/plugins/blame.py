@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import inspect
 import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
-import pluggy
-
 from kconsole._api.op import Op
 from kconsole._base.errors import PluginError
 from kconsole._load.plugins.modules import distribution_of
 
-_ENGINE = Path(__file__).parents[2]
+_CALLERS = ("kconsole", "pluggy", "jinja2")
+"""The packages that run a plugin's code, and so have frames around and within it."""
 
 
 def unwrap(function: Any) -> Any:
@@ -63,8 +63,9 @@ def last_line(error: BaseException, home: Path | None) -> str | None:
 
 
 def is_foreign(file: Path) -> bool:
-    """Whether a frame's file is neither kconsole's, pluggy's, nor of the standard library."""
-    ours = (_ENGINE, Path(pluggy.__file__).parent)
+    """Whether a frame's file is neither of what runs a plugin, nor of the standard library."""
+    specs = map(importlib.util.find_spec, _CALLERS)
+    ours = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
     stdlib = Path(traceback.__file__).parent
     return file.is_absolute() and not any(map(file.is_relative_to, ours)) and stdlib not in file.parents[:2]
 
