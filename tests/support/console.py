@@ -51,18 +51,25 @@ class User:
 
     async def press(self, *keys):
         """Press the keys, and wait for all that they start."""
+        self.app.clear_notifications()
         await self.pilot.press(*keys)
         await self.settle()
 
     async def click(self, text, times=1):
         """Click the first place on the screen that shows `text`."""
+        self.app.clear_notifications()
+        await self.pilot.pause()
         line = self.line_of(text)
         await self.pilot.click(offset=(line.index(text), self.lines.index(line)), times=times)
         await self.settle()
 
 
 def console_app(*args):
-    return ConsoleApp(run.launch_of(run.command.make_context("kconsole", [str(arg) for arg in args]).params))
+    """A toast stays until the next key or click, so that a slow machine does not make a test miss it."""
+    app = ConsoleApp(run.launch_of(run.command.make_context("kconsole", [str(arg) for arg in args]).params))
+    notify = app.notify
+    app.notify = lambda message, **keywords: notify(message, **keywords | {"timeout": 3600})
+    return app
 
 
 @contextlib.asynccontextmanager
