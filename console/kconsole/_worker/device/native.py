@@ -208,7 +208,7 @@ class NativeProgram:
         return parts[0] if len(parts) == 1 else b"".join(parts)
 
     def _dispatches(self, turns: range, prepare: bool) -> list[tuple[int, int]]:
-        """The set and the step of found."""
+        """The set and the step of each."""
         steps = [number for number, step in enumerate(self._plan.steps) if step.prepare == prepare]
         return [(turn % len(self._sets), number) for turn in turns for number in steps]
 
