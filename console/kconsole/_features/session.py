@@ -39,7 +39,7 @@ class Session:
         `runs` is false where the device is unlikely to be needed.
         """
         self.selection = selection
-        self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.paths if is_stream(p)})
+        self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.case_paths if is_stream(p)})
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
         try:

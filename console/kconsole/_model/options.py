@@ -8,8 +8,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from kconsole._base.errors import Notice
+from kconsole._model.given import GivenCase
 
 Cache: TypeAlias = Literal["cold", "hot"]
+
+LANES = (4, 8, 16, 32, 64, 128)
+"""The subgroup sizes that WebGPU allows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +21,26 @@ class Selection:
     """Which cases."""
 
     paths: tuple[Path, ...] = ()
-    """Empty: the cases that the plugins bundle."""
+    """Case files, their folders, plain shaders and kernel files."""
     presets: tuple[str, ...] = ()
-    """Empty: `smoke` without paths, else `all`."""
+    """Empty: `smoke` without `case_paths`, else `all`."""
     ops: tuple[str, ...] = ()
     pattern: str | None = None
     """Part of a case's name, or a glob. A whole id picks that case."""
     plugins: tuple[Path, ...] = ()
+    given: GivenCase | None = None
+    """It takes the place of the cases that the plugins bundle."""
+
+    @property
+    def kernels(self) -> tuple[Path, ...]:
+        """The plain shaders and kernel files among `paths`."""
+        return tuple(path for path in self.paths if path.name.lower().endswith((".wgsl", ".kernel.toml")))
+
+    @property
+    def case_paths(self) -> tuple[Path, ...]:
+        """The rest of `paths`. Empty: the cases that the plugins bundle."""
+        kernels = self.kernels
+        return tuple(path for path in self.paths if path not in kernels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,3 +91,9 @@ class RunOptions:
     """The file of saved tunings to use."""
     save_failures: Path | None = None
     """The folder that takes each shrunk failure of the probe as a case file."""
+    own_variants: bool = False
+    """Whether the variants of `--plugin` run beside the selector's choice, as a kernel file's always do."""
+    lanes: tuple[int, ...] = ()
+    """The subgroup sizes at which the sanitizer runs. Empty: it does not."""
+    dump: Path | None = None
+    """The folder that takes each result's tensors."""

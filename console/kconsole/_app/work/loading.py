@@ -21,7 +21,7 @@ async def start(context: Context) -> None:
     launch, store = context.launch, context.store
     selection = launch.selection
     store.listing.tab = selection.presets[0] if len(selection.presets) == 1 else ALL
-    if not (selection.presets or selection.paths):
+    if not (selection.presets or selection.case_paths):
         store.listing.tab = "smoke"
     async with context.turn("loading the cases"):
         gc.disable()  # A collection stops every thread, and none of what is loaded now is garbage.

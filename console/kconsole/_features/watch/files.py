@@ -24,7 +24,7 @@ def watched_files(session: Session) -> dict[Path, Role]:
         if plugin.search:
             files[Path(plugin.declared)] = "python"
     files |= dict.fromkeys(session.engine.templates, "shader")
-    for root in session.selection.paths or session.manifest.case_roots:
+    for root in session.selection.case_paths or session.manifest.case_roots:
         found = case_files(root, lambda error: None) if root.is_dir() else [root]
         files |= {file.absolute(): "cases" for file in found}
     return files

@@ -79,7 +79,7 @@ class Watcher:
                 if now != self._stamps[file]:
                     saved[file] = files[file]
             # A file that is new to the list is not always new: a run may just have read it.
-            elif now and (now[0] >= since or (files[file] == "cases" and self.session.selection.paths)):
+            elif now and (now[0] >= since or (files[file] == "cases" and self.session.selection.case_paths)):
                 saved[file] = files[file]
         self._files, self._stamps = files, stamps
         return saved

@@ -66,8 +66,10 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
         if faults := "\n".join(str(plugin.fault) for plugin in registry.plugins if plugin.fault):
             raise InputError(faults, unknown) from None
         raise InputError(unknown, error.notice.remedy) from None
-    everything = {} if ops or selection.paths else registry.ops  # Else only the families in use are imported.
-    entries = list(_entries(selection.paths or registry.case_roots, ops, registry, streams, notices))
+    everything = (
+        {} if ops or selection.case_paths else registry.ops
+    )  # Else only the families in use are imported.
+    entries = list(_entries(selection.case_paths or registry.case_roots, ops, registry, streams, notices))
     known = list(dict.fromkeys([*PRESETS, *(masked(entry.preset) for entry in entries if entry.preset)]))
     for preset in selection.presets:
         if preset not in known and not notices:
@@ -75,7 +77,7 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
                 f"--preset: no case has the preset {show(preset)}.{hint(preset, known, 'presets')}"
             )
 
-    presets = selection.presets or (("all",) if selection.paths else ("smoke",))
+    presets = selection.presets or (("all",) if selection.case_paths else ("smoke",))
     pattern = selection.pattern
     if exact := [entry for entry in entries if entry.id == pattern]:
         named, presets = exact, selection.presets or ("all",)
@@ -87,7 +89,7 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
     probed: list[str] = []
     if PROBE in presets:
         in_files = {entry.op.name: entry.op for entry in entries if isinstance(entry.op, Op)}
-        candidates = ops or (in_files if selection.paths else everything)
+        candidates = ops or (in_files if selection.case_paths else everything)
         owner = (pattern or "").partition("/")[0]
         probed = [owner] if owner in candidates and owner != pattern else list(candidates)
     if not (cases or probed or any(notice.kind in ("input", "plugin") for notice in notices)):
@@ -240,7 +242,7 @@ def _nothing_selected(
             selection.pattern, (e.id if "/" in selection.pattern else e.name or "" for e in entries)
         )
         return Notice("input", f"-k: no case matches {show(selection.pattern)}.{near}")
-    where = f" in {', '.join(map(str, selection.paths))}" if selection.paths else ""
+    where = f" in {', '.join(map(str, selection.case_paths))}" if selection.case_paths else ""
     return Notice(
         "input", f"There is no case{' of ' * bool(selection.ops)}{' or '.join(selection.ops)}{where}."
     )
