@@ -13,6 +13,7 @@ from kconsole._model.case import Case
 from kconsole._model.plan import Diagnostic
 
 Status: TypeAlias = Literal["pass", "fail", "error", "skip"]
+FindingKind: TypeAlias = Literal["race", "out-of-bounds", "uninitialised", "divergence", "lanes"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,24 @@ class Check:
     """These elements have the largest shares, worst first. They are listed even where all pass."""
     error_map: tuple[tuple[float, ...], ...] = ()
     """This holds the wrong fraction of each bin. Its rows run along the last axis, and a vector wraps."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A finding is a fault that the sanitizer saw, at the author's file and line. It fails the case."""
+
+    kind: FindingKind
+    file: str
+    line: int | None
+    """This is None where the engine wrote the line, or no one line is at fault."""
+    message: str
+
+    @property
+    def where(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.kind}: {self.message}"
 
 
 def noise(samples: Sequence[float]) -> float:
@@ -98,6 +117,10 @@ class Result:
     """These say what the errors look like, such as `never written`."""
     warnings: tuple[str, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """These are the sanitizer's. Its warnings are among `warnings`."""
+    lanes: tuple[int, ...] = ()
+    """The sanitizer's verdict holds for these subgroup sizes. They are empty where it did not run."""
     reproduce: str | None = None
     """For a failure or an error, this command shows it again."""
     timing: Timing | None = None

@@ -35,7 +35,7 @@ def write_junit(
         )
     for result in results:
         name = result.id.removeprefix(f"{result.op}/") + (f"[{result.variant}]" if result.variant else "")
-        text = "\n".join(filter(None, (result.reason, result.reproduce)))
+        text = "\n".join(filter(None, (result.reason, *map(str, result.findings), result.reproduce)))
         test = _add(suite, result.op, name, _TAGS.get(result.status), text)
         speed = f"{timed(result)}, {rate(result)} on {adapter.label}" if adapter and result.timing else ""
         if said := "\n".join(filter(None, (speed, *result.warnings))):

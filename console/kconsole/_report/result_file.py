@@ -55,6 +55,8 @@ def _describe(result: Result) -> dict[str, Any]:
         "checks": [{key: getattr(check, key) for key in checks} for check in result.checks],
         "patterns": result.patterns,
         "warnings": result.warnings,
+        "findings": result.findings,
+        "lanes": result.lanes,
         "reproduce": result.reproduce,
     }
 
