@@ -33,6 +33,20 @@ class CaseTensor:
     allow_nan: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class SweepPoint:
+    """Where a case lies in its sweep."""
+
+    sweep: str
+    """It tells this sweep from every other one of a run."""
+    name: str
+    """The name of the sweep's cases, with each `$` variable still in it."""
+    values: Mapping[str, Any]
+    """By variable, in the order in which the sweep gives them."""
+    template: Mapping[str, Any] | None = None
+    """For a given case: the case with its variables, as a file would hold it but for the `sweep` key."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Case:
     """Plain data, so that it can travel to the worker."""
@@ -43,7 +57,7 @@ class Case:
     name: str
     preset: str
     file: Path | None
-    """None for a generated case."""
+    """None for a given case, and for one of the probe."""
     attrs: Mapping[str, Any]
     """The op's attributes, as plain data."""
     inputs: Mapping[str, CaseTensor]
@@ -68,6 +82,9 @@ class Case:
     """The call in words, which is the key of its saved tuning."""
     data_dependent: frozenset[str] = frozenset()
     """The outputs with an extent that follows from the inputs' values."""
+    sweep: SweepPoint | None = None
+    data_files: tuple[Path, ...] = ()
+    """The `.npy` files that hold its elements."""
 
     @property
     def is_probe(self) -> bool:

@@ -1,5 +1,6 @@
-"""Metric expressions. Jinja parses them and this module walks the tree, so none is ever run as Python.
+"""The expressions of metrics, sweeps and kernel files.
 
+Jinja parses them and this module walks the tree, so none is ever run as Python.
 There are no loops, each node is visited once, and arithmetic takes only numbers of bounded size.
 """
 
@@ -36,7 +37,7 @@ def evaluate(source: str, names: Mapping[str, Any], where: str) -> Any:
     if len(source) > MAX_LENGTH:
         raise Invalid(where, f"has {len(source)} characters, past the limit of {MAX_LENGTH}.")
     try:
-        return _value(_parse(source), names)
+        return _value(parse(source), names)
     except TemplateSyntaxError as error:
         fault = f"is not an expression: {error.message}."
     except RecursionError:
@@ -53,7 +54,8 @@ def evaluate(source: str, names: Mapping[str, Any], where: str) -> Any:
 
 
 @functools.lru_cache(maxsize=4096)
-def _parse(source: str) -> nodes.Expr:
+def parse(source: str) -> nodes.Expr:
+    """The tree of an expression that `evaluate` has accepted."""
     parser = Parser(Environment(), source, state="variable")
     tree = parser.parse_expression()
     if not parser.stream.eos:
@@ -108,7 +110,7 @@ def _value(node: nodes.Node, names: Mapping[str, Any]) -> Any:
             except _Undefined:
                 return False
             return True
-    raise _Refused("uses more than arithmetic, comparisons, `a if c else b` and the metric functions.")
+    raise _Refused("uses more than arithmetic, comparisons, `a if c else b` and the known functions.")
 
 
 def _call(name: str, known: Mapping[str, Callable[..., Any]], noun: str, arguments: list[Any]) -> Any:
@@ -202,6 +204,8 @@ _FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "min": lambda first, *rest: min(_list((first, *rest) if rest else first)),
     "max": lambda first, *rest: max(_list((first, *rest) if rest else first)),
     "pow": _power,
+    "sqrt": lambda x: math.sqrt(_number(x)),
+    "log2": lambda x: math.log2(_number(x)),
 }
 _FILTERS: Mapping[str, Callable[..., Any]] = {
     "length": len,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from kconsole._api.tensor import Tensor
 from kconsole._base import fields
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.fields import Warn
@@ -29,6 +30,7 @@ def check_metrics(case: Case, tunables: Mapping[str, Any], warn: Warn) -> None:
 def _values(case: Case, tunables: Mapping[str, Any], warn: Warn) -> dict[str, float]:
     """The first metric of each type."""
     values: dict[str, float] = {}
+    names: dict[str, Any] = {}
     metrics = fields.table(case.raw.get("bench"), "bench").get("metrics") or ()
     for index, entry in enumerate(fields.items(metrics, "bench.metrics")):
         where = f"bench.metrics[{index}]"
@@ -39,7 +41,8 @@ def _values(case: Case, tunables: Mapping[str, Any], warn: Warn) -> dict[str, fl
         if isinstance(value, str):
             from kconsole._load.cases.expressions import evaluate  # Jinja is slow to import.
 
-            value = evaluate(value, _names(case, tunables), where)
+            names = names or _names(case, tunables)
+            value = evaluate(value, names, where)
         if not 0 <= (number := fields.finite(value, where)) <= 1e30:
             raise fields.unexpected(where, "from 0 to 1e30", value)
         values.setdefault(kind, number)
@@ -50,11 +53,19 @@ def _names(case: Case, tunables: Mapping[str, Any]) -> dict[str, Any]:
     def written(key: str) -> Mapping[str, Any]:
         return case.raw.get(key) or {}
 
-    shapes = {name: port.tensor.shape for side in (case.outputs, case.inputs) for name, port in side.items()}
+    tensors = {name: port.tensor for side in (case.outputs, case.inputs) for name, port in side.items()}
     return {
         "args": {**written("args"), **written("vars")},
         "attrs": case.attrs,
-        "shapes": shapes,
-        "ranks": {name: len(shape) for name, shape in shapes.items()},
+        **tensor_names(tensors),
         "tunables": {**written("tunables"), **tunables},
+    }
+
+
+def tensor_names(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+    """What an expression knows of the tensors."""
+    return {
+        "shapes": {name: tensor.shape for name, tensor in tensors.items()},
+        "ranks": {name: len(tensor.shape) for name, tensor in tensors.items()},
+        "dtypes": {name: tensor.dtype for name, tensor in tensors.items()},
     }
