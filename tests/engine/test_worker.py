@@ -3,13 +3,17 @@
 import os
 import signal
 import threading
+import time
 from dataclasses import replace
 
 import psutil
 import pytest
 
+from kconsole._base.errors import TimedOut
 from kconsole._model.events import Finished, Planned, RunEnded, RunStarted, Sampled
 from kconsole._model.options import RunOptions
+from kconsole._run.worker import Worker
+from kconsole._worker.requests import Import
 from support.doubling import CHECK, case, line_of, samples, survivors
 from support.engines import EngineWithOps
 
@@ -99,3 +103,24 @@ def test_a_yielding_worker_has_a_lower_priority_and_is_still_stopped(unruly):
         worker = psutil.Process(engine.worker_pid)
         assert worker.nice() == min(psutil.Process().nice() + 10, 19)
     assert not survivors([worker])
+
+
+@pytest.mark.parametrize("values", [1, 100_000], ids=["a request that the pipe holds", "one that fills it"])
+def test_a_suspended_worker_gets_no_more_than_the_timeout(unruly, values):
+    unruly.results([case(unruly, "warm")], CHECK)
+    worker = psutil.Process(unruly.worker_pid)
+    worker.suspend()
+    with pytest.raises(TimedOut, match="after 1 s"):
+        unruly._device.ask(Import("x" * values), 1)
+    assert not survivors([worker])
+    assert unruly.results([case(unruly, "again")], CHECK)[0].status == "pass"
+
+
+def test_a_worker_that_was_reaped_long_ago_is_not_signalled(monkeypatch):
+    worker = Worker()
+    os.kill(worker.pid, signal.SIGKILL)
+    assert not survivors([psutil.Process(worker.pid)])
+    while worker.alive:
+        time.sleep(0.01)
+    monkeypatch.setattr(os, "killpg", lambda *_: pytest.fail("its number may be another's by now"))
+    worker.close()

@@ -44,6 +44,7 @@ class Worker:
         self._log, heartbeat = Path(self._folder.name, "log"), Path(self._folder.name, "heartbeat")
         self._heartbeat = Heartbeat(heartbeat)
         self._messages: queue.SimpleQueue[Progress | Reply | None] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self.last_activity = Activity(0.0)
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
@@ -55,12 +56,14 @@ class Worker:
                 # Either way Ctrl-C is the engine's to handle. Linux weighs priorities only within a session.
                 start_new_session=not yielding,
                 process_group=0 if yielding else None,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
-        self._end = weakref.finalize(self, _end, self._process)
+        self._end = weakref.finalize(self, _end, self._process, self._requests)
         if yielding and sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
         threading.Thread(target=_listen, args=(self._process.stdout, self._messages), daemon=True).start()
+        threading.Thread(target=_send, args=(self._process.stdin, self._requests), daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -68,7 +71,16 @@ class Worker:
 
     @property
     def alive(self) -> bool:
-        return self._end.alive and self._process.poll() is None
+        if self._process.poll() is not None:
+            self.kill()  # Now, before the number of its group can be given to another.
+        return self._end.alive
+
+    @property
+    def _suspended(self) -> bool:
+        """Whether a signal or a debugger has stopped it, where the platform can tell."""
+        with contextlib.suppress(AttributeError, ChildProcessError):
+            return os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT) is not None
+        return False
 
     def stream(self, envelope: Envelope, timeout: float, *, whole: bool) -> Generator[object, None, Reply]:
         """Yields the progress, and returns the reply. A request that is abandoned ends the process.
@@ -77,10 +89,7 @@ class Worker:
         """
         sent, logged, answered = time.monotonic(), self._log.stat().st_size, False
         try:
-            with contextlib.suppress(OSError, ValueError):  # A dead worker is noticed below.
-                assert self._process.stdin
-                pickle.dump(envelope, self._process.stdin)
-                self._process.stdin.flush()
+            self._requests.put(pickle.dumps(envelope))
             while isinstance(message := self._receive(sent, timeout, whole), Progress):
                 yield message.value
             answered = not isinstance(message.error, WorkerLost)
@@ -93,7 +102,7 @@ class Worker:
 
     def _receive(self, sent: float, timeout: float, whole: bool) -> Progress | Reply:
         while True:
-            ended = self._process.poll() is not None  # A child that it forked may hold the pipe open.
+            ended = not self.alive  # A child that it forked may hold the pipe open.
             try:
                 message = self._messages.get(timeout=_POLL_SECONDS)
             except queue.Empty:
@@ -110,7 +119,7 @@ class Worker:
                 since, allowed = sent, timeout
             else:
                 least = IMPORT_SECONDS if activity.importing else 0 if activity.subject else START_SECONDS
-                since, allowed = activity.since, max(timeout, least)
+                since, allowed = activity.since, timeout if self._suspended else max(timeout, least)
             if time.monotonic() > since + allowed:
                 self.last_activity = activity
                 raise TimedOut(f"timed out after {allowed:g} s{self._hung_at()}; --timeout allows more")
@@ -168,9 +177,6 @@ class Worker:
     def close(self) -> None:
         self.kill()
         self._process.wait()
-        with contextlib.suppress(OSError):
-            assert self._process.stdin
-            self._process.stdin.close()
         self._heartbeat.close()
         self._folder.cleanup()
 
@@ -190,8 +196,17 @@ def _listen(pipe: IO[bytes], messages: queue.SimpleQueue[Progress | Reply | None
     messages.put(None)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _send(pipe: IO[bytes], requests: queue.SimpleQueue[bytes | None]) -> None:
+    """A worker that does not read blocks this thread alone. One that has died is noticed by its silence."""
+    with contextlib.suppress(OSError), pipe:
+        while request := requests.get():
+            pipe.write(request)
+            pipe.flush()
+
+
+def _end(process: subprocess.Popen[bytes], requests: queue.SimpleQueue[bytes | None]) -> None:
     """This runs once at most, so that it never signals a number that another process has been given since."""
+    requests.put(None)
     if sys.platform == "win32":
         process.kill()
     else:
