@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from kconsole._base.errors import InputError, NoAdapter
-from kconsole._model.options import RunOptions, Sampling, Selection, Target
+from kconsole._model.options import RunOptions, Sampling, Selection, Target, lanes_of
 from kconsole._model.results import Result
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,12 +44,22 @@ def run(
     check_only: bool = False,
     cache: Literal["cold", "hot"] = "cold",
     timeout: float = 60.0,
+    shape: Mapping[str, str | Sequence[int | str]] | None = None,
+    dtype: DTypeLike | Mapping[str, DTypeLike] | None = None,
+    attr: Mapping[str, Any] | None = None,
+    input: Mapping[str, str | PathLike[str] | ArrayLike] | None = None,
+    sweep: Mapping[str, str | Iterable[int]] | None = None,
+    dump: str | PathLike[str] | None = None,
+    sanitize: bool = False,
+    lanes: int | Iterable[int] = (),
 ) -> Run:
     """Check and time cases, as `kconsole --headless` does with the flags of these names, and print nothing.
 
-    `tunables` is `--set`. Raises `KconsoleError` at a bad argument, or where there is no adapter.
+    `tunables` is `--set`. A flag of the form `NAME=VALUE` is a mapping here, and an input can be an array.
+    Raises `KconsoleError` at a bad argument, or where there is no adapter.
     """
     from kconsole._features.session import Session
+    from kconsole._load.given import from_arguments
     from kconsole._load.tunings import tuning_path
     from kconsole._run.outcome import Outcome
 
@@ -61,6 +74,7 @@ def run(
         ops=_several(op),
         pattern=k,
         plugins=tuple(map(Path, _several(plugin))),
+        given=from_arguments(shape, dtype, attr, input, sweep),
     )
     options = RunOptions(
         variant=variant,
@@ -68,6 +82,8 @@ def run(
         cache=cache,
         timeout=timeout,
         tuning=tuning_path(tuning),
+        lanes=lanes_of(sanitize, _several(lanes)),
+        dump=None if dump is None else Path(dump),
     )
     given = {name: str(value) for name, value in (tunables or {}).items()}
     with Session(selection, Target(adapter=adapter, profile=profile), timeout=timeout) as session:
@@ -87,4 +103,4 @@ def run(
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    return (value,) if isinstance(value, str | PathLike) else tuple(value)
+    return (value,) if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import click
 
 from kconsole._base.errors import KconsoleError
+from kconsole._report.streams import guard_streams, output_fault
 
 COMMANDS = {
     "list": ("list_cases", "List the cases."),
@@ -54,11 +55,18 @@ def invoke(args: Sequence[str]) -> int:
         return {"adapter": 3, "input": 2}.get(error.kind, 1)
 
 
+def _hang_up(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # The terminal sends one, and its shell another.
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job keeps its results too.
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)  # A closed terminal leaves no worker behind.
+        signal.signal(signal.SIGHUP, _hang_up)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's idle threads would spin beside the timer.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(invoke(sys.argv[1:]))
+    guard_streams()
+    status = invoke(sys.argv[1:])
+    if fault := output_fault():
+        click.echo(f"error: the standard output cannot be written: {fault}.", err=True)
+    sys.exit(status or (2 if fault else 0))

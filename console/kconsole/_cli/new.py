@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 import click
@@ -16,9 +15,10 @@ def command(folder: Path) -> int:
     It has one op, named after the folder, with a reference, two kernels, a tunable, cases and a test.
     """
     from kconsole._features.scaffold.project import write_project
+    from kconsole._run.commands import path_word, shell_line
 
     op, files = write_project(folder)
-    where = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
+    where = shell_line([path_word(folder)])
     click.echo(f"Wrote the op {op} to {folder}:")
     for file in files:
         click.echo(f"  {file}")

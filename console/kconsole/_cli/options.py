@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kconsole._base.errors import InputError
-from kconsole._base.text import show
-from kconsole._model.options import RunOptions, Sampling, Selection, Target
+from kconsole._model.options import RunOptions, Sampling, Selection, Target, lanes_of
 
 if TYPE_CHECKING:
     from kconsole._features.session import Session
@@ -64,6 +62,22 @@ plugin_option = click.option(
 )
 op_option = click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this op. Repeatable.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+case_options = _together(
+    click.option(
+        "--shape",
+        multiple=True,
+        metavar="PORT=4096,N",
+        help="A case without a file. Repeatable, as the next.",
+    ),
+    click.option("--dtype", multiple=True, metavar="[PORT=]DTYPE", help="Its dtype, or that of one port."),
+    click.option("--attr", multiple=True, metavar="NAME=VALUE", help="One of its attributes."),
+    click.option(
+        "--input", multiple=True, metavar="PORT=FILE.npy", help="The elements of one of its inputs."
+    ),
+    click.option(
+        "--sweep", multiple=True, metavar="N=256,1024", help="A case for each value. N=2^10..2^24 doubles."
+    ),
+)
 selection_options = _together(
     paths_argument,
     click.option(
@@ -76,6 +90,7 @@ selection_options = _together(
     op_option,
     click.option("-k", "pattern", metavar="TEXT", help="Part of a case's name, a glob, or a whole id."),
     plugin_option,
+    case_options,
 )
 planning_options = _together(
     click.option("--set", "sets", multiple=True, metavar="NAME=VALUE", help="Set a tunable. Repeatable."),
@@ -103,12 +118,15 @@ measuring_options = _together(
 
 def selection_of(flags: Flags, *, everything: bool = False) -> Selection:
     """`everything` selects all presets unless some are named."""
+    from kconsole._load.given import from_flags
+
     return Selection(
         paths=flags.get("paths", ()),
         presets=flags.get("presets") or (("all",) if everything else ()),
         ops=flags.get("ops", ()),
         pattern=flags.get("pattern"),
         plugins=flags.get("plugins", ()),
+        given=from_flags(flags),
     )
 
 
@@ -135,15 +153,14 @@ def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOpt
         timeout=flags["timeout"],
         tuning=tuning_path(flags.get("tuning")),
         save_failures=flags.get("save_failures"),
+        own_variants=flags.get("own_variants", False),
+        lanes=lanes_of(flags.get("sanitize", False), map(int, flags.get("lanes", ()))),
+        dump=flags.get("dump"),
     )
     return session.configure(options, parse_set(flags.get("sets", ())), cases)
 
 
 def parse_set(items: Iterable[str]) -> dict[str, str]:
-    values = {}
-    for item in items:
-        name, equals, value = (part.strip() for part in item.partition("="))
-        if not (name and equals):
-            raise InputError(f"--set {show(item)}: write NAME=VALUE, as in WORKGROUP_SIZE=128.")
-        values[name] = value
-    return values
+    from kconsole._load.given import assignments
+
+    return assignments("--set", items, "NAME=VALUE, as in WORKGROUP_SIZE=128", str)

@@ -44,6 +44,7 @@ def _print_plan(out: Console, variant: str, plan: Plan) -> None:
 @shared.paths_argument
 @shared.op_option
 @shared.plugin_option
+@shared.case_options
 @shared.planning_options
 @shared.timeout_option
 def command(name: str, **flags: Any) -> int:

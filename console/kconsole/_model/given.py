@@ -21,6 +21,7 @@ class GivenCase:
     """For each port that allows it and has none of its own."""
     dtypes: Mapping[str, str] = field(default_factory=dict)
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    """Text is read as the attribute's type."""
     inputs: Mapping[str, Path | NDArray[Any]] = field(default_factory=dict)
     """By port: a `.npy` file, or an array."""
     sweeps: Mapping[str, tuple[int, ...]] = field(default_factory=dict)

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from kconsole._base.errors import Notice
+from kconsole._base.errors import InputError, Notice
+from kconsole._base.text import show
 from kconsole._model.given import GivenCase
 
 Cache: TypeAlias = Literal["cold", "hot"]
 
 LANES = (4, 8, 16, 32, 64, 128)
 """The subgroup sizes that WebGPU allows."""
+
+
+def lanes_of(sanitize: bool, lanes: Iterable[int]) -> tuple[int, ...]:
+    """The subgroup sizes at which to sanitise. Naming one asks for the sanitizer too."""
+    named = tuple(dict.fromkeys(lanes))
+    for count in named:
+        if count not in LANES:
+            raise InputError(f"lanes must be one of {', '.join(map(str, LANES))}, not {show(count)}.")
+    return named or (LANES if sanitize else ())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,10 +12,11 @@ from rich.text import Text
 from kconsole._base.errors import Notice
 from kconsole._base.text import printable
 from kconsole._model.case import Case
-from kconsole._model.events import Event, Finished, Planned, RunStarted
+from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted
 from kconsole._model.results import Result
 from kconsole._report.figures import ceiling_name, pass_times, rate, signature, timed
 from kconsole._report.printing import console, notice_text
+from kconsole._report.streams import output_lost
 from kconsole._run.outcome import Outcome
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
@@ -67,11 +68,13 @@ class Report:
         return widths
 
     def follow(self, events: Iterable[Event]) -> Outcome:
-        """Show the events to their end or to Ctrl-C, then the failures and the summary."""
+        """Show the events, then the failures and the summary. Ctrl-C ends it, as a lost output does."""
         try:
             self._progress.start()
             for event in events:
                 self._take(event)
+                if output_lost() and not isinstance(event, RunEnded):
+                    raise KeyboardInterrupt
         except KeyboardInterrupt:
             self.outcome.interrupted = True
         finally:
@@ -136,6 +139,8 @@ class Report:
                 Text.assemble("\n", (f"{result.status.upper():5} ", _STYLES[result.status]), title)
             )
             self._detail(result.reason or "")
+            for finding in result.findings:
+                self._detail(str(finding))
             if result.reproduce:
                 self._detail(f"reproduce: {result.reproduce}", "bold")
         where = f" on {outcome.adapter.label}" if outcome.adapter else ""

@@ -2,18 +2,44 @@
 
 from __future__ import annotations
 
+import re
 import shlex
-from collections.abc import Mapping
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from kconsole._load.given import to_flags
 from kconsole._model.case import Case
-from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._model.options import LANES, RunOptions, Selection, Target
 from kconsole._model.plan import EMPTY
 
 
+def shell_line(words: Iterable[str], platform: str = sys.platform) -> str:
+    """The words as that platform's shell reads them back."""
+    return " ".join(map(_windows_word if platform == "win32" else shlex.quote, words))
+
+
+def _windows_word(word: str) -> str:
+    """For PowerShell. cmd reads it too, unless it holds what one of the two expands in double quotes."""
+    if re.fullmatch(r"[\w./\\:=+-]+", word):
+        return word
+    if re.search('[$`%"\u201c-\u201e]', word):
+        return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+    return '"' + subprocess.list2cmdline([f" {word}"])[2:]  # The space makes it quote.
+
+
+def path_word(path: Path) -> str:
+    """The path in a form that no command takes for an option."""
+    return f"./{path}" if str(path).startswith("-") else str(path)
+
+
 def _selecting(selection: Selection, case: Case | None) -> list[str]:
-    paths = [case.file] if case and case.file and selection.paths else selection.paths
-    words = [f"./{path}" if str(path).startswith("-") else str(path) for path in paths]
+    paths = (
+        [*selection.kernels, case.file] if case and case.file and selection.case_paths else selection.paths
+    )
+    words = list(map(path_word, paths))
     for preset in [case.preset] if case else selection.presets:
         words += ["--preset", preset]
     for op in [case.op] if case else selection.ops:
@@ -22,7 +48,7 @@ def _selecting(selection: Selection, case: Case | None) -> list[str]:
         words += ["-k", pattern]
     for plugin in selection.plugins:
         words += ["--plugin", str(plugin)]
-    return words
+    return words + (to_flags(selection.given) if selection.given else [])
 
 
 def command_line(
@@ -51,4 +77,8 @@ def command_line(
     words += [word for flag, value in flags.items() if value for word in (flag, value)]
     if options.sampling is None:
         words.append("--check-only")
-    return shlex.join(words)
+    if options.lanes:
+        words.append("--sanitize")
+    if options.lanes != LANES:
+        words += [word for count in options.lanes for word in ("--lanes", str(count))]
+    return shell_line(words)
