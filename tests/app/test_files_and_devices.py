@@ -1,6 +1,10 @@
 import json
 from xml.etree import ElementTree
 
+import numpy as np
+
+from kconsole._base.text import duration
+
 
 async def test_saves_results_and_compares_with_them(console, project):
     async with console(size=(200, 50)) as user:
@@ -34,6 +38,15 @@ async def test_saves_results_and_compares_with_them(console, project):
         assert "+300.0%" in user.line_of("f32[256]")
         assert "+0.0%" in user.line_of("f16[64,256]")
         assert "broke" in user.line_of("f32[16,64]")
+        assert duration(small["time_us"]) in user.line_of("f32[256]")
+
+        for key in ("copy_us", "copy_samples_us"):  # The machine is now 40 times as slow, and the kernel 4.
+            small[key] = (np.array(small[key]) / 40).tolist()
+        (project / "results.json").write_text(json.dumps(saved))
+        await user.press("b", "enter")
+        await user.until("copy     40x")
+        assert "? +300.0%" in user.line_of("f32[256]")
+        assert f"{duration(small['time_us'])} to " in user.line_of("its copy")
         await user.press("b", "backspace", "enter")
         await user.until(lambda: "vs base" not in user.screen)
 

@@ -64,3 +64,10 @@ def test_each_key_is_bound_once_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/console.md").read_text("utf-8")
     assert len(set(keys)) == len(keys)
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+@given(
+    st.builds(TextWidths, lengths, lengths, lengths, lengths, lengths), st.integers(50, 300), st.booleans()
+)
+def test_the_status_is_a_mark_or_a_whole_word(widest, width, change):
+    assert column_widths(widest, width, change=change, verdicts=change)[0]["status"] in (1, len("! error"))

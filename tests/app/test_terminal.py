@@ -15,14 +15,14 @@ pty = pytest.importorskip("pty")
 LEFT_THE_SCREEN = b"\x1b[?1049l"
 
 
-def converse(args, *steps, env=()):
+def converse(args, *steps, env=(), stderr=None):
     """At each step's text, send its keys or its signal. Returns the exit status and all that was written."""
     outside, inside = pty.openpty()
     process = subprocess.Popen(
         [sys.executable, "-m", "kconsole", *args],
         stdin=inside,
         stdout=inside,
-        stderr=inside,
+        stderr=stderr or inside,
         env={**os.environ, "TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24", **dict(env)},
     )
     os.close(inside)
@@ -62,6 +62,15 @@ def test_quitting_before_any_run_is_no_failure_and_leaves_an_earlier_result_file
     (project / "out.json").write_text("precious")
     assert converse([*args, "--json", "out.json"], (b"kconsole", b"q"))[0] == 0
     assert (project / "out.json").read_text() == "precious"
+
+
+def test_it_draws_on_the_terminal_when_stderr_is_a_file(args, project):
+    with (project / "err.txt").open("wb") as errors:
+        steps = (b"ready", b"t"), (b"Tunables of", b"l\r"), (b"1/1", b"\x03"), (b"Not saved", b"q")
+        status, written = converse([*args, "--check-only"], *steps, stderr=errors)
+    assert (status, LEFT_THE_SCREEN in written) == (130, True)
+    said = "warning: not saved: WORKGROUP_SIZE=128 for test.Twice/test/small.\n"
+    assert (project / "err.txt").read_text() == said
 
 
 def test_a_bad_command_line_ends_with_one_message(args):

@@ -74,3 +74,35 @@ async def test_overrides_are_marked_copied_and_saved(console, project):
         await user.until("kconsole.toml:")
         assert (project / "kconsole.toml").read_text() == "[broken"
         assert user.store.edits.cases == {"test.Twice/test/small": {"WORKGROUP_SIZE": 64}}
+
+
+async def test_quitting_asks_about_unsaved_overrides_and_stays_if_they_cannot_be_saved(console, project):
+    async with console("--check-only") as user:
+        await user.press("t", "left", "enter", "escape", "q")
+        assert "WORKGROUP_SIZE=32 for test.Twice/test/small" in user.screen
+        await user.press("escape")
+        assert "Not saved" not in user.screen
+        (project / "kconsole.toml").write_text("[broken")
+        await user.press("q", "S")
+        await user.until("kconsole.toml:")
+        (project / "kconsole.toml").unlink()
+        await user.pilot.press("S")
+        await user.until(lambda: user.app.return_code == 0)
+    saved = tomllib.loads((project / "kconsole.toml").read_text())
+    assert saved["cases"] == {"test.Twice/test/small": {"WORKGROUP_SIZE": 32}}
+    assert user.store.unsaved == []
+
+
+async def test_a_tunable_at_0_shows_what_the_variant_chose(console, project):
+    plugin = project / "twice.py"
+    source = plugin.read_text().replace("64, (32, 64, 128)", "0, (0, 32, 64, 128)")
+    source = source.replace('["WORKGROUP_SIZE"],', '["WORKGROUP_SIZE"] or min(problem["x"].size // 8, 128),')
+    plugin.write_text(source.replace("REPEATS],", 'REPEATS, kc.Tunable("IDLE", 0, (0, 1, 2))],'))
+    async with console("--check-only") as user:
+        await user.press("t")
+        assert " 0  ▸  as 32  " in user.line_of("0, 32, 64, 128")
+        assert "no effect" in user.line_of("0, 1, 2")
+        await user.press("escape", "down", "3")
+        assert "0  as 128" in user.line_of("WORKGROUP_SIZE")
+        await user.press("t", "right", "enter", "escape")
+        assert " as " not in user.line_of("WORKGROUP_SIZE")

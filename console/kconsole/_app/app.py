@@ -18,6 +18,7 @@ from kconsole._app.dialogs.dialog import TextDialog
 from kconsole._app.dialogs.paths import PathDialog, path_of
 from kconsole._app.dialogs.picker import Picker
 from kconsole._app.dialogs.picks import adapter_picks, command_picks, theme_picks
+from kconsole._app.dialogs.quitting import QuitDialog
 from kconsole._app.dialogs.tunables import TunablesDialog
 from kconsole._app.header.banner import notice_lines
 from kconsole._app.keys import help_lines
@@ -97,6 +98,8 @@ class ConsoleApp(App[BaseException | None]):
             self._frame.cancel()
         self._frame, self._drawn = None, time.monotonic()
         if self.is_running and self.main.is_attached:
+            editing = isinstance(self.main.dialog, TunablesDialog)
+            self.store.showing_tunables = editing or self.main.detail.tab in ("Variants", "Case")
             if self.store.loaded:
                 self.controller.keep_up()
             self.main.redraw()
@@ -142,12 +145,24 @@ class ConsoleApp(App[BaseException | None]):
     def action_stop(self) -> None:
         self.controller.jobs.stop()
 
-    def action_interrupt(self) -> None:
+    async def action_interrupt(self) -> None:
         """Ctrl-C ends the run if there is one, else the console."""
         if self.controller.jobs.active:
             self.action_stop()
         else:
-            self.exit(KeyboardInterrupt())
+            await self._quit(KeyboardInterrupt())
+
+    async def action_quit(self) -> None:
+        await self._quit(None)
+
+    async def _quit(self, why: BaseException | None) -> None:
+        """It asks once where something would be lost."""
+        leave = partial(self.exit, why)
+        if self.store.unsaved and not isinstance(self.main.dialog, QuitDialog):
+            save = partial(self.controller.save_edits, leave)
+            await self.main.open(QuitDialog(self.store.unsaved, save, leave))
+        else:
+            leave()
 
     def action_watch(self) -> None:
         self.controller.toggle_watch()
@@ -158,6 +173,7 @@ class ConsoleApp(App[BaseException | None]):
     async def action_tunables(self) -> None:
         if (row := self.store.listing.selected) and self.store.ops[row.case.op].tunables:
             await self.main.open(TunablesDialog(self.controller, row))
+            self.changed(now=True)
         elif row:
             self.say(f"{row.case.op} has no tunables.")
 

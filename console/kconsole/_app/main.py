@@ -8,10 +8,11 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kconsole._app.work.context import LaunchOptions
-from kconsole._base.errors import KconsoleError
+from kconsole._base.errors import KconsoleError, Notice
 from kconsole._report.printing import console, print_notice
 from kconsole._run.outcome import INTERRUPTED, Outcome
 
@@ -29,7 +30,8 @@ def run_console(launch: LaunchOptions) -> int:
     from kconsole._app.app import ConsoleApp
 
     app = ConsoleApp(launch)
-    ended = asyncio.run(_run(app))
+    with _drawing_on_stdout():
+        ended = asyncio.run(_run(app))
     if isinstance(ended, KconsoleError):
         raise ended
     from kconsole._app.work.files import write_report
@@ -42,11 +44,24 @@ def run_console(launch: LaunchOptions) -> int:
             write_report(store, path, junit=junit)
     for notice in faults:
         print_notice(notice)
+    if store.unsaved:
+        print_notice(Notice("warning", f"not saved: {'; '.join(store.unsaved)}."))
     if outcome.results:
         console().print(outcome.summary())
     if ended:
         return INTERRUPTED
     return app.return_code or (outcome.status if outcome.results or faults else 0)
+
+
+@contextlib.contextmanager
+def _drawing_on_stdout() -> Iterator[None]:
+    """Textual draws on `sys.__stderr__`, which may be a file. Stdout is known to be a terminal."""
+    streams, stderr = vars(sys), sys.__stderr__
+    streams["__stderr__"] = sys.__stdout__
+    try:
+        yield
+    finally:
+        streams["__stderr__"] = stderr
 
 
 def _interrupting() -> list[int]:

@@ -5,26 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
 
+from kconsole._app.cases import changes
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import fit, line, shorten
-from kconsole._app.paint.verdicts import MARKS, change, gist, percent, ratio, share_style
+from kconsole._app.paint.verdicts import MARKS, gist, share_style
 from kconsole._app.state.rows import SEVERITY, Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import duration
 from kconsole._model.results import Result
 from kconsole._report.figures import rate
 
-if TYPE_CHECKING:
-    from kconsole._features.compare import comparison
-
-_VERDICTS = {"slower": ("▲ ", "bad"), "faster": ("▼ ", "good"), "too noisy": ("? ", "warn")}
-_WORDS = {"newly failing": ("broke", "bad.strong"), "fixed": ("fixed", "good"), "added": ("new", "muted")}
 FIGURES = ("time", "rate", "of ceiling")
+_WHOLE_OR_NOT = ("status", "rate", "change")
+"""These have a short form and a long one, and no use for a width between the two."""
 
 
 @dataclass(frozen=True)
@@ -106,28 +104,6 @@ def _of_ceiling(store: Store, row: Row, now: Result | None, width: int) -> Text:
     )
 
 
-def _against_baseline(store: Store, row: Row) -> comparison.ComparedCase | None:
-    return store.comparison.find(row.case.id, row.result.variant) if store.comparison and row.result else None
-
-
-def _change(store: Store, row: Row, now: Result | None, width: int) -> Text:
-    if store.baseline is None:
-        return change(row.before, row.result)
-    found = _against_baseline(store, row)
-    if found is None or found.change is None:
-        return line(_WORDS.get(found.verdict, "") if found else "")
-    mark, style = _VERDICTS.get(found.verdict, ("", "muted"))
-    figure = percent(found.change.ratio)
-    return line((f"{figure} {found.verdict:9}" if width >= 18 else mark + figure, style))
-
-
-def _change_key(store: Store, row: Row) -> float | None:
-    if store.baseline is None:
-        return ratio(row.before, row.result)
-    found = _against_baseline(store, row)
-    return found.change.ratio if found and found.change else None
-
-
 COLUMNS: Mapping[str, Column] = {
     column.title: column
     for column in (
@@ -145,7 +121,7 @@ COLUMNS: Mapping[str, Column] = {
             "rate", _rate, lambda _, row: row.result and (row.result.gflops or row.result.gbps), right=True
         ),
         Column("of ceiling", _of_ceiling, lambda _, row: row.result and row.result.of_ceiling, right=True),
-        Column("change", _change, _change_key, right=True),
+        Column("change", changes.since, changes.since_key, right=True),
     )
 }
 
@@ -188,7 +164,7 @@ def column_widths(
         "rate": 9,
         "of ceiling": 8,
     }
-    widths |= {"change": 8} if change else {}
+    widths |= {"change": changes.WIDTH} if change else {}
     gap = 2 if width >= 130 else 1
 
     def spare() -> int:
@@ -200,7 +176,7 @@ def column_widths(
     for step in (
         {"op": min(widest.short_op, 8), "case": min(widest.case, 14), "shape": min(widest.shape, 14)},
         {"op": min(widest.short_op, 12), "case": min(widest.case, 22), "variant": min(widest.variant, 12)},
-        {"time": 14, "of ceiling": 13, "change": 9, "shape": min(widest.shape, 18)},
+        {"time": 14, "of ceiling": 13, "shape": min(widest.shape, 18)},
         {"op": min(widest.short_op, 16), "case": min(widest.case, 30), "variant": min(widest.variant, 18)},
         {"status": 7, "rate": 14},
         {
@@ -209,12 +185,16 @@ def column_widths(
             "shape": min(widest.shape, 26),
             "of ceiling": 20,
         },
-        {"change": 18 if verdicts else 9},
+        {"change": changes.WIDTH_WITH_VERDICT * verdicts},
         {"op": widest.op},
         {"case": widest.case, "shape": widest.shape, "variant": widest.variant, "of ceiling": 40},
         dict.fromkeys(("op", "case", "shape", "variant"), width),
     ):
-        while short := [name for name in widths if widths[name] < step.get(name, 0)][: max(spare(), 0)]:
+        for name in _WHOLE_OR_NOT:
+            if 0 < step.get(name, 0) - widths.get(name, width) <= spare():
+                widths[name] = step[name]
+        growing = [name for name in widths if name not in _WHOLE_OR_NOT]
+        while short := [name for name in growing if widths[name] < step.get(name, 0)][: max(spare(), 0)]:
             for name in short:
                 widths[name] += 1
     return widths, gap

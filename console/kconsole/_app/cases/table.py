@@ -61,7 +61,7 @@ class CaseTable(ThemedLines, can_focus=True):
         tab = (listing.tab, id(listing.tabs), store.epoch)
         if tab not in self._widest:
             self._widest[tab] = text_widths(store, listing.tabs.get(listing.tab, []))
-        change = bool(store.baseline) or store.watching or width >= _ROOM_FOR_CHANGE
+        change = bool(store.baseline) or (store.reran and (store.watching or width >= _ROOM_FOR_CHANGE))
         self._widths, self._gap = column_widths(
             self._widest[tab], width, change=change, verdicts=bool(store.baseline)
         )
@@ -117,7 +117,7 @@ class CaseTable(ThemedLines, can_focus=True):
     def _titles(self) -> Text:
         sort, cells = self._listing.sort, []
         for name, width in self._widths.items():
-            title = "vs base" if name == "change" and self._store.baseline else name
+            title = {"change": "vs base" if self._store.baseline else "vs last run"}.get(name, name)
             arrow = "↑↓"[sort.descending] if sort and sort.column == name else ""
             if len(title + arrow) > width:
                 title = title.removeprefix("of ")

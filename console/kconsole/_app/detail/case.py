@@ -29,8 +29,11 @@ def case_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
             described.append(f"{name}: {tensor.dtype}{list(tensor.shape)}, {storage}  {keys}")
         pairs.append((side.capitalize(), "\n".join(described)))
     pairs.append(("Attributes", _pairs(case.attrs) or "none"))
-    settings = store.settings(row).items()
-    pairs.append(("Tunables", "\n".join(f"{n}={value_text(s.value)} ({s.source})" for n, s in settings)))
+    settings = (
+        f"{name}={value_text(setting.value)} ({setting.source}) {store.automatic(row, name)}"
+        for name, setting in store.settings(row).items()
+    )
+    pairs.append(("Tunables", "\n".join(settings)))
     pairs.append(
         ("Tolerance", _pairs({k: case.raw[k] for k in ("tolerance", "relTolerance") if k in case.raw}))
     )

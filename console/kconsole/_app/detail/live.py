@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from rich.text import Text
 
+from kconsole._app.cases.changes import baseline_lines
 from kconsole._app.paint.charts import bar, plot
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import MARKS, badge, change, settings_text, share_style, status_word
@@ -20,6 +21,7 @@ def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     now, history = row.reading, _history(row, width)
     lines = [fit(text, width) for text in (_headline(store, row, now), *_why(store, row, now))]
     if now and now.timing:
+        lines += baseline_lines(store, row.result, width)
         history = _passes(now, width) + history
         room = height - len(lines) - min(len(history), max(height // 3, 3) + len(now.passes))
         lines += plot(now.timing.samples_us, width, max(min(room, _TALLEST_PLOT), 3), duration)

@@ -13,7 +13,7 @@ from kconsole._app.paint.text import Part, grid, line, paragraph, printable, tit
 from kconsole._app.state.rows import Attempt, Row
 from kconsole._app.state.store import Store
 from kconsole._model.events import Planned
-from kconsole._model.plan import Diagnostic, Plan, Step
+from kconsole._model.plan import Choice, Diagnostic, Plan, Step
 from kconsole._report.figures import extents, launch_details, pass_name
 
 MARKED = "marked"
@@ -33,13 +33,9 @@ def shader_view(store: Store, row: Row, width: int, height: int) -> Sequence[Tex
     return store.preview.shader if store.preview and store.planned(row) else unplanned(store)
 
 
-def shader_lines(planned: Planned, attempt: Attempt | None) -> list[Text]:
+def shader_lines(planned: Planned, choice: Choice | None, attempt: Attempt | None) -> list[Text]:
     """Too slow for the UI thread. A plan that drew diagnostics is shown as it was compiled."""
     result = attempt.result if attempt else None
-    variant = (
-        result.variant if result and result.variant in planned.chosen else next(iter(planned.chosen), None)
-    )
-    choice = next((choice for choice in planned.choices if choice.variant == variant), None)
     if choice is None or choice.plan is None:
         why = choice.reason if choice else planned.skip or ""
         return paragraph(why, _PROSE_WIDTH, "bad" if choice else "warn")

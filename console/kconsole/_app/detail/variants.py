@@ -50,11 +50,16 @@ def variant_lines(store: Store, row: Row, width: int, height: int) -> list[Text]
     if planned.choices and not row.race:
         lines.append(hint("v", "race the legal ones"))
     settings: list[list[Part]] = [
-        [name, (value_text(s.value), "strong"), (s.source, "muted" if s.source == "default" else "accent")]
+        [
+            name,
+            (value_text(s.value), "strong"),
+            (store.automatic(row, name), "info"),
+            (s.source, "muted" if s.source == "default" else "accent"),
+        ]
         for name, s in planned.tunables.items()
     ]
     if settings:
-        lines += [line(), heading("Tunables", width), *grid(settings, "<><")]
+        lines += [line(), heading("Tunables", width), *grid(settings, "<><<")]
     return lines
 
 

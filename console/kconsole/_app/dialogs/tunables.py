@@ -74,7 +74,7 @@ class TunablesDialog(Dialog, can_focus=True):
 
     def _draw_values(self, width: int, height: int) -> list[Text]:
         settings = self._store.settings(self._row)
-        table: list[list[Part]] = [titles("  tunable", "value  ", "from", "legal")]
+        table: list[list[Part]] = [titles("  tunable", "value  ", "", "from", "legal")]
         for place, tunable in enumerate(self._tunables):
             here, drafted = place == self._place, tunable.name in self._drafts
             source = (
@@ -92,8 +92,9 @@ class TunablesDialog(Dialog, can_focus=True):
             name = link(own(f"step(0, {place})"), ("▌ " if here else "  ", "key"), tunable.name)
             legal = describe_legal(tunable).removeprefix("one of ").removeprefix("a whole number from ")
             style = "warn" if drafted else "muted" if source == "default" else "accent"
-            table.append([name, value, (source.ljust(11), style), (legal, "muted")])
-        return [fit(text, width) for text in grid(table, "<><<")]
+            meaning = "" if drafted else self._store.automatic(self._row, tunable.name)
+            table.append([name, value, (meaning, "info"), (source.ljust(11), style), (legal, "muted")])
+        return [fit(text, width) for text in grid(table, "<><<<")]
 
     def _draw_outcome(self, width: int, height: int) -> list[Text]:
         row, doc = self._row, self._tunables[self._place].doc

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
+from kconsole._app.paint.verdicts import settings_text
 from kconsole._model.case import Case
 from kconsole._model.options import Overrides
 
@@ -47,6 +48,11 @@ def reaches(layer: Overrides, case: Case, tunables: Collection[str]) -> bool:
     return bool(
         layer.cases.get(case.id) or layer.ops.get(case.op) or any(n in tunables for n in layer.everywhere)
     )
+
+
+def describe(edits: Overrides) -> list[str]:
+    """A line for each op and each case."""
+    return [f"{settings_text(own)} for {key}" for key, own in (*edits.ops.items(), *edits.cases.items())]
 
 
 def _without(table: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:

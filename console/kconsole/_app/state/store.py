@@ -18,6 +18,7 @@ from kconsole._model.adapter import Adapter
 from kconsole._model.events import Planned, Setting
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import Overrides, RunOptions, Target
+from kconsole._model.plan import Choice
 from kconsole._model.results import Result, Status
 from kconsole._run.queue import JobQueue
 
@@ -28,13 +29,17 @@ if TYPE_CHECKING:
 JobKind: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Preview:
     """What the selector says of a case now, whether or not it has run."""
 
     row: Row
     planned: Planned
+    choice: Choice | None = None
+    """The variant that the detail shows."""
     shader: Sequence[Text] = ()
+    automatic: dict[str, str] = field(default_factory=dict)
+    """For each tunable at 0, what that variant made of it, as in `as 256`. It fills while they are shown."""
 
 
 @dataclass
@@ -46,6 +51,8 @@ class Store:
     given: RunOptions = field(default_factory=RunOptions)
     """From the command line and `kconsole.toml`."""
     edits: Overrides = field(default_factory=edits.no_edits)
+    saved_edits: Overrides | None = None
+    """What was left of `edits` after the last save, because `--set` would hide the file's values."""
     rows: dict[str, Row] = field(default_factory=dict)
     listing: Listing = field(default_factory=Listing)
     preview: Preview | None = None
@@ -55,6 +62,9 @@ class Store:
     counts: Counter[Status | None] = field(default_factory=Counter)
     recorded: int = 0
     """How many results have arrived."""
+    reran: bool = False
+    """Whether some case has an earlier run to be compared with."""
+    showing_tunables: bool = False
     ceiling: Result | None = None
     """The latest result beside the largest copy."""
     notices: dict[Notice, bool] = field(default_factory=dict)
@@ -72,6 +82,11 @@ class Store:
         return replace(self.given, overrides=(*self.given.overrides, self.edits))
 
     @property
+    def unsaved(self) -> list[str]:
+        """What quitting would lose, in words."""
+        return edits.describe(self.edits) if self.edits != self.saved_edits else []
+
+    @property
     def failures(self) -> list[Row]:
         return [row for row in self.rows.values() if row.result and row.failing]
 
@@ -87,6 +102,9 @@ class Store:
         planned = self.planned(row)
         tuned = {n: s.value for n, s in planned.tunables.items() if s.source == "tuning"} if planned else {}
         return resolve(self.ops[row.case.op], row.case, self.options.overrides, tuned)
+
+    def automatic(self, row: Row, tunable: str) -> str:
+        return self.preview.automatic.get(tunable, "") if self.preview and self.preview.row is row else ""
 
     def overridden(self, row: Row) -> bool:
         names = [tunable.name for tunable in self.ops[row.case.op].tunables]
@@ -110,6 +128,7 @@ class Store:
         row.finish(result, planned, self.adapter.label if self.adapter else "", joins=joins)
         self.counts[row.status] += 1
         self.recorded += 1
+        self.reran |= row.before is not None
         self.listing.stale = True
         if result.copy and (result.bytes or 0) >= ((self.ceiling and self.ceiling.bytes) or 0):
             self.ceiling = result

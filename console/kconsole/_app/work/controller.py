@@ -10,7 +10,7 @@ from typing import Any
 from kconsole._app.state import edits
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import JobKind, Store
-from kconsole._app.work import derived, files, loading
+from kconsole._app.work import automatic, derived, files, loading
 from kconsole._app.work.context import Context, Frontend, LaunchOptions
 from kconsole._app.work.jobs import JobRunner
 from kconsole._app.work.threads import in_thread
@@ -31,6 +31,7 @@ class Controller:
         self._watch = Watch(self.context, self.jobs)
         self._derived = (
             derived.Derived(self.context, derived.preview_key, derived.make_preview),
+            derived.Derived(self.context, automatic.key, automatic.find),
             derived.Derived(self.context, derived.comparison_key, derived.compare_with_baseline),
         )
 
@@ -111,8 +112,14 @@ class Controller:
         ]
         self.jobs.add([row, *others], first=True)
 
-    def save_edits(self) -> None:
-        self._frontend.spawn(files.save_edits(self.context))
+    def save_edits(self, then: Callable[[], object] = lambda: None) -> None:
+        """`then` is called only once they are saved."""
+
+        async def save() -> None:
+            await files.save_edits(self.context)
+            then()
+
+        self._frontend.spawn(save())
 
     def save_results(self, path: Path) -> None:
         self._frontend.spawn(files.save_results(self.context, path))

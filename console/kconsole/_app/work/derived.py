@@ -73,7 +73,11 @@ async def make_preview(context: Context) -> None:
             planned = engine.plan(case, options)
         except KconsoleError as error:
             planned = Planned(case.id, {}, (), (), str(error))
-        return Preview(row, planned, shader_lines(planned, attempt))
+        result = attempt and attempt.result
+        variants = (result and result.variant, *planned.chosen)
+        choices = {choice.variant: choice for choice in planned.choices}
+        choice = next((choices[name] for name in variants if name in choices), None)
+        return Preview(row, planned, choice, shader_lines(planned, choice, attempt))
 
     store.preview = await in_thread(look)
 

@@ -59,7 +59,8 @@ async def save_edits(context: Context) -> None:
     layers = tuple(project if layer.source == FILE_NAME else layer for layer in store.given.overrides)
     store.given = replace(store.given, overrides=layers)
     hidden = [name for layer in layers for name in layer.everywhere]
-    store.change_edits(edits.only(saved, hidden) if store.edits is saved else store.edits)
+    store.saved_edits = edits.only(saved, hidden)
+    store.change_edits(store.saved_edits if store.edits is saved else store.edits)
     context.frontend.changed()
     context.frontend.say(f"Saved the overrides to {path}.")
 
