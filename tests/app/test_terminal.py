@@ -16,7 +16,7 @@ LEFT_THE_SCREEN = b"\x1b[?1049l"
 
 
 def converse(args, *steps, env=(), stderr=None):
-    """At each step's text, send its keys or its signal. Returns the exit status and all that was written."""
+    """At each step's text, send its keys or its signal, or call it. Returns the status and the output."""
     outside, inside = pty.openpty()
     process = subprocess.Popen(
         [sys.executable, "-m", "kconsole", *args],
@@ -31,10 +31,15 @@ def converse(args, *steps, env=(), stderr=None):
         with contextlib.suppress(OSError):
             while select.select([outside], [], [], 120)[0] and (more := os.read(outside, 1 << 16)):
                 written += more
-                if steps and steps[0][0] in written:
+                while steps and steps[0][0] in written:
                     _, act = steps.pop(0)
-                    os.write(outside, act) if isinstance(act, bytes) else process.send_signal(act)
-        return process.wait(10), written
+                    if act == signal.SIGHUP:  # The terminal goes first.
+                        os.dup2(os.open(os.devnull, os.O_RDONLY), outside)
+                    if callable(act):
+                        act()
+                    else:
+                        os.write(outside, act) if isinstance(act, bytes) else process.send_signal(act)
+        return process.wait(120), written
     finally:
         process.kill()
         os.close(outside)
@@ -56,6 +61,20 @@ def test_a_signal_restores_the_terminal_and_keeps_the_results(args, project):
     status, written = converse(flags, (b"ready", b"\r"), (b"1/1", signal.SIGTERM))
     assert (status, LEFT_THE_SCREEN in written) == (130, True)
     assert len(json.loads((project / "out.json").read_text())["results"]) == 1
+
+
+def test_a_closed_terminal_keeps_the_results(args, project):
+    flags = [*args, "--check-only", "--json", "out.json"]
+    assert converse(flags, (b"ready", b"\r"), (b"1/1", signal.SIGHUP))[0] == 130
+    assert len(json.loads((project / "out.json").read_text())["results"]) == 1
+
+
+def test_a_file_that_cannot_be_written_does_not_cost_the_other(args, project):
+    flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml"]
+    steps = (b"ready", b"\r"), (b"1/1", lambda: (project / "out.json").mkdir()), (b"1/1", b"q")
+    status, written = converse(flags, *steps)
+    assert (status, b"out.json" in written.rpartition(LEFT_THE_SCREEN)[2]) == (2, True)
+    assert (project / "out.xml").read_text().count("<testcase") == 1
 
 
 def test_quitting_before_any_run_is_no_failure_and_leaves_an_earlier_result_file(args, project):

@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from kconsole._app.work.context import LaunchOptions
-from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.errors import InputError, KconsoleError, Notice
 from kconsole._report.printing import console, print_notice
 from kconsole._run.outcome import INTERRUPTED, Outcome
 
 if TYPE_CHECKING:
     from kconsole._app.app import ConsoleApp
+    from kconsole._app.state.store import Store
 
 _FAULTS = ("adapter", "input", "plugin")
 
@@ -31,47 +32,53 @@ def run_console(launch: LaunchOptions) -> int:
 
     app = ConsoleApp(launch)
     with _drawing_on_stdout():
-        ended = asyncio.run(_run(app))
-    if isinstance(ended, KconsoleError):
-        raise ended
-    from kconsole._app.work.files import write_report
-
-    store = app.store
-    faults = [notice for notice in store.notices if notice.kind in _FAULTS]
-    outcome = Outcome(store.adapter, store.results(), faults)
-    for path, junit in ((launch.json_path, False), (launch.junit_path, True)):
-        if path and (outcome.results or faults):
-            write_report(store, path, junit=junit)
-    for notice in faults:
-        print_notice(notice)
-    if store.unsaved:
-        print_notice(Notice("warning", f"not saved: {'; '.join(store.unsaved)}."))
-    if outcome.results:
-        console().print(outcome.summary())
-    if ended:
-        return INTERRUPTED
-    return app.return_code or (outcome.status if outcome.results or faults else 0)
+        return asyncio.run(_run(app))
 
 
 @contextlib.contextmanager
 def _drawing_on_stdout() -> Iterator[None]:
     """Textual draws on `sys.__stderr__`, which may be a file. Stdout is known to be a terminal."""
     streams, stderr = vars(sys), sys.__stderr__
-    streams["__stderr__"] = sys.__stdout__
+    streams["__stderr__"] = sys.stdout
     try:
         yield
     finally:
         streams["__stderr__"] = stderr
 
 
-def _interrupting() -> list[int]:
-    """The signals that the command line has made as good as Ctrl-C."""
-    return [n for n in signal.valid_signals() if signal.getsignal(n) is signal.default_int_handler]
+def _interrupting() -> set[int]:
+    """Ctrl-C, and the signals that the command line has made as good as it."""
+    return {signal.SIGINT, *(n for n in (signal.SIGTERM, signal.SIGHUP) if callable(signal.getsignal(n)))}
 
 
-async def _run(app: ConsoleApp) -> BaseException | None:
-    """A signal closes the console as `q` does, so that the terminal is restored and the files are written."""
-    with contextlib.suppress(NotImplementedError):  # Windows.
-        for number in {signal.SIGINT, *_interrupting()}:
+async def _run(app: ConsoleApp) -> int:
+    """A signal closes the console as `q` does. One more, while the files are written, does nothing."""
+    if sys.platform != "win32":
+        for number in _interrupting():
             asyncio.get_running_loop().add_signal_handler(number, app.exit, KeyboardInterrupt())
-    return await app.run_async()
+    ended = await app.run_async()
+    if isinstance(ended, KconsoleError):
+        raise ended
+    status = _report(app.launch, app.store)
+    return INTERRUPTED if ended else app.return_code or status
+
+
+def _report(launch: LaunchOptions, store: Store) -> int:
+    """Write the files that were asked for, each whatever becomes of the others, and print the summary."""
+    from kconsole._app.work.files import write_report
+
+    faults = [notice for notice in store.notices if notice.kind in _FAULTS]
+    outcome = Outcome(store.adapter, store.results(), faults)
+    for path, form in ((launch.json_path, ".json"), (launch.junit_path, ".xml")):
+        try:
+            if path and (outcome.results or faults):
+                write_report(store, path, form)
+        except InputError as error:
+            faults.append(error.notice)
+    for notice in faults:
+        print_notice(notice)
+    if store.unsaved:
+        print_notice(Notice("warning", f"not saved: {'; '.join(store.unsaved)}."))
+    if outcome.results:
+        console().print(outcome.summary())
+    return outcome.status if outcome.results or faults else 0

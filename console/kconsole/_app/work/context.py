@@ -29,6 +29,7 @@ class LaunchOptions:
     watch: bool = False
     json_path: Path | None = None
     junit_path: Path | None = None
+    html_path: Path | None = None
 
 
 class Frontend(Protocol):

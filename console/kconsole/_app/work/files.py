@@ -19,10 +19,10 @@ from kconsole._report.result_file import write_results
 from kconsole._run.commands import command_line
 
 
-def write_report(store: Store, path: Path, *, junit: bool) -> int:
-    """Returns how many results it wrote."""
+def write_report(store: Store, path: Path, form: str) -> int:
+    """`form` is the usual suffix of the format. Returns how many results it wrote."""
     results, notices = store.results(), list(store.notices)
-    if junit:
+    if form == ".xml":
         write_junit(path, store.adapter, results, notices)
     else:
         write_results(path, store.adapter, store.target, store.options, results, notices, store.queue.stopped)
@@ -30,7 +30,7 @@ def write_report(store: Store, path: Path, *, junit: bool) -> int:
 
 
 async def save_results(context: Context, path: Path) -> None:
-    count = await in_thread(lambda: write_report(context.store, path, junit=path.suffix.lower() == ".xml"))
+    count = await in_thread(lambda: write_report(context.store, path, path.suffix.lower()))
     context.frontend.say(f"Saved {count:,} result{'s' * (count != 1)} to {path}.")
 
 
