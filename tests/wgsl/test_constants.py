@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kconsole._wgsl import WgslError, parse
-from kconsole._wgsl.builtin_functions import _COMPONENTWISE, _OTHERS
 from kconsole._wgsl.evaluator import Evaluator
+from kconsole._wgsl.numeric import FUNCTIONS
 from kconsole._wgsl.outline import Item
 from kconsole._wgsl.source import split
 from kconsole._wgsl.values import concrete
@@ -38,6 +38,12 @@ ON_THE_DEVICE = """
     select(vec2([1i], 2), vec2(3, 4), vec2(true, false)).x; vec2u(vec2([1.5f], 2.5)).y; PAIR.sides.y * [1i]
     TABLE[1].x; array<u32, 3>(5, 6, 7)[[2i]]; (TURN * vec2([1f], 2)).z; (vec3([1f], 2, 3) * TURN).y
     (TURN * mat2x2f([1f], 2, 3, 4))[1].y; (TURN + TURN * [2f])[1][0]
+    determinant(mat3x3f([2f], 0, 1, 1, 3, 2, 1, 1, 4)); transpose(TURN * [1f])[2].x; modf([-2.5f]).fract
+    cross(vec3([1f], 2, 3), vec3(4, 5, 7)).y; reflect(vec2([1f], -2), vec2(0, 1)).y; frexp([48f]).exp
+    faceForward(vec2([1f], 2), vec2(1, 0), vec2(1, 0)).x; refract(vec2([0f], -1), vec2(0, 1), 0.5).y
+    pack4x8snorm(vec4([0.3f], -1, 2, -0.6)); pack2x16unorm(vec2([0.25f], 9)); pack2x16float(vec2([0.1f], -2))
+    unpack2x16float([1006649344u]).y; unpack4x8unorm([65280u]).y; pack4xI8Clamp(vec4([-300i], 5, 300, -1))
+    unpack4xI8([33023u]).y; dot4I8Packed([33023u], 770u); dot4U8Packed([33023u], 770u)
 """
 HIDDEN = re.compile(r"\[(-?[\d.e]+)([iuf])\]")
 DTYPES = {"i32": np.int32, "u32": np.uint32, "f32": np.float32}
@@ -124,8 +130,7 @@ def test_a_bad_constant_says_why(text, message):
 
 
 CALLEES = [
-    *_COMPONENTWISE,
-    *_OTHERS,
+    *FUNCTIONS,
     "u32",
     "f16",
     "vec2",

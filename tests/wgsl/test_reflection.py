@@ -33,7 +33,9 @@ def test_what_the_tour_declares(tour):
     assert module.overrides == {"side": Override("side", 7, "i32", False, 56)}
     assert (list(module.entry_points), module.features) == (["main"], {"shader-f16"})
     assert {"Tile", "bump", "SIDE"} <= set(module.names) and "pointer" not in module.names
-    assert module.entry_point("main", {"side": 3}) == EntryPoint((4, 6, 1), 1024, {"counts", "canvas"}, 6)
+    entry = module.entry_point("main", {"side": 3})
+    assert entry == EntryPoint((4, 6, 1), 1024, {"counts", "canvas"}, 6, entry.workgroup_variables)
+    assert [(name, type_.size) for name, type_ in entry.workgroup_variables] == [("tile", 1024)]
 
 
 def test_a_directive_anywhere_has_its_offsets():

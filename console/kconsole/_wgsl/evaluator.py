@@ -48,6 +48,11 @@ class Evaluator:
         self._known: dict[str, Value | Type] = dict(overrides or {})
         self._begun: dict[str, None] = {}
         self._bytes_left = MAX_CONSTANT_BYTES
+        self._locals: dict[tree.Identifier, Value] = {}
+
+    def bind(self, use: tree.Identifier, value: Value) -> None:
+        """Says that this identifier, in a function, names a local constant of that value."""
+        self._locals[use] = value
 
     def value(self, expression: tree.Expression) -> Value:
         """The value of an expression at module scope."""
@@ -182,6 +187,8 @@ class Evaluator:
         match node:
             case tree.Literal():
                 return Value(Scalar(node.scalar), represented(node.value, Scalar(node.scalar)))
+            case tree.Identifier() if node in self._locals:
+                return self._locals[node]
             case tree.Identifier(name=name):
                 if name not in self._items:
                     raise WgslError(f"there is no constant {name}.{suggest(name, self._items)}")

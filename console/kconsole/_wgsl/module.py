@@ -65,9 +65,12 @@ class EntryPoint:
     """The names of those that it statically uses."""
     line: int
     """The line of its `@workgroup_size`."""
+    workgroup_variables: tuple[tuple[str, Type], ...]
+    """Those that it statically uses, with the sizes that the overrides give their arrays."""
 
 
-def _space_and_access(variable: tree.Variable) -> tuple[str, str]:
+def space_and_access(variable: tree.Variable) -> tuple[str, str]:
+    """The address space and access mode of a `var` at module scope."""
     words = [word.name if isinstance(word, tree.Identifier) else "" for word in variable.template]
     return words[0] if words else "handle", words[1] if words[1:] else "read"
 
@@ -116,7 +119,7 @@ class Module:
         self.resources: Mapping[str, Resource] = {
             node.name: _resource(node, constants)
             for node in self._variables("var")
-            if _space_and_access(node)[0] in ("uniform", "storage", "handle")
+            if space_and_access(node)[0] in ("uniform", "storage", "handle")
         }
 
     @functools.cached_property
@@ -134,12 +137,23 @@ class Module:
         if name not in self.entry_points:
             advice = hint(name, self.entry_points, "compute entry points")
             raise WgslError(f"there is no compute entry point {show(name)}.{advice}")
+        return self._entry_point(name, self._override_values(overrides))
+
+    def evaluator(self, overrides: Mapping[str, int | float | bool]) -> Evaluator:
+        """The module's types and constants, once the overrides, which go by name, have those values."""
+        return Evaluator(self._named, dict(self._override_values(overrides)))
+
+    def head(self, name: str) -> tree.Declaration | tree.Directive:
+        """The tree of a module-scope declaration, in which a function's body is left empty."""
+        return self._named[name].head()
+
+    def _override_values(self, overrides: Mapping[str, int | float | bool]) -> tuple[tuple[str, Value], ...]:
         values = []
         for key, number in overrides.items():
             if key not in self.overrides:
                 raise WgslError(f"there is no override {show(key)}.{hint(key, self.overrides, 'overrides')}")
             values.append((key, _override_value(self.overrides[key], number)))
-        return self._entry_point(name, tuple(values))
+        return tuple(values)
 
     def _variables(self, keyword: str) -> Iterator[tree.Variable]:
         for item in self._named.values():
@@ -179,12 +193,14 @@ class Module:
         x, y, z, *_ = *map(constants.integer, size.arguments), 1, 1
         if min(x, y, z) < 1:
             raise WgslError(f"{name} has a workgroup size of {x} by {y} by {z}", size.line)
-        nbytes = sum(
-            round_up(_workgroup_type(node, constants).size, _WORKGROUP_VARIABLE_BYTES)
+        variables = tuple(
+            (node.name, _workgroup_type(node, constants))
             for node in self._variables("var")
-            if node.name in used and _space_and_access(node)[0] == "workgroup"
+            if node.name in used and space_and_access(node)[0] == "workgroup"
         )
-        return EntryPoint((x, y, z), nbytes, frozenset(used.intersection(self.resources)), size.line)
+        nbytes = sum(round_up(type_.size, _WORKGROUP_VARIABLE_BYTES) for _, type_ in variables)
+        resources = frozenset(used.intersection(self.resources))
+        return EntryPoint((x, y, z), nbytes, resources, size.line, variables)
 
 
 def _number(node: tree.Variable, name: str, constants: Evaluator) -> int | None:
@@ -222,7 +238,7 @@ def _resource(node: tree.Variable, constants: Evaluator) -> Resource:
     group, binding = _number(node, "group", constants), _number(node, "binding", constants)
     if group is None or binding is None:
         raise WgslError(f"{node.name} needs a @group and a @binding", node.line)
-    match _space_and_access(node):
+    match space_and_access(node):
         case ("storage" as space, "read_write" as access):
             return Resource(node.name, group, binding, space, access, type_, node.line)
         case ("uniform" | "storage" | "handle" as space, "read"):

@@ -125,13 +125,20 @@ def cast(value: Value, scalar: Scalar) -> Value:
     )
 
 
+def converts(source: Type, target: Type) -> bool:
+    """Whether WGSL takes the one type for the other unasked, which it does only with an abstract type."""
+    if source == target:
+        return True
+    old, new = scalar_of(source), scalar_of(target)
+    return bool(old and new and new in _AUTOMATIC.get(old, ()) and with_scalar(source, new) == target)
+
+
 def converted(value: Value, type_: Type) -> Value:
-    """Converts as WGSL does unasked, which is only from an abstract type."""
+    """Converts as WGSL does unasked."""
     if value.type == type_:
         return value
-    source, target = scalar_of(value.type), scalar_of(type_)
-    if source and target in _AUTOMATIC.get(source, ()) and with_scalar(value.type, target) == type_:
-        return cast(value, target)
+    if converts(value.type, type_) and (scalar := scalar_of(type_)):
+        return cast(value, scalar)
     raise WgslError(f"expected a value of the type {type_}, found {value.type}")
 
 

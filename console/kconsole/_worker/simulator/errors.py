@@ -21,7 +21,7 @@ class SimulationError(Exception):
 
 
 class UnsupportedError(SimulationError):
-    """The shader uses what the simulator lacks, such as a texture, or is not valid. It is a skip, not a pass."""
+    """The shader uses what the simulator lacks, such as a texture, or is invalid. It is never a pass."""
 
 
 class StepLimitError(SimulationError):
