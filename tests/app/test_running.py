@@ -161,6 +161,9 @@ async def test_watch_reruns_on_save_and_shows_the_change_in_verdict(console, pro
         shader.write_text(right)
         await user.until(lambda: row.status == "pass" and not user.store.notices)
         assert user.row("small") is row
+        (project / "kconsole.toml").write_text("[tunables.Twice]\nWORKGROUP_SIZE = 32\n")
+        await user.until(lambda: row.result.tunables["WORKGROUP_SIZE"] == 32)
+        await user.settle()
 
         await user.press("w")
         assert "watching" not in user.lines[1]

@@ -3,9 +3,11 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import PureWindowsPath
 
 import pytest
 
+from kconsole._base.files import from_folder
 from kconsole._features.session import Session
 from kconsole._features.watch import Watcher
 from kconsole._model.events import Finished
@@ -41,7 +43,9 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path):
+def bench(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
     bench = Bench(tmp_path)
     timer = threading.Timer(PATIENCE, bench.stop.set)
     timer.start()
@@ -88,6 +92,30 @@ def test_a_case_file_affects_its_new_and_changed_cases(bench):
     assert bench.affected() == {"f32_256k", "f16_odd", "renamed"}
 
 
+def test_kconsole_toml_affects_the_cases_whose_tunables_it_changes(bench, tmp_path):
+    here, above = tmp_path / "work/kconsole.toml", tmp_path / "kconsole.toml"
+    for_op = "[tunables.MyOp]\nWORKGROUP_SIZE = 32\n"
+    here.write_text(for_op)
+    assert bench.affected() == ALL
+    here.write_text(for_op + '[cases."MyOp/test/pinned"]\nWORKGROUP_SIZE = 64\n')
+    assert bench.affected() == {"pinned"}
+    edit(here, "= 64", "=")
+    assert bench.affected() == set() and "not valid TOML" in bench.watcher.notices[0].message
+    here.write_text(for_op + "# As it was at first.")
+    assert bench.affected() == {"pinned"} and not bench.watcher.notices
+    above.write_text(for_op)
+    here.unlink()
+    assert bench.affected() == set()
+    above.unlink()
+    assert bench.affected() == ALL
+
+
+def test_a_file_on_another_drive_is_named_in_full():
+    folder, other = PureWindowsPath("C:/work"), PureWindowsPath("D:/work/a.wgsl")
+    assert from_folder(other, folder) == other
+    assert from_folder(folder / "a.wgsl", folder) == PureWindowsPath("a.wgsl")
+
+
 def test_a_run_survives_the_loss_of_its_plugin(tmp_path):
     source = new_project(tmp_path / "my-op") / "__init__.py"
     selection = Selection(paths=(source.with_name("cases"),), plugins=(tmp_path / "my-op",))
@@ -127,6 +155,9 @@ def test_headless_shows_each_change_and_keeps_the_result_file_whole(tmp_path):
             assert "%)" in wait_for("my_op.MyOp/test/pinned [vector]")
             edit(package / "vector.wgsl.jinja", "abs(v)", "v")
             assert "pass -> fail" in wait_for("my_op.MyOp/test/pinned [vector]")
+            (tmp_path / "kconsole.toml").write_text('[cases."MyOp/test/pinned"]\nWORKGROUP_SIZE = 32\n')
+            wait_for("Saved kconsole.toml: 1 case to rerun")
+            wait_for("fail -> fail")
             (package / "unused.jinja").write_text("")
             wait_for("0 cases to rerun")
         finally:
@@ -136,3 +167,4 @@ def test_headless_shows_each_change_and_keeps_the_result_file_whole(tmp_path):
     assert process.returncode == 130
     results = json.loads((tmp_path / "out.json").read_text())["results"]
     assert {result["name"]: result["status"] for result in results} == {"f16_odd": "pass", "pinned": "fail"}
+    assert [result["name"] for result in results if result["tunables"]["WORKGROUP_SIZE"] == 32] == ["pinned"]

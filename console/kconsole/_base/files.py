@@ -9,7 +9,7 @@ import shutil
 import stat
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import msgspec
@@ -25,6 +25,11 @@ class Ambiguous(dict[str, Any]):
     """A JSON object that gives `repeated` twice. It holds the last value; a strict reader refuses it."""
 
     repeated: str
+
+
+def from_folder(path: PurePath, folder: PurePath) -> PurePath:
+    """The path from `folder` if it lies inside, else whole. One on another drive has no relative form."""
+    return path.relative_to(folder) if path.is_relative_to(folder) else path
 
 
 def read_bytes(path: Path) -> bytes:

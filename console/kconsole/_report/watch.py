@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from rich.text import Text
 
 from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.files import from_folder
 from kconsole._base.text import duration, printable
 from kconsole._features.compare.comparison import compare
 from kconsole._features.compare.runs import run_of
@@ -57,9 +58,9 @@ def run_watching(
     if first.interrupted or any(notice.kind == "adapter" for notice in first.notices):
         return first.status
     with contextlib.suppress(KeyboardInterrupt):
-        out.print("\nWatching shaders, plugins and case files. Ctrl-C ends it.", style="dim")
+        out.print("\nWatching shaders, plugins, case files and kconsole.toml. Ctrl-C ends it.", style="dim")
         for cases in watcher.changes(stop or threading.Event()):
-            names = ", ".join(printable(os.path.relpath(file)) for file in watcher.saved[:3])
+            names = ", ".join(printable(str(from_folder(file, Path.cwd()))) for file in watcher.saved[:3])
             more = f" and {len(watcher.saved) - 3} more" if len(watcher.saved) > 3 else ""
             out.print(
                 f"\nSaved {names}{more}: {len(cases)} {'case' if len(cases) == 1 else 'cases'} to rerun",

@@ -6,7 +6,7 @@ A variant does not say. So each value is planned in turn, and one that gives the
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from kconsole._api.op import Tunable
@@ -52,7 +52,7 @@ async def find(context: Context) -> None:
 
 def _meaning(tunable: Tunable, plan: Plan, same: Callable[[int], bool]) -> str:
     whole = len(tunable.legal) <= _MOST_TRIED
-    values: Sequence[int] = sorted(set(tunable.legal if whole else tunable.search[:_MOST_TRIED]) - {0})
+    values = sorted(set(map(int, tunable.legal if whole else tunable.search[:_MOST_TRIED])) - {0})
     found = [value for value in values if same(value)]
     if len(found) == len(values):
         return "no effect" * whole

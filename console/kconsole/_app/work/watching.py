@@ -52,7 +52,7 @@ class Watch:
         try:
             watcher = await in_thread(lambda: Watcher(context.session))
             watcher.overrides = store.options.overrides
-            context.frontend.say("Watching shaders, plugins and case files.")
+            context.frontend.say("Watching shaders, plugins, case files and kconsole.toml.")
             async for cases, files, notices in streamed(saves):
                 store.renew_notices(notices)
                 await self._rerun(cases, files)

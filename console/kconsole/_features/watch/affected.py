@@ -42,6 +42,15 @@ def by_python(saved: Collection[Path], manifests: Sequence[Manifest]) -> set[str
     return ops
 
 
+def by_project(before: Overrides, after: Overrides, cases: Sequence[Case]) -> set[str]:
+    """The ids of the cases to which `kconsole.toml` now gives other tunables."""
+
+    def given(layer: Overrides, case: Case) -> dict[str, object]:
+        return {**layer.ops.get(case.op, {}), **layer.cases.get(case.id, {})}
+
+    return {case.id for case in cases if given(before, case) != given(after, case)}
+
+
 @dataclass(frozen=True)
 class ByShaders(Request[set[str]]):
     saved: tuple[Path, ...]

@@ -9,16 +9,18 @@ from typing import Literal, TypeAlias
 
 from kconsole._features.session import Session
 from kconsole._load.cases.discovery import case_files
+from kconsole._load.project import FILE_NAME, find_project
 from kconsole._model.manifest import PluginInfo
 
-Role: TypeAlias = Literal["shader", "python", "cases"]
+Role: TypeAlias = Literal["shader", "python", "cases", "project"]
 
 _ROLES: dict[str, Role] = {".py": "python", ".jinja": "shader", ".wgsl": "shader"}
 
 
 def watched_files(session: Session) -> dict[Path, Role]:
     """By absolute path. A file that is named but missing is among them."""
-    files: dict[Path, Role] = {}
+    here = Path.cwd()
+    files: dict[Path, Role] = {file: "project" for file in (here / FILE_NAME, find_project(here)) if file}
     for plugin in {plugin.home: plugin for plugin in session.manifest.plugins}.values():
         files |= {file: _ROLES[file.suffix] for file in _code(plugin) if file.suffix in _ROLES}
         if plugin.search:

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import watchfiles
 
-from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.errors import InputError, KconsoleError, Notice
 from kconsole._features.session import Session
 from kconsole._features.watch import affected
 from kconsole._features.watch.files import Role, watched_files
 from kconsole._load.plugins.modules import stamp
+from kconsole._load.project import FILE_NAME, load_project
 from kconsole._model.case import Case
 from kconsole._model.options import Overrides
 
@@ -42,6 +43,9 @@ class Watcher:
         self._files = watched_files(session)
         self._stamps = {file: stamp(file) for file in self._files}
         self._unapplied: dict[Path, Role] = {}
+        self._project = Overrides(source=FILE_NAME)
+        with contextlib.suppress(InputError):  # The front end says so when it reads the file.
+            self._project = load_project(Path.cwd(), session.manifest)
 
     def changes(self, stop: threading.Event) -> Iterator[tuple[Case, ...]]:
         """Blocks until `stop` is set, and yields the cases that each save affects, which may be none."""
@@ -107,6 +111,8 @@ class Watcher:
         ids = affected.by_case_files(case_files, before, cases)
         ops = affected.by_python(python, (manifest, session.manifest))
         ids |= {case.id for case in cases if case.op in ops or engine.composed(case.op) & ops}
+        project = load_project(Path.cwd(), session.manifest)
+        ids |= affected.by_project(self._project, project, cases)
         if shaders:
             engine.reload_templates()
             engine.abandon_plan()
@@ -114,4 +120,5 @@ class Watcher:
             ids |= engine.ask(
                 affected.ByShaders(tuple(shaders), known, cases, engine.adapter(), (*self.overrides,))
             )
+        self._project = project
         return tuple(case for case in cases if case.id in ids)
