@@ -45,7 +45,6 @@ from support.case_files import COPY, case_of, make_op, raw_case, values
         ({"args": {"axis": 0}, "attrs": {"axis": 1}}, "args.axis: contradicts attrs.axis"),
         ({"tolerance": -1}, "tolerance: must be 0 or more"),
         ({"y": {"relTolerance": math.inf}}, "outputs.y.relTolerance: must be a finite number"),
-        ({"tunables": {"SPLITS": 0}}, "tunables.SPLITS: must be a whole number from 1 to 999, not 0"),
         ({"bench": {"metrics": [{"type": "bandwith", "value": 1}]}}, "bench.metrics[0].type: 'bandwith' is"),
     ],
 )
@@ -61,9 +60,10 @@ def test_a_fault_names_its_case_and_field(keys, message):
         ({"tolerence": 1}, "tolerence", "Did you mean 'tolerance'?"),
         ({"y": {"allowNan": True}}, "outputs.y.allowNan", "Did you mean 'allowNaN'?"),
         ({"x": {"dist": "normal", "scael": 2}}, "inputs.x.scael", "Did you mean 'scale'?"),
-        ({"x": {"dist": "uniform", "min": 2}}, "inputs.x.min", "not a key that is read here"),
+        ({"x": {"dist": "normal", "min": 2}}, "inputs.x.min", "not a key that is read here"),
         ({"y": {"dist": "normal"}}, "outputs.y.dist", "no effect"),
         ({"tunables": {"SPLIT": 2}}, "tunables.SPLIT", "Did you mean 'SPLITS'?"),
+        ({"tunables": {"SPLITS": 0}}, "tunables.SPLITS", "from 1 to 999, not 0. The case runs without it."),
         ({"dtype": "uint8", "x": values(1, 2, 3, 256)}, "inputs.x.data.values", "wraps"),
     ],
 )

@@ -58,11 +58,11 @@ def text(value: Any, field: str) -> str:
     return value
 
 
-def label(value: Any, field: str) -> str:
+def label(value: Any, field: str, most: int = 500) -> str:
     """A name that fits on one line of a table."""
     name = text(value, field)
-    if not name.strip() or len(name) > 500 or masked(name) != name or "\n" in name or "\t" in name:
-        raise unexpected(field, "1 to 500 characters, none of them a control character", value)
+    if not name.strip() or len(name) > most or masked(name) != name or "\n" in name or "\t" in name:
+        raise unexpected(field, f"1 to {most} characters, none of them a control character", value)
     return name
 
 

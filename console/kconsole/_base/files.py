@@ -89,7 +89,10 @@ def _plain(value: Any) -> Any:
 
 def write_atomic(path: Path, text: str, encoding: str = "utf-8") -> None:
     """Replace a file in one step, keeping its mode and any link to it. Missing folders are made."""
-    data = text.encode(encoding, "backslashreplace")
+    write_bytes_atomic(path, text.encode(encoding, "backslashreplace"))
+
+
+def write_bytes_atomic(path: Path, data: bytes) -> None:
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # A pipe or a device, which must not be replaced.

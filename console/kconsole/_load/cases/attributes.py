@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from kconsole._api.op import Op
 from kconsole._base import fields
 from kconsole._base.errors import Invalid
 from kconsole._base.fields import Warn
-from kconsole._base.text import hint, show
+from kconsole._base.text import hint, show, suggest
 from kconsole._load.plugins.blame import broken
 
 
@@ -22,22 +22,32 @@ class _Unsupported(TypeError):
     """An annotation that no value in a case file can have."""
 
 
-def read_attributes(raw: Mapping[str, Any], op: Op, warn: Warn) -> dict[str, Any]:
-    """The keyword arguments of `op.attrs`, with those of its defaults that are plain data."""
+def declared_attributes(op: Op) -> dict[str, tuple[Any, dataclasses.Field[Any]]]:
+    """The annotation and the field of each."""
     try:
-        declared = _declared(op.attrs)
+        return _declared(op.attrs)
     except Exception as error:
         raise broken(op, "attrs", op.attrs, error) from error
+
+
+def unknown_attribute(op: Op, name: str, known: Collection[str]) -> Invalid:
+    fault = f"{op.name} has no such attribute.{hint(name, known, 'attributes')}"
+    return Invalid(fields.child("attrs", name), fault)
+
+
+def read_attributes(raw: Mapping[str, Any], op: Op, warn: Warn) -> dict[str, Any]:
+    """The keyword arguments of `op.attrs`, with those of its defaults that are plain data."""
+    declared = declared_attributes(op)
     given: dict[str, Any] = {}
     for section in ("attrs", "args"):
         for name, value in fields.table(raw.get(section), section).items():
             where = fields.child(section, name)
             if name not in declared:
-                fault = f"{op.name} has no such attribute.{hint(name, declared, 'attributes')}"
                 if section == "attrs" and name != "$comment":
-                    raise Invalid(where, fault)
-                if name != "$comment":
-                    warn(where, fault)
+                    raise unknown_attribute(op, name, declared)
+                # The collection's kernels have arguments of their own, so only a near miss is a likely slip.
+                if near := suggest(name, declared):
+                    warn(where, f"{op.name} has no such attribute.{near}")
                 continue
             try:
                 typed = coerce(value, declared[name][0], where)
@@ -78,6 +88,13 @@ def coerce(value: Any, annotation: Any, where: str) -> Any:
         kinds = arguments if fixed else (arguments or (Any,))[:1] * len(values)
         typed = [coerce(v, kinds[i], f"{where}[{i}]") for i, v in enumerate(values)]
         return typed if origin is list else tuple(typed)
+    if origin in (dict, Mapping):
+        kind = arguments[-1] if arguments else Any
+        if value is None:
+            raise fields.unexpected(where, "a table of names and values", value)
+        return {
+            key: coerce(v, kind, fields.child(where, key)) for key, v in fields.table(value, where).items()
+        }
     if origin is int:
         return fields.whole(int(value) if isinstance(value, bool) else value, where)
     if origin is float:
@@ -86,7 +103,9 @@ def coerce(value: Any, annotation: Any, where: str) -> Any:
         return fields.flag(value, where)
     if origin is str:
         return fields.text(value, where)
-    raise _Unsupported(f"a case cannot give {annotation}; use int, float, bool, str, Literal, tuple or None")
+    raise _Unsupported(
+        f"a case cannot give {annotation}; use int, float, bool, str, Literal, tuple, dict or None"
+    )
 
 
 def _either(value: Any, options: tuple[Any, ...], where: str) -> Any:

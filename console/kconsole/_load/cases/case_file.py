@@ -12,9 +12,10 @@ from kconsole._base import fields
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.files import read_json, read_toml
 from kconsole._base.text import masked, show
+from kconsole._load.cases.fixtures import Fixtures
 from kconsole._load.cases.parse import DEFAULT_PRESET, Shared, read_space
-from kconsole._load.cases.sources import Fixtures
-from kconsole._load.cases.sweeps import Combination, SweepQuota, expand
+from kconsole._load.cases.sweeps import SweepQuota, expand
+from kconsole._model.case import SweepPoint
 
 FILE_KEYS = ("cases", "op", "fixtureArrays", "tunableSpace", "usageCase", "$schema")
 
@@ -26,7 +27,7 @@ class RawCase:
     position: int
     """The index of the item in the file."""
     raw: Any
-    point: Combination | None = None
+    point: SweepPoint | None = None
     fault: InputError | None = None
     """Why the item's sweep could not be expanded."""
 
@@ -72,7 +73,7 @@ def read_case_file(path: Path, data: bytes | None = None) -> CaseFile:
             raw, FILE_KEYS, "", lambda key, text: warnings.append(f"{path}: {key}: {text}")
         )
         op = None if raw.get("op") is None else fields.label(raw["op"], "op")
-        fixtures = Fixtures(fields.table(raw.get("fixtureArrays"), "fixtureArrays"))
+        fixtures = Fixtures(fields.table(raw.get("fixtureArrays"), "fixtureArrays"), path.parent)
         shared = Shared(fixtures, read_space(raw.get("tunableSpace")))
         cases = tuple(_raw_cases(path, fields.items(raw["cases"], "cases")))
         return CaseFile(path, op, cases, shared, tuple(warnings))
@@ -87,7 +88,8 @@ def _raw_cases(path: Path, items: Sequence[Any]) -> Iterator[RawCase]:
             yield RawCase(position, raw)
             continue
         try:
-            yield from (RawCase(position, case, point) for point, case in expand(raw, budget))
+            for values, case in expand(raw, budget):
+                yield RawCase(position, case, SweepPoint(f"{path}: cases[{position}]", raw["name"], values))
         except Invalid as fault:
             # Several sweeps of a file can have one name, such as `$name`, so the position is given too.
             name = f", {show(raw['name'])}" if isinstance(raw.get("name"), str) else ""

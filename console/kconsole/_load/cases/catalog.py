@@ -15,6 +15,7 @@ from kconsole._base.garbage import without_collection
 from kconsole._base.text import hint, masked, show, suggest
 from kconsole._load.cases.case_file import CaseFile, RawCase, read_case_file
 from kconsole._load.cases.discovery import case_files, folder_op
+from kconsole._load.cases.given import given_cases
 from kconsole._load.cases.parse import DEFAULT_PRESET, describe_place, parse_case
 from kconsole._load.plugins.guard import turn_to
 from kconsole._model.case import PROBE, Case
@@ -66,10 +67,12 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
         if faults := "\n".join(str(plugin.fault) for plugin in registry.plugins if plugin.fault):
             raise InputError(faults, unknown) from None
         raise InputError(unknown, error.notice.remedy) from None
-    everything = (
-        {} if ops or selection.case_paths else registry.ops
-    )  # Else only the families in use are imported.
-    entries = list(_entries(selection.case_paths or registry.case_roots, ops, registry, streams, notices))
+    if selection.given and not ops:
+        raise InputError("A case without a file needs its op.", "Pass --op, or a kernel file.")
+    bundled = not (selection.case_paths or selection.given)
+    everything = registry.ops if bundled and not ops else {}  # Else only the families in use are imported.
+    roots = registry.case_roots if bundled else selection.case_paths
+    entries = list(_entries(roots, ops, registry, streams, notices))
     known = list(dict.fromkeys([*PRESETS, *(masked(entry.preset) for entry in entries if entry.preset)]))
     for preset in selection.presets:
         if preset not in known and not notices:
@@ -77,7 +80,7 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
                 f"--preset: no case has the preset {show(preset)}.{hint(preset, known, 'presets')}"
             )
 
-    presets = selection.presets or (("all",) if selection.case_paths else ("smoke",))
+    presets = selection.presets or (("smoke",) if bundled else ("all",))
     pattern = selection.pattern
     if exact := [entry for entry in entries if entry.id == pattern]:
         named, presets = exact, selection.presets or ("all",)
@@ -85,6 +88,14 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
         named = [e for e in entries if e.name is None or matches(pattern, e.id, e.name)]
     selected = [e for e in named if "all" in presets or e.preset is None or e.preset in presets]
     cases = _validate(selected, notices)
+    if selection.given:
+        given, bad = given_cases(selection.given, list(ops.values()))
+        picked = [case for case in given if case.id == pattern]
+        cases += picked or [case for case in given if not exact and matches(pattern, case.id, case.name)]
+        notices += [] if picked else bad
+        if not (cases or entries or PROBE in presets):
+            near = suggest(str(pattern), (case.name for case in given))
+            notices.append(Notice("input", f"-k: no case matches {show(pattern)}.{near}"))
 
     probed: list[str] = []
     if PROBE in presets:
@@ -203,6 +214,7 @@ def _validate(entries: Sequence[_Entry], notices: list[Notice]) -> list[Case]:
                 shared=file.shared,
                 warn=lambda field, message, to=warnings: to.append(f"{field}: {message}"),  # type: ignore[misc]
                 position=entry.case.position,
+                sweep=entry.case.point,
             )
         except InputError as error:
             if entry.case.point is None:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kconsole._api.tensor import Array, Tensor, ceil_div
 from kconsole._base.arrays import cast
+from kconsole._base.errors import InputError, Invalid
+from kconsole._load.cases.npy import open_npy, require_fit
 from kconsole._load.cases.sources import DataSource
 
 CHUNK = 2**16
@@ -20,10 +23,12 @@ def generate(source: DataSource, tensor: Tensor) -> Array:
     if size == 0:
         return np.empty(tensor.shape, tensor.dtype)
     if source.kind == "cycle":
-        values = cast(source.parameters["values"], tensor.dtype)
-        if values.size == 1:
-            return np.broadcast_to(values.reshape(()), tensor.shape)
-        return np.tile(values, ceil_div(size, values.size))[:size].reshape(tensor.shape)
+        return _cycle(source, tensor)
+    if source.kind in ("npy", "array"):
+        p = source.parameters
+        array = p["values"] if source.kind == "array" else _reopened(p["file"], tensor)
+        with np.errstate(all="ignore"):
+            return np.array(array, tensor.dtype, order="C")
     rng = np.random.Generator(np.random.PCG64(source.seed))
     flat = np.empty(size, tensor.dtype)
     with np.errstate(all="ignore"):
@@ -31,6 +36,31 @@ def generate(source: DataSource, tensor: Tensor) -> Array:
             stop = min(start + CHUNK, size)
             flat[start:stop] = cast(_chunk(source, tensor, start, stop, rng), tensor.dtype)
     return flat.reshape(tensor.shape)
+
+
+def _cycle(source: DataSource, tensor: Tensor) -> Array:
+    values, nans = (
+        cast(source.parameters["values"][: tensor.size], tensor.dtype),
+        source.parameters.get("nans"),
+    )
+    if values.size == 1 and not nans:
+        return np.broadcast_to(values.reshape(()), tensor.shape)
+    flat = np.tile(values, ceil_div(tensor.size, values.size))[: tensor.size]
+    if nans:
+        flat[nans.start : nans.stop] = np.nan
+    return flat.reshape(tensor.shape)
+
+
+def _reopened(path: Path, tensor: Tensor) -> Array:
+    """Raises `InputError` where the file no longer fits the case."""
+    try:
+        array = open_npy(path, tensor.name)
+        if array.shape != tensor.shape:
+            raise Invalid(tensor.name, f"{path} now has the shape {list(array.shape)}. Load the case again.")
+        require_fit(array, tensor.dtype, f"{tensor.name}: {path}")
+    except Invalid as fault:
+        raise InputError(str(fault)) from None
+    return array
 
 
 def _chunk(source: DataSource, tensor: Tensor, start: int, stop: int, rng: np.random.Generator) -> Any:
@@ -50,7 +80,10 @@ def _chunk(source: DataSource, tensor: Tensor, start: int, stop: int, rng: np.ra
             width = np.dtype(tensor.dtype).itemsize
             return rng.integers(0, 256**width, count).astype(f"u{width}").view(tensor.dtype)
         case "linearMod":
-            return np.arange(start, stop, dtype=np.int64) * p["step"] % p["mod"]
+            return (np.arange(start, stop, dtype=np.int64) * p["step"] + p["offset"]) % p["mod"]
+        case "rotaryCos" | "rotarySin":
+            angles = p["thetaStart"] + p["thetaStep"] * np.arange(start, stop, dtype=np.float64)
+            return np.cos(angles) if source.kind == "rotaryCos" else np.sin(angles)
         case "fillFloat32":
             i = np.arange(start, stop, dtype=np.float64)
             return p["offset"] + p["scale"] * (np.sin(i * p["sinStep"]) + 0.5 * np.cos(i * p["cosStep"]))

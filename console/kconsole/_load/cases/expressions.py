@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -29,7 +29,13 @@ class _Refused(Exception):
 
 
 class _Undefined(_Refused):
-    """It names something that is not there."""
+    """It names something that is not there. `default` and `is defined` catch it, so it is worded late."""
+
+    def __str__(self) -> str:
+        container, key = self.args
+        if isinstance(container, Mapping) and isinstance(key, str):
+            return f"uses {show(key)}, which is not defined.{hint(key, container, 'names there')}"
+        return f"takes {show(key)} of {show(container)}, which has none."
 
 
 def evaluate(source: str, names: Mapping[str, Any], where: str) -> Any:
@@ -53,10 +59,15 @@ def evaluate(source: str, names: Mapping[str, Any], where: str) -> Any:
     raise Invalid(where, f"{show(source)} {fault}")
 
 
+@functools.cache
+def _environment() -> Environment:
+    return Environment()
+
+
 @functools.lru_cache(maxsize=4096)
 def parse(source: str) -> nodes.Expr:
     """The tree of an expression that `evaluate` has accepted."""
-    parser = Parser(Environment(), source, state="variable")
+    parser = Parser(_environment(), source, state="variable")
     tree = parser.parse_expression()
     if not parser.stream.eos:
         parser.fail(f"unexpected {show(parser.stream.current.value)}")
@@ -94,7 +105,7 @@ def _value(node: nodes.Node, names: Mapping[str, Any]) -> Any:
             return of(node.expr1 if of(node.test) else node.expr2)
         case nodes.Compare():
             sides = [of(node.expr), *(of(operand.expr) for operand in node.ops)]
-            return all(_COMPARISONS[o.op](sides[i], sides[i + 1]) for i, o in enumerate(node.ops))
+            return all(_compare(o.op, sides[i], sides[i + 1]) for i, o in enumerate(node.ops))
         case nodes.Call(node=nodes.Name() as function, kwargs=[], dyn_args=None, dyn_kwargs=None):
             return _call(function.name, _FUNCTIONS, "function", [of(argument) for argument in node.args])
         case nodes.Filter(name="default", args=[fallback], kwargs=[]):
@@ -113,6 +124,12 @@ def _value(node: nodes.Node, names: Mapping[str, Any]) -> Any:
     raise _Refused("uses more than arithmetic, comparisons, `a if c else b` and the known functions.")
 
 
+def _compare(how: str, left: Any, right: Any) -> Any:
+    if how in ("in", "notin"):
+        return _contains(left, right) == (how == "in")
+    return _COMPARISONS[how](_small(left), _small(right))
+
+
 def _call(name: str, known: Mapping[str, Callable[..., Any]], noun: str, arguments: list[Any]) -> Any:
     if name not in known:
         raise _Refused(f"uses the unknown {noun} {show(name)}.{hint(name, known, noun + 's')}")
@@ -124,9 +141,7 @@ def _call(name: str, known: Mapping[str, Callable[..., Any]], noun: str, argumen
 
 def _item(container: Any, key: Any) -> Any:
     """Only the items of tables and lists are within reach, never the attributes of an object."""
-    if isinstance(container, Mapping) and isinstance(key, str):
-        if key not in container:
-            raise _Undefined(f"uses {show(key)}, which is not defined.{hint(key, container, 'names there')}")
+    if isinstance(container, Mapping) and isinstance(key, str) and key in container:
         return container[key]
     if (
         isinstance(container, list | tuple)
@@ -134,7 +149,23 @@ def _item(container: Any, key: Any) -> Any:
         and -len(container) <= key < len(container)
     ):
         return container[key]
-    raise _Undefined(f"takes {show(key)} of {show(container)}, which has none.")
+    raise _Undefined(container, key)
+
+
+def _small(value: Any) -> Any:
+    """A side of a comparison, which must take a bounded time. Lists compare as tuples, which shapes are."""
+    parts = value if isinstance(value, list | tuple) else [value]
+    if len(parts) > MAX_ITEMS or any(
+        len(part) > MAX_LENGTH if isinstance(part, str) else isinstance(part, Collection) for part in parts
+    ):
+        raise _Refused(f"compares {show(value)}, which is no number, short text or list of {MAX_ITEMS} such.")
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _contains(item: Any, container: Any) -> bool:
+    if isinstance(container, list | tuple) and len(container) <= MAX_ITEMS:
+        return _small(item) in map(_small, container)
+    return _small(item) in (container if isinstance(container, Mapping) else _small(container))
 
 
 def _number(value: Any) -> Any:
@@ -188,8 +219,6 @@ _COMPARISONS: Mapping[str, Callable[[Any, Any], Any]] = {
     "lteq": operator.le,
     "gt": operator.gt,
     "gteq": operator.ge,
-    "in": lambda item, container: item in container,
-    "notin": lambda item, container: item not in container,
 }
 _FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "numel": lambda shape: math.prod(_list(shape)),

@@ -17,12 +17,12 @@ from kconsole._base.text import masked, show, suggest
 from kconsole._load.cases import ports
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import as_data, calling, make_attrs, stated_signature, stated_work
+from kconsole._load.cases.fixtures import Fixtures
 from kconsole._load.cases.metrics import check_metrics
 from kconsole._load.cases.outputs import Declared, counted_shapes, output_dtypes, output_extents, port_tensor
-from kconsole._load.cases.sources import Fixtures
 from kconsole._load.tunables import lacking, parse_value, tunables_of
 from kconsole._load.tunings import describe_problem
-from kconsole._model.case import Case, CaseTensor
+from kconsole._model.case import Case, CaseTensor, SweepPoint
 
 DEFAULT_PRESET = "default"
 CASE_KEYS = (
@@ -48,10 +48,11 @@ def parse_case(
     shared: Shared | None = None,
     warn: Warn = lambda field, message: None,
     position: int = 0,
+    sweep: SweepPoint | None = None,
 ) -> Case:
     """Raises `InputError` for a fault of the case, and `PluginError` for one of the op."""
     try:
-        return _parse(raw, op, stem, file, shared or Shared(), warn)
+        return read_case(raw, op, stem, file, shared or Shared(), warn, sweep)
     except Invalid as fault:
         where, args = fault.field, raw.get("args") if isinstance(raw, Mapping) else None
         if where.startswith("attrs.") and isinstance(args, Mapping) and where[6:] in args:
@@ -75,29 +76,56 @@ def read_space(raw: Any) -> dict[str, tuple[Any, ...]]:
     }
 
 
-def _parse(value: Any, op: Op, stem: str, file: Path | None, shared: Shared, warn: Warn) -> Case:
+def read_case(
+    value: Any, op: Op, stem: str, file: Path | None, shared: Shared, warn: Warn, sweep: SweepPoint | None
+) -> Case:
+    """As `parse_case`, but a fault of the case is an `Invalid`."""
     raw = dict(fields.table(value, ""))
-    for key in ("name", *(["inputs"] if any(not port.optional for port in op.inputs) else [])):
-        if key not in raw:
-            raise fields.missing(raw, key, "")
-    strange = {key: None for key in raw if key not in CASE_KEYS}
-    if "outputs" not in raw and any(suggest(key, ["outputs"]) for key in strange):
-        raise fields.missing(strange, "outputs", "")
+    if "name" not in raw:
+        raise fields.missing(raw, "name", "")
     name = fields.label(raw["name"], "name")
-    fields.warn_of_unknown(raw, CASE_KEYS, "", warn)
-    inputs = ports.input_tensors(raw, op)
-    raw["outputs"] = ports.output_tables(raw, op, inputs)
-    declared = {port: ports.declared_output(port, table) for port, table in raw["outputs"].items()}
-    features, limits = _requires(raw.get("requires"), warn)
-    bench = fields.table(raw.get("bench"), "bench")
-    fields.warn_of_unknown(bench, ("primary", "metrics"), "bench", warn)
-    outline = Case(
+    named = Case(
         id=f"{op.name}/{stem}/{name}",
         op=op.name,
         name=name,
         preset=DEFAULT_PRESET if raw.get("preset") is None else fields.label(raw["preset"], "preset"),
         file=file,
         attrs={},
+        inputs={},
+        outputs={},
+        raw={"name": name, "inputs": {}, "outputs": {}},
+        skip=_skip_gpu(raw.get("skipGpu"), warn),
+        provenance=_provenance(raw.get("provenance"), warn),
+        sweep=sweep,
+    )
+    # A case that runs nowhere may use what the op does not define.
+    try:
+        outline, declared = _outline(named, raw, op, shared, warn)
+    except Invalid:
+        if named.skip:
+            return named
+        raise
+    return outline if outline.skip else _complete(outline, op, declared, shared.fixtures, warn)
+
+
+def _outline(
+    case: Case, raw: dict[str, Any], op: Op, shared: Shared, warn: Warn
+) -> tuple[Case, dict[str, Declared]]:
+    """The case with its ports and settings, and what it says of each output."""
+    if "inputs" not in raw and any(not port.optional for port in op.inputs):
+        raise fields.missing(raw, "inputs", "")
+    strange = {key: None for key in raw if key not in CASE_KEYS}
+    if "outputs" not in raw and any(suggest(key, ["outputs"]) for key in strange):
+        raise fields.missing(strange, "outputs", "")
+    fields.warn_of_unknown(raw, CASE_KEYS, "", warn)
+    inputs = ports.input_tensors(raw, op, shared.fixtures)
+    raw["outputs"] = ports.output_tables(raw, op, inputs)
+    declared = {port: ports.declared_output(port, table) for port, table in raw["outputs"].items()}
+    features, limits = _requires(raw.get("requires"), warn)
+    bench = fields.table(raw.get("bench"), "bench")
+    fields.warn_of_unknown(bench, ("primary", "metrics"), "bench", warn)
+    outline = replace(
+        case,
         inputs={port: CaseTensor(tensor) for port, tensor in inputs.items()},
         outputs={
             port: CaseTensor(Tensor(port, d.dtype, d.shape))
@@ -109,12 +137,10 @@ def _parse(value: Any, op: Op, stem: str, file: Path | None, shared: Shared, war
         space=shared.space if raw.get("tunableSpace") is None else read_space(raw["tunableSpace"]),
         features=features,
         limits=limits,
-        skip=_skip_gpu(raw.get("skipGpu"), warn) or ports.dtype_without_kernel(op, inputs, declared),
+        skip=case.skip or ports.dtype_without_kernel(op, inputs, declared),
         primary=fields.flag(bench.get("primary") or False, "bench.primary"),
-        provenance=_provenance(raw.get("provenance"), warn),
     )
-    # A case that runs nowhere may use what the op does not define, so only its outline is read.
-    return outline if outline.skip else _complete(outline, op, declared, shared.fixtures, warn)
+    return outline, declared
 
 
 def _complete(case: Case, op: Op, declared: Mapping[str, Declared], fixtures: Fixtures, warn: Warn) -> Case:
@@ -155,8 +181,10 @@ def _complete(case: Case, op: Op, declared: Mapping[str, Declared], fixtures: Fi
     with calling(op, "attrs"):  # Both ask the attributes for their `repr`.
         shown = {name: as_data(value) for name, value in arguments.items()}
         problem = describe_problem(call, case.tunables)
+    made = (port.source for port in (*sources.values(), *sinks.values()) if port.source)
     case = replace(
         case,
+        data_files=tuple(source.parameters["file"] for source in made if source.kind == "npy"),
         attrs=shown,
         outputs=sinks,
         work=stated_work(op, call),
@@ -175,7 +203,7 @@ def _tunables(raw: Any, op: Op, warn: Warn) -> dict[str, Any]:
             try:
                 values[name] = parse_value(tunable, value)
             except InputError as error:
-                raise Invalid(where, str(error).removeprefix(f"{name} ")) from None
+                warn(where, f"{str(error).removeprefix(f'{name} ')} The case runs without it.")
         else:
             warn(where, lacking(op, name))
     return values
@@ -203,7 +231,7 @@ def _skip_gpu(value: Any, warn: Warn) -> str | None:
 
 def _provenance(value: Any, warn: Warn) -> dict[str, str]:
     raw = fields.table(value, "provenance")
-    known = ("source", "test", "notes")
+    known = ("source", "test", "model", "notes")
     fields.warn_of_unknown(raw, known, "provenance", warn)
     return {
         key: masked(raw[key] if isinstance(raw[key], str) else show(raw[key]))

@@ -15,8 +15,9 @@ from kconsole._base.fields import Warn
 from kconsole._base.text import hint
 from kconsole._load.cases import sources
 from kconsole._load.cases.elements import generate
+from kconsole._load.cases.fixtures import Fixtures
+from kconsole._load.cases.npy import nearest_dtype, open_npy
 from kconsole._load.cases.outputs import FOREIGN_DTYPES, Declared, port_tensor
-from kconsole._load.cases.sources import Fixtures
 from kconsole._model.case import CaseTensor
 
 MAX_RANK = 32
@@ -28,17 +29,30 @@ _INPUT_KEYS = ("dtype", "shape", "data", "dist", "seed")
 _OUTPUT_KEYS = ("dtype", "shape", "data", "dist", "tolerance", "relTolerance", "allowNaN")
 
 
-def input_tensors(raw: Mapping[str, Any], op: Op) -> dict[str, Tensor]:
+def input_tensors(raw: Mapping[str, Any], op: Op, fixtures: Fixtures) -> dict[str, Tensor]:
     """The dtype and shape of each of the case's inputs, in the op's order."""
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for port, table in _listed(raw.get("inputs"), "inputs", op):
-        where = f"inputs.{port.name}"
+        where, data = f"inputs.{port.name}", table.get("data")
+        if isinstance(data, Mapping) and data.get("kind") == "npy":
+            array = open_npy(sources.npy_path(data, f"{where}.data", fixtures), f"{where}.data.file")
+            model = tensors.get(port.like or "")
+            dtype = model.dtype if model else nearest_dtype(array, leader(op, port).dtypes)
+            table = {"dtype": dtype, "shape": array.shape, **table}
         for key in ("dtype", "shape"):
             if key not in table:
                 raise fields.missing(table, key, where)
         dtype, shape = _dtype(table["dtype"], where), _shape(table["shape"], where)
         tensors[port.name] = within_limits(port_tensor(port, dtype, shape), where)
     return tensors
+
+
+def leader(op: Op, port: Port) -> Port:
+    """The input whose dtype the port must have, by way of any others, or else the port itself."""
+    inputs = {other.name: other for other in op.inputs}
+    for _ in inputs:
+        port = inputs.get(port.like or "", port)
+    return port
 
 
 def output_tables(
@@ -72,7 +86,7 @@ def dtype_without_kernel(op: Op, inputs: Mapping[str, Tensor], outputs: Mapping[
     listed += [(p, "outputs", d) for p in op.outputs if p.name in outputs and (d := outputs[p.name].dtype)]
     for port, _, dtype in listed:
         if port.like not in inputs:
-            dtypes = next((p.dtypes for p in op.inputs if p.name == port.like), port.dtypes)
+            dtypes = leader(op, port).dtypes
             if dtype not in dtypes:
                 return f"{op.name} has no kernel for {dtype} {port.name}, only for {', '.join(dtypes)}"
     for port, side, dtype in listed:
@@ -124,7 +138,8 @@ def read_output(
         warn(f"{where}.dist", "has no effect on an output. Pin expected values with data.")
     fields.warn_of_unknown(raw, _OUTPUT_KEYS, where, warn)
     absolute, relative = (_tolerance(key, raw, case, where) for key in ("tolerance", "relTolerance"))
-    allow_nan = fields.flag(raw.get("allowNaN") or False, f"{where}.allowNaN")
+    all_nan = source is not None and raw["data"]["kind"] == "nan"
+    allow_nan = fields.flag(raw.get("allowNaN") or all_nan, f"{where}.allowNaN")
     return CaseTensor(tensor, source, absolute, relative, allow_nan), raw
 
 

@@ -6,20 +6,19 @@ axes are their product.
 
 from __future__ import annotations
 
-import copy
 import itertools
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from string import Template
 from typing import Any, TypeAlias
 
 from kconsole._base import fields
 from kconsole._base.errors import Invalid
 from kconsole._base.text import hint, show
+from kconsole._load.cases.slots import Slots, each_slot, fill, find_slots
 
 MAX_CASES = 10_000
 MAX_BYTES = 16 * 2**20
@@ -47,21 +46,6 @@ class _Sweep:
     """For each variable, the size of its values in all the points together."""
 
 
-@dataclass(frozen=True)
-class _Slot:
-    """A string of the case that has a `$` in it."""
-
-    field: str
-    template: Template
-    variables: tuple[str, ...]
-    whole: bool
-    """Whether it is one variable and nothing else, and so takes a value of any type."""
-
-
-_Slots: TypeAlias = "_Slot | dict[Any, _Slots]"
-"""The parts of a case that lead to a slot, by key or index."""
-
-
 def expand(raw: Mapping[str, Any], budget: SweepQuota) -> list[tuple[Combination, dict[str, Any]]]:
     """Each point of the case's sweep with its case, whose `vars` hold the point. Raises `Invalid`."""
     if "name" not in fields.table(raw, ""):
@@ -74,7 +58,7 @@ def expand(raw: Mapping[str, Any], budget: SweepQuota) -> list[tuple[Combination
         raise Invalid("sweep", f"its case has more $ signs than the limit of {MAX_DOLLARS:,}.")
     size = sweep.count * len(text)
     _check_bytes(size, budget)
-    slots = _find_slots(body, "")
+    slots = find_slots(body, "")
     uses = _count_uses(slots, body, sweep, defaults)
     size += sum(total * (1 + uses[name]) for name, total in sweep.bytes.items())
     size += sum(sweep.count * _size(name, [value]) * (1 + uses[name]) for name, value in defaults.items())
@@ -87,7 +71,7 @@ def expand(raw: Mapping[str, Any], budget: SweepQuota) -> list[tuple[Combination
         values = {**defaults, **point}
         if absent := [name for name in uses if name not in values]:
             raise Invalid(f"sweep[{index}].{absent[0]}", "is missing. Give it here, or a default in vars.")
-        case = {**_fill(body, slots, values), "vars": values}
+        case = {**fill(body, slots, values), "vars": values}
         if (name := case["name"]) in cases:
             remedy = _naming_remedy(cases[name][0], point)
             raise Invalid("name", f"two points of the sweep are both named {show(name)}. {remedy}")
@@ -107,7 +91,7 @@ def _read_sweep(raw: Any, budget: SweepQuota) -> _Sweep:
         for point in points:
             sizes.update({name: _size(name, [value]) for name, value in point.items()})
     else:
-        axes = {name: _axis(axis, f"sweep.{name}") for name, axis in _variables(raw, "sweep").items()}
+        axes = {name: read_axis(axis, f"sweep.{name}") for name, axis in _variables(raw, "sweep").items()}
         count = math.prod(map(len, axes.values()))
         _check_cases(count, budget)
         points = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
@@ -145,7 +129,8 @@ def _variables(raw: Any, field: str) -> dict[str, Any]:
     return table
 
 
-def _axis(raw: Any, field: str) -> Sequence[Any]:
+def read_axis(raw: Any, field: str) -> Sequence[Any]:
+    """The values of a list, or of a range of powers of two. Raises `Invalid`."""
     if isinstance(raw, str) and (ends := re.fullmatch(r"2\^([0-9]{1,9}) *\.\. *2\^([0-9]{1,9})", raw)):
         first, last = map(int, ends.groups())
         if not first <= last <= MAX_EXPONENT:
@@ -170,41 +155,10 @@ def _json(value: Any) -> str:
         raise Invalid("sweep", "cannot be expanded, as the case holds a huge number.") from None
 
 
-def _find_slots(value: Any, field: str) -> _Slots:
-    if isinstance(value, str):
-        return _slot(value, field) if "$" in value else {}
-    parts: dict[Any, str]
-    if isinstance(value, dict):
-        parts = {key: fields.child(field, key) for key in value if key != "$comment"}
-    elif isinstance(value, list):
-        parts = {i: f"{field}[{i}]" for i, item in enumerate(value) if isinstance(item, str | list | dict)}
-    else:
-        return {}
-    return {key: slots for key, where in parts.items() if (slots := _find_slots(value[key], where))}
-
-
-def _slot(text: str, field: str) -> _Slot:
-    found = [match for match in Template.pattern.finditer(text) if not match["escaped"]]
-    variables = tuple(match["named"] or match["braced"] for match in found)
-    if not all(variables):
-        raise Invalid(
-            field, f"{show(text)} has a $ that starts no variable. Write $N, ${{N}}, or $$ for a $."
-        )
-    return _Slot(field, Template(text), variables, field != "name" and any(m[0] == text for m in found))
-
-
-def _each(slots: _Slots) -> Iterator[_Slot]:
-    if isinstance(slots, _Slot):
-        yield slots
-    else:
-        for inner in slots.values():
-            yield from _each(inner)
-
-
-def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults: Combination) -> Counter[str]:
+def _count_uses(slots: Slots, body: Mapping[str, Any], sweep: _Sweep, defaults: Combination) -> Counter[str]:
     """How often the case substitutes each variable. Raises `Invalid` at an unknown or an unused one."""
     known, uses = {**sweep.bytes, **defaults}, Counter[str]()
-    for slot in _each(slots):
+    for slot in each_slot(slots):
         for name in slot.variables:
             if name not in known:
                 start = max((other for other in known if name.startswith(other)), key=len, default="")
@@ -217,26 +171,6 @@ def _count_uses(slots: _Slots, body: Mapping[str, Any], sweep: _Sweep, defaults:
         if name not in uses and name not in in_metrics:
             raise Invalid("sweep", f"the variable {show(name)} is not used. Write ${name} where it belongs.")
     return uses
-
-
-def _fill(value: Any, slots: _Slots, values: Combination) -> Any:
-    """The value with its variables substituted. The parts that have none are shared, not copied."""
-    if isinstance(slots, _Slot):
-        if slots.whole:
-            return values[slots.variables[0]]
-        return slots.template.substitute({n: _text(values[n], n, slots.field) for n in slots.variables})
-    filled = copy.copy(value)
-    for key, inner in slots.items():
-        filled[key] = _fill(value[key], inner, values)
-    return filled
-
-
-def _text(value: Any, variable: str, field: str) -> str:
-    """A value as part of a longer string. A list reads like a shape, as in 64x128."""
-    parts = value if isinstance(value, list) else [value]
-    if not all(isinstance(part, str | int | float) for part in parts):
-        raise Invalid(field, f"${variable} is {show(value)}, which cannot be part of a text.")
-    return "x".join(part if isinstance(part, str) else json.dumps(part).removesuffix(".0") for part in parts)
 
 
 def _naming_remedy(first: Combination, second: Combination) -> str:
