@@ -9,6 +9,9 @@ from kconsole._api.problem import Device
 
 Dialect: TypeAlias = Literal["naga", "tint"]
 
+SIMULATED = "NumPy"
+"""The simulator's `backend`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Adapter:
@@ -25,6 +28,11 @@ class Adapter:
     @property
     def software(self) -> bool:
         return self.type == "CPU"
+
+    @property
+    def simulated(self) -> bool:
+        """Whether it is kconsole's own simulator, which checks and never times."""
+        return self.backend == SIMULATED
 
     @property
     def label(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from kconsole._api.tensor import Tensor
@@ -39,6 +39,8 @@ class Slot:
     offset: int
     nbytes: int
     writable: bool
+    held: int = field(repr=False)
+    """The bytes of the bound elements. The rest of `nbytes` is guard or padding."""
 
 
 @dataclass(frozen=True)

@@ -76,10 +76,10 @@ def template_slots(step: Pass, device: Device) -> tuple[Slot, ...]:
             raise BadPass(f"{name!r} cannot be a name in WGSL")
     slots = []
     for number, (name, binding) in enumerate(step.bindings.items(), 1):
-        offset, nbytes = _span(binding)
-        nbytes = guarded_size(nbytes)
+        offset, held = _span(binding)
+        nbytes, writable = guarded_size(held), binding.access != "read"
         within(device, "maxStorageBufferBindingSize", nbytes, f"binds {{}} bytes of {name} with its guard")
-        slots.append(Slot(0, number, buffer_of(binding.tensor), offset, nbytes, binding.access != "read"))
+        slots.append(Slot(0, number, buffer_of(binding.tensor), offset, nbytes, writable, held))
     return tuple(slots)
 
 
@@ -173,4 +173,4 @@ def _plain_slot(resource: Resource, binding: Binding, device: Device) -> Slot:
     if nbytes > guarded_size(held):
         raise BadPass(f"binding {name} has {held:,} bytes, but its type {resource.type} takes {nbytes:,}")
     within(device, "maxStorageBufferBindingSize", nbytes, f"binds {{}} bytes of {name}")
-    return Slot(resource.group, resource.binding, buffer_of(binding.tensor), offset, nbytes, writable)
+    return Slot(resource.group, resource.binding, buffer_of(binding.tensor), offset, nbytes, writable, held)

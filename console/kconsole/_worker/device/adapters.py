@@ -45,6 +45,10 @@ def open_backend(target: Target) -> Backend:
     wanted = (target.adapter or "").casefold()
     if wanted in ("chromium", "chrome"):
         return BrowserBackend(target.profile)
+    if wanted == "simulator":
+        from kconsole._worker.device.simulated import SimulatedBackend
+
+        return SimulatedBackend(target.profile)
     available = _available(target.profile)
     for each in available:
         if wanted in each.adapter.label.casefold():
