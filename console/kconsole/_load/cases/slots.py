@@ -103,6 +103,21 @@ def fill(value: Any, slots: Slots, values: Mapping[str, Any]) -> Any:
     return filled
 
 
+def spelt(name: str, values: Mapping[str, Any]) -> str:
+    """A sweep's name with some variables substituted, as in `4xN`. Those that it does not show follow it."""
+    shown = set()
+
+    def term_text(found: re.Match[str]) -> str:
+        term = found["named"] or found["braced"] or "$"
+        shown.add(term)
+        if term in values:
+            return _text(values[term], term, "name")
+        return term if term.isidentifier() or term == "$" else f"({term})"
+
+    text = _Template.pattern.sub(term_text, name)
+    return ", ".join([text, *(f"{key}={show(value)}" for key, value in values.items() if key not in shown)])
+
+
 def _text(value: Any, variable: str, field: str) -> str:
     """A value as part of a longer string. A list reads like a shape, as in 64x128."""
     parts = value if isinstance(value, list) else [value]

@@ -1,0 +1,1 @@
+"""A sweep in words, and a run with its sweeps as a page."""
