@@ -55,7 +55,7 @@ def rendered(preset: str) -> list[str]:
         *catalog.cases,
         *(case for op in catalog.probe_ops for case in probe_cases(registry.op(op), selector)),
     ]
-    planned = (plan_case(selector, registry.op(case.op), case, RunOptions(), None) for case in cases)
+    planned = (plan_case(selector, registry.op(case.op), case, RunOptions()) for case in cases)
     return [step.wgsl for p in planned for choice in p.choices if choice.plan for step in choice.plan.steps]
 
 

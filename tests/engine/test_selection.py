@@ -20,7 +20,7 @@ from support.doubling import CHECK, TEMPLATE, case
         (1000, "scalar", ["scalar"]),
         (1000, "all", ["vector", "scalar"]),
         (1001, "all", ["scalar"]),
-        (0, "vector", ["empty"]),
+        (0, None, ["empty"]),
     ],
 )
 def test_forcing_overrides_slow(unruly, size, variant, ran):

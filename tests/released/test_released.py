@@ -71,9 +71,9 @@ def test_each_stored_tuning_still_fits_its_kernel():
         )
         for case in (case for case in cases if tunings.lookup(adapter, case) is tuning):
             planned = plan_case(
-                Selector(adapter, registry.op), registry.op(case.op), case, RunOptions(), tuning
+                Selector(adapter, registry.op), registry.op(case.op), case, RunOptions(), [tuning]
             )
-            assert (planned.tuned, planned.chosen) == (True, (tuning.variant,)), case.id
+            assert (planned.tuned, planned.chosen) == ((tuning.variant,),) * 2, case.id
             used.add(key)
     assert used == set(tunings.entries) != set()
 

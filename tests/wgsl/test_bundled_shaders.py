@@ -9,7 +9,7 @@ from kconsole._wgsl.source import split
 
 def test_whole_trees_agree_with_what_the_tokens_tell(registry, engine):
     cases = load_catalog(Selection(), registry).cases
-    planned = [plan_case(engine.selector, registry.op(c.op), c, RunOptions(), None) for c in cases]
+    planned = [plan_case(engine.selector, registry.op(c.op), c, RunOptions()) for c in cases]
     shaders = {
         step.wgsl for p in planned for choice in p.choices if choice.plan for step in choice.plan.steps
     }

@@ -79,6 +79,10 @@ class Pass:
 
     `uniforms` then holds a value for each of its uniform variables: a dict for a struct.
     """
+    zero_workgroup_memory: bool = True
+    """Workgroup memory starts as zeros, as WGSL promises. False says that the shader reads only what it has
+    written there, which saves that time on wgpu.
+    """
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,8 @@ def command(name: str, **flags: Any) -> int:
     out.print("\nTunables", style="bold")
     print_rows([("", key, str(setting.value), setting.source) for key, setting in planned.tunables.items()])
     out.print("\nVariants", style="bold")
-    print_rows(
-        [("*" * (c.variant in planned.chosen), c.variant, c.verdict, c.reason) for c in planned.choices]
-    )
+    runs = [c.variant for c in planned.choices if c.variant in planned.chosen and c.verdict != "wrong"]
+    print_rows([("*" * (c.variant in runs), c.variant, c.verdict, c.reason) for c in planned.choices])
     if planned.skip:
         out.print(printable(f"\nSkipped: {planned.skip}"))
     for choice in planned.choices:

@@ -95,7 +95,6 @@ def _plannings(
         op,
         case,
         RunOptions(variant=planned.chosen[0], overrides=(same,)),
-        None,
     )
     if (plan := _plan_of(own)) is None:
         raise PluginError(f"{case.id}: {next(c.reason for c in own.choices if c.variant in own.chosen)}")
@@ -104,7 +103,7 @@ def _plannings(
     if not needs["features"] and all(needed <= device.limits[n] for n, needed in needs["limits"].items()):
         return [own]
     baseline = dataclasses.replace(selector, adapter=dataclasses.replace(tint, device=device))
-    fallback = plan_case(baseline, op, case, options, None)
+    fallback = plan_case(baseline, op, case, options)
     return [own, fallback] if _plan_of(fallback) else [own]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -52,6 +53,8 @@ class Tuning:
     time_us: float
     default_us: float
     """What it was measured against."""
+    of_kernel: bool = False
+    """Whether its variant is a kernel file's. It then stands beside the op's tuning, and picks no variant."""
 
     def settings(self, op: Op | OpInfo) -> dict[str, Any] | None:
         """Its values for the tunables that the op has now. None where one is no longer legal."""
@@ -75,9 +78,17 @@ class Tunings:
         """A missing file is empty. Raises `InputError` at a damaged or newer one."""
         return cls({key: tuning for key, (tuning, _) in _read(path).items()})
 
-    def lookup(self, adapter: Adapter, case: Case) -> Tuning | None:
+    @functools.cached_property
+    def _kernels(self) -> list[str]:
+        return sorted({tuning.variant for tuning in self.entries.values() if tuning.of_kernel})
+
+    def lookup(self, adapter: Adapter, case: Case, kernel: str | None = None) -> Tuning | None:
         """The entry for this problem on this device. It is stale unless its `source` still matches."""
-        return self.entries.get(key_of(adapter, case)) if self.entries else None
+        return self.entries.get(key_of(adapter, case, kernel)) if self.entries else None
+
+    def lookup_all(self, adapter: Adapter, case: Case) -> tuple[Tuning, ...]:
+        """The op's entry, then those of kernel files."""
+        return tuple(filter(None, (self.lookup(adapter, case, kernel) for kernel in (None, *self._kernels))))
 
 
 def tuning_path(given: str | PathLike[str] | None) -> Path | None:
@@ -111,14 +122,15 @@ def describe_problem(call: Call[Any], tunables: Mapping[str, Any]) -> str:
     return " ".join(parts)
 
 
-def key_of(adapter: Adapter, case: Case) -> Key:
+def key_of(adapter: Adapter, case: Case, kernel: str | None = None) -> Key:
+    """`kernel` is the variant of a kernel file, which has entries of its own."""
     return Key(
         device=adapter.name,
         backend=adapter.backend,
         driver=adapter.driver,
         features=tuple(sorted(adapter.device.features)),
         op=case.op,
-        problem=case.problem,
+        problem=f"{case.problem} by {kernel}" if kernel else case.problem,
     )
 
 
@@ -136,7 +148,8 @@ def record(path: Path, key: Key, tuning: Tuning | None) -> bool:
             tables = {known: table for known, (_, table) in _read(path).items()}
             replaced = tables.pop(key, None) is not None
             if tuning is not None:
-                tables[key] = msgspec.to_builtins(key) | msgspec.to_builtins(tuning)
+                table = msgspec.to_builtins(key) | msgspec.to_builtins(tuning)
+                tables[key] = {name: value for name, value in table.items() if value is not False}
             # One dump for each table: tomlkit takes quadratic time over a long array of tables.
             body = [tomlkit.dumps({"tunings": [table]}) for table in tables.values()]
             write_atomic(path, "\n".join([f"{HEADER}format = {FORMAT}\n", *body]))

@@ -35,12 +35,15 @@ class Planned:
     tunables: Mapping[str, Setting]
     choices: tuple[Choice, ...]
     chosen: tuple[str, ...]
+    """A kernel file's variant is among them even where it is wrong, and is then a skip."""
     skip: str | None = None
     """Why nothing was chosen."""
-    tuned: bool = False
-    """Whether a saved tuning had a say."""
+    tuned: tuple[str, ...] = ()
+    """The variants in which a saved tuning had a say."""
     stale: bool = False
     """Whether a saved tuning was ignored, as its kernel has changed."""
+    beside: tuple[str, ...] = ()
+    """The user's own variants among `chosen`, which run beside the selector's choice. That is the first."""
 
 
 @dataclass(frozen=True)

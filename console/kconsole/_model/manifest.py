@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kconsole._api.op import Port, Tunable
 from kconsole._base.errors import InputError, Notice
 from kconsole._base.text import suggest
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    path: Path
+    shaders: tuple[Path, ...]
+    tunables: tuple[str, ...]
+    """The names that the op has for those of the file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +30,10 @@ class OpInfo:
     variants: Mapping[str, str]
     """The summary of each, in the selector's order."""
     tunables: tuple[Tunable, ...]
+    own_variants: tuple[str, ...] = ()
+    """Those that the user brought: with `--plugin`, or as kernel files."""
+    kernels: Mapping[str, KernelInfo] = field(default_factory=dict)
+    """Those of them that are kernel files."""
 
 
 @dataclass(frozen=True, kw_only=True)

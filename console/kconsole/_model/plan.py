@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from kconsole._api.tensor import Tensor
@@ -31,7 +31,7 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Slot:
-    """A storage binding."""
+    """A storage binding. Its `repr` goes into the digest of saved tunings."""
 
     group: int
     binding: int
@@ -41,6 +41,10 @@ class Slot:
     writable: bool
     held: int = field(repr=False)
     """The bytes of the bound elements. The rest of `nbytes` is guard or padding."""
+    guard: int = field(default=0, repr=False)
+    """For a plain shader, the bytes that an instrumented step binds behind `nbytes`."""
+    length: int | None = field(default=None, repr=False)
+    """For a plain shader's runtime-sized array, the elements that `arrayLength()` must give."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,13 @@ class Origin(NamedTuple):
 
     file: str
     line: int
+
+
+class Insertion(NamedTuple):
+    """Text that goes in before a character of a shader. It adds lines only at the end."""
+
+    offset: int
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +90,19 @@ class Step:
     workgroup_bytes: int
     features: frozenset[str]
     prepare: bool
+    zero_workgroup_memory: bool = True
+    """False where the variant has declared that it reads only what it has written there."""
+    insertions: tuple[Insertion, ...] = ()
+    """What `instrumented` adds to `wgsl`, in order."""
+
+    def instrumented(self) -> Step:
+        """As a device runs it: with zeroed workgroup memory, and guards in a plain shader's bindings."""
+        parts, done = [], 0
+        for offset, text in self.insertions:
+            parts += [self.wgsl[done:offset], text]
+            done = offset
+        slots = tuple(replace(slot, nbytes=slot.nbytes + slot.guard, guard=0) for slot in self.slots)
+        return replace(self, wgsl="".join(parts) + self.wgsl[done:], slots=slots, insertions=())
 
     @property
     def barrier_binding(self) -> int:
@@ -94,6 +118,10 @@ class Plan:
     warnings: tuple[str, ...] = ()
     composed: frozenset[str] = frozenset()
     """The other ops whose selectors gave some of the steps."""
+
+    def instrumented(self) -> Plan:
+        """What a back end loads. All else, the simulator and `export` too, sees the shaders as written."""
+        return replace(self, steps=tuple(step.instrumented() for step in self.steps))
 
     def digest(self) -> str:
         """Equal for plans that make the device do the same."""

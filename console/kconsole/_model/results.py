@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from kconsole._api.tensor import Shape
@@ -135,6 +135,10 @@ class Result:
     """This is the time of the preparation passes, which is no part of `time_us`."""
     cause: Cause | None = None
     """For an error, this says what kind of thing went wrong."""
+    against: str | None = None
+    """For a variant of the user's own that ran beside the selector's choice, this names that choice."""
+    speedup: float | None = None
+    """This is the time of `against` over this variant's, where both were timed."""
 
     @property
     def time_us(self) -> float | None:
@@ -174,3 +178,9 @@ class Result:
 def blank_result(case: Case) -> Result:
     """A result that names the case, and is a skip until more is known."""
     return Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")
+
+
+def set_against(result: Result, chosen: Result) -> Result:
+    """The result of a user's own variant, with its speed beside that of the selector's choice."""
+    speedup = chosen.time_us / result.time_us if chosen.time_us and result.time_us else None
+    return replace(result, against=chosen.variant, speedup=speedup)

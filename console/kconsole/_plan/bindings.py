@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ from kconsole._base.text import hint
 from kconsole._model.plan import Slot, Uniform
 from kconsole._plan.limits import BadPass, within
 from kconsole._wgsl import Resource, binding_size, pack
+from kconsole._wgsl.types import runtime_array, stride
 
 UniformField: TypeAlias = tuple[str, str, int | None]
 """A field of `params`: its name, its scalar type, and its length if it is an array."""
@@ -133,11 +135,11 @@ def _declared(given: Iterable[str], field: str, resources: Mapping[str, Resource
 
 def plain_bindings(
     step: Pass, resources: Mapping[str, Resource], used: Iterable[str], device: Device
-) -> tuple[tuple[Slot, ...], tuple[Uniform, ...]]:
-    """Those that the entry point uses. A slot has no guard in it, so that `arrayLength()` is true."""
+) -> tuple[dict[str, Slot], tuple[Uniform, ...]]:
+    """Those that the entry point uses, the slots by their variables."""
     _declared(step.bindings, "bindings", resources, "storage")
     _declared(step.uniforms, "uniforms", resources, "uniform")
-    slots, uniforms, places = [], [], dict[tuple[int, int], str]()
+    slots, uniforms, places = {}, [], dict[tuple[int, int], str]()
     for name, resource in ((name, resource) for name, resource in resources.items() if name in used):
         place = resource.group, resource.binding
         if places.setdefault(place, name) != name:
@@ -154,14 +156,14 @@ def plain_bindings(
         if name not in given:
             raise BadPass(f"`{field}` lacks {name}, which the shader uses")
         if resource.space == "storage":
-            slots.append(_plain_slot(resource, step.bindings[name], device))
+            slots[name] = _plain_slot(resource, step.bindings[name], device)
             continue
         try:
             data = pack(resource.type, step.uniforms[name], f"uniforms.{name}")
         except ValueError as error:
             raise BadPass(str(error)) from None
         uniforms.append(Uniform(*place, data + bytes(-len(data) % 16)))
-    return tuple(slots), tuple(uniforms)
+    return slots, tuple(uniforms)
 
 
 def _plain_slot(resource: Resource, binding: Binding, device: Device) -> Slot:
@@ -173,4 +175,9 @@ def _plain_slot(resource: Resource, binding: Binding, device: Device) -> Slot:
     if nbytes > guarded_size(held):
         raise BadPass(f"binding {name} has {held:,} bytes, but its type {resource.type} takes {nbytes:,}")
     within(device, "maxStorageBufferBindingSize", nbytes, f"binds {{}} bytes of {name}")
-    return Slot(resource.group, resource.binding, buffer_of(binding.tensor), offset, nbytes, writable, held)
+    slot = Slot(resource.group, resource.binding, buffer_of(binding.tensor), offset, nbytes, writable, held)
+    if (tail := runtime_array(resource.type)) is None:
+        return slot
+    most = min(nbytes + GUARD_BYTES, guarded_size(held), device.limits["maxStorageBufferBindingSize"])
+    length = ceil_div(max(held - tail[0], 0), stride(tail[1].element))
+    return replace(slot, guard=(most - nbytes) // 4 * 4, length=length)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from kconsole._api.op import Op
 from kconsole._api.problem import Device
 from kconsole._load.cases.calls import call_of
+from kconsole._load.kernels.variant import KernelVariant
 from kconsole._load.plugins.variants import variant_name
 from kconsole._load.tunables import resolve, values_of
 from kconsole._load.tunings import Tuning
@@ -43,35 +44,69 @@ def _is_current(tuning: Tuning, selector: Selector, op: Op, case: Case) -> bool:
     return tuning.holds_for(choose_one(selector, op, case, tuning.variant, tunables))
 
 
-def _pick(choices: tuple[Choice, ...], forced: str | None, tuned: str | None) -> tuple[list[Choice], str]:
-    """What runs, and why nothing does if that is so."""
+def _pick(
+    choices: tuple[Choice, ...], forced: str | None, tuned: str | None, beside: Collection[str]
+) -> tuple[list[Choice], str]:
+    """What runs, and why nothing does if that is so. The selector's choice leads those `beside` it."""
     possible = [choice for choice in choices if choice.verdict != "wrong"]
-    if forced == "all" or any(choice.variant == EMPTY for choice in choices):
+    empty = any(choice.variant == EMPTY for choice in choices)
+    if empty and forced not in (None, "all", EMPTY):
+        return [], f"its outputs have no elements, so {forced} has nothing to run"
+    if forced == "all" or empty:
         return possible, objections(choices)
     if forced:
         why = next(
             (f"{forced} would be wrong here: {c.reason}" for c in choices if c.variant == forced), None
         )
         return [c for c in possible if c.variant == forced], why or f"the op has no variant {forced}"
-    best = next((c for c in possible if c.variant == tuned), None) or winner(choices)
-    return [best] if best else [], objections(choices)
+    best = (
+        next((c for c in possible if c.variant == tuned), None)
+        or winner(c for c in choices if c.variant not in beside)
+        or winner(choices)
+    )
+    others = [c for c in possible if c.variant in beside and c is not best]
+    return [best, *others] if best else [], objections(choices)
 
 
 def plan_case(
-    selector: Selector, op: Op, case: Case, options: RunOptions, tuning: Tuning | None, *, every: bool = True
+    selector: Selector,
+    op: Op,
+    case: Case,
+    options: RunOptions,
+    tunings: Sequence[Tuning] = (),
+    *,
+    every: bool = True,
+    own: Collection[str] = (),
 ) -> Planned:
-    """Without `every`, a variant that the options force is the only one that is asked."""
-    forced = options.variant or ("all" if case.is_probe else None)
-    stale = tuning is not None and not _is_current(tuning, selector, op, case)
-    if stale or (tuning and forced not in (None, tuning.variant)):
-        tuning = None  # Its tunables were measured for its own kernel alone.
-    settings = resolve(op, case, options.overrides, tuning.tunables if tuning else {})
+    """Without `every`, a variant that the options force is the only one that is asked.
+
+    `tunings` are the op's and those of kernel files. `own` names the variants of plugins given by path.
+    """
+    kernels = [variant.name for variant in op.variants if isinstance(variant, KernelVariant)]
+    forced = options.variant or ("all" if case.is_probe and not kernels else None)
+    tunings = [tuning for tuning in tunings if not tuning.of_kernel or tuning.variant in kernels]
+    current = [tuning for tuning in tunings if _is_current(tuning, selector, op, case)]
+    # A tuning's tunables were measured for its own kernel alone.
+    used = [tuning for tuning in current if forced in (None, tuning.variant)]
+    settings = resolve(op, case, options.overrides, {k: v for t in used for k, v in t.tunables.items()})
     if skip := case.skip or _unmet(case, selector.adapter.device):
         return Planned(case.id, settings, (), (), skip)
     if every or forced in (None, "all"):
         choices = selector.choose(op, call_of(case, op), values_of(settings))
     else:
         choices = tuple(filter(None, [choose_one(selector, op, case, str(forced), values_of(settings))]))
-    chosen, why = _pick(choices, forced, tuning.variant if tuning else None)
+    beside = (*kernels, *(own if options.own_variants else ()))
+    chosen, why = _pick(choices, forced, next((t.variant for t in used if not t.of_kernel), None), beside)
+    if chosen and forced in (None, "all") and not case.is_probe:
+        chosen += [choice for choice in choices if choice.variant in kernels and choice.verdict == "wrong"]
     names = tuple(choice.variant for choice in chosen)
-    return Planned(case.id, settings, choices, names, None if chosen else why, tuning is not None, stale)
+    return Planned(
+        case.id,
+        settings,
+        choices,
+        names,
+        skip=None if chosen else why,
+        tuned=tuple(tuning.variant for tuning in used),
+        stale=len(current) < len(tunings),
+        beside=() if forced else names[1:],
+    )

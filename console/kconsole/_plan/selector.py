@@ -14,6 +14,7 @@ from kconsole._api.passes import Answer, Pass, Slow, Variant, Wrong
 from kconsole._api.problem import Call, Problem
 from kconsole._api.tensor import Tensor
 from kconsole._base.errors import InputError, Invalid, PluginError
+from kconsole._load.kernels.variant import KernelVariant
 from kconsole._load.plugins.blame import blame, locate
 from kconsole._load.plugins.guard import guarded
 from kconsole._load.plugins.variants import variant_name, variant_summary
@@ -67,7 +68,7 @@ class Selector:
     def _ask(
         self, op: Op, variant: Variant, call: Call[Any], tunables: Mapping[str, Any]
     ) -> tuple[Choice, Sequence[Pass]]:
-        name = variant_name(variant)
+        name, kernel = variant_name(variant), variant if isinstance(variant, KernelVariant) else None
         try:
             answer = self.answer(op, variant, call, tunables)
             if isinstance(answer, Wrong):
@@ -80,15 +81,18 @@ class Selector:
                     note_template(Path(step.template))
             with guarded(f"a template of {_subject(op, variant)}"):
                 plan = build_plan(passes, call, self.adapter)
+            if kernel:
+                plan = replace(plan, warnings=(*plan.warnings, *kernel.warnings))
             if isinstance(answer, Slow):
                 return Choice(name, "slow", str(answer.reason), plan), passes
             return Choice(name, "fits", variant_summary(variant), plan), passes
         except PastLimit as error:
-            return Choice(name, "wrong", str(error)), ()
+            return Choice(name, "wrong", f"{kernel.path.name}: {error}" if kernel else str(error)), ()
         except TemplateError as error:
             return Choice(name, "error", str(error), cause="compile"), ()
         except BadPass as error:
-            return Choice(name, "error", f"{locate(variant)}: {error}", cause="plugin"), ()
+            where = kernel.path if kernel else locate(variant)
+            return Choice(name, "error", f"{where}: {error}", cause="input" if kernel else "plugin"), ()
         except PluginError as error:
             return Choice(name, "error", str(error), cause=error.cause), ()
         except BaseException as error:

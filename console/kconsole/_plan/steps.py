@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,13 @@ from kconsole._api.problem import Device
 from kconsole._api.tensor import Tensor, buffer_of, ceil_div
 from kconsole._base.text import hint
 from kconsole._model.adapter import Adapter
-from kconsole._model.plan import Extent3, Slot, Step, Uniform
+from kconsole._model.plan import Extent3, Insertion, Slot, Step, Uniform
 from kconsole._plan.bindings import plain_bindings, template_params, template_slots
 from kconsole._plan.limits import BadPass, PastLimit, within
+from kconsole._plan.shader.guards import hide_guards
 from kconsole._plan.shader.source import Params, Shader, plain_shader, template_shader
 from kconsole._plan.shader.templates import TemplateError
+from kconsole._plan.shader.zeroing import zeroing
 from kconsole._wgsl import EntryPoint, WgslError
 
 _FREE_INVOCATIONS = 1 << 24
@@ -131,7 +133,7 @@ def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
     if step.plain:
         shader = plain_shader(step, adapter)
     else:
-        slots = template_slots(step, device)
+        slots: Sequence[Slot] = template_slots(step, device)
         _check_slots(slots, grid, device)
         fields, params = template_params([word % (1 << 32) for word in header], step.uniforms)
         uniforms: tuple[Uniform, ...] = (params,)
@@ -139,8 +141,10 @@ def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
     if missing := shader.features - device.features:
         raise PastLimit(f"needs {' and '.join(sorted(missing))}, which the device lacks")
     name, entry = _entry_point(step, shader, declared)
+    insertions: Collection[Insertion] = ()
     if step.plain:
-        slots, uniforms = plain_bindings(step, shader.module.resources, entry.resources, device)
+        named, uniforms = plain_bindings(step, shader.module.resources, entry.resources, device)
+        slots, insertions = hide_guards(shader.wgsl, named, shader.module.resources)
         _check_slots(slots, grid, device)
 
     _check_workgroup(entry.workgroup_size, step, device, elements)
@@ -150,6 +154,10 @@ def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
     within(device, "maxUniformBuffersPerShaderStage", len(uniforms), "binds {} uniform buffers")
     for uniform in uniforms:
         within(device, "maxUniformBufferBindingSize", len(uniform.data), "has {} bytes of uniforms")
+    if step.zero_workgroup_memory and adapter.dialect == "naga" and entry.workgroup_variables:
+        added, iterations = zeroing(shader.wgsl, shader.module, name, entry)
+        within(device, "maxLoopIterations", step.iterations + iterations, "loops {} times in one invocation")
+        insertions = (*insertions, *added)
     overrides = ((shader.module.overrides[key], float(value)) for key, value in step.overrides.items())
     return Step(
         label=label_of(step),
@@ -158,11 +166,13 @@ def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
         origins=shader.origins,
         entry_point=name,
         overrides=tuple((o.name if o.id is None else str(o.id), value) for o, value in overrides),
-        slots=slots,
+        slots=tuple(slots),
         uniforms=uniforms,
         grid=grid,
         workgroup_size=entry.workgroup_size,
         workgroup_bytes=entry.workgroup_bytes,
         features=shader.features,
         prepare=bool(step.prepare),
+        zero_workgroup_memory=bool(step.zero_workgroup_memory),
+        insertions=tuple(sorted(insertions)),
     )

@@ -25,6 +25,11 @@ def rate(result: Result) -> str:
     return f"{digits(result.gbps)} GB/s" if result.gbps else ""
 
 
+def relative_speed(result: Result) -> str:
+    """For a variant of the user's own, its speed beside that of the selector's choice."""
+    return f"{result.speedup:#.3g}".rstrip(".") + f"x the speed of {result.against}" if result.speedup else ""
+
+
 def ceiling_name(result: Result) -> str:
     return "FMA" if result.bound == "arithmetic" else "copy"
 

@@ -14,7 +14,7 @@ from kconsole._base.text import printable
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted
 from kconsole._model.results import Result
-from kconsole._report.figures import ceiling_name, pass_times, rate, signature, timed
+from kconsole._report.figures import ceiling_name, pass_times, rate, relative_speed, signature, timed
 from kconsole._report.printing import console, notice_text
 from kconsole._report.streams import output_lost
 from kconsole._run.outcome import Outcome
@@ -121,6 +121,8 @@ class Report:
             row.append(" " + "█" * round(min(share, 1) * _BAR_WIDTH), "cyan")
         row.rstrip()
         self._out.print(row)
+        if speed := relative_speed(result):
+            self._detail(speed, "cyan")
         if times := pass_times(result):
             self._detail(f"passes: {times}", "dim")
         if result.reason:

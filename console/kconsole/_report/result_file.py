@@ -51,6 +51,8 @@ def _describe(result: Result) -> dict[str, Any]:
             key: getattr(result, key)
             for key in ("of_arithmetic", "bound", "of_ceiling", "prepare_us", "cause")
         },
+        "against": result.against,
+        "speedup": result.speedup,
         "passes": result.passes,
         "checks": [{key: getattr(check, key) for key in checks} for check in result.checks],
         "patterns": result.patterns,

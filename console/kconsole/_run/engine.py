@@ -18,7 +18,7 @@ from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarte
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Choice, Plan
-from kconsole._model.results import Result, Timing, blank_result
+from kconsole._model.results import Result, Status, Timing, blank_result, set_against
 from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
 from kconsole._worker import requests
@@ -103,6 +103,10 @@ class Engine:
         self._workspace.sources = replace(sources, plugins=paths, plugins_version=sources.plugins_version + 1)
         self._workspace.lost_imports = []
 
+    def use_kernels(self, files: Sequence[Path]) -> None:
+        """Have the workers add these kernel files to their ops."""
+        self._workspace.sources = replace(self._workspace.sources, kernels=tuple(files))
+
     def reload_templates(self) -> None:
         sources = self._workspace.sources
         self._workspace.sources = replace(sources, templates_version=sources.templates_version + 1)
@@ -139,8 +143,8 @@ class Engine:
 
     def _planning(self, case: Case, options: RunOptions, tunings: Tunings | None, *, every: bool) -> PlanCase:
         adapter = self.adapter()
-        tuning = tunings.lookup(adapter, case) if tunings and not case.skip else None
-        return PlanCase(case, adapter, options, tuning, every)
+        saved = tunings.lookup_all(adapter, case) if tunings and not case.skip else ()
+        return PlanCase(case, adapter, options, saved, every)
 
     def ask_variant(
         self, case: Case, variant: str, tunables: Mapping[str, Any], timeout: float
@@ -211,15 +215,19 @@ class Engine:
             stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
             yield Notice("info", stale, "`kconsole tune` replaces it.")
         yield planned
-        blank = replace(blank, tunables=values_of(planned.tunables), tuned=planned.tuned)
-        for choice in planned.choices:
-            if choice.variant in planned.chosen and not stopped():
-                own = replace(blank, variant=choice.variant, bytes=moved.bytes, flops=moved.flops)
-                result = yield from self._measure(case, choice, own, options, stopped)
-                if not stopped() or result.status != "error":
-                    yield Finished(result)
-            elif choice.verdict == "error" and choice.variant not in planned.chosen:
-                yield Notice("plugin", f"{case.op}: variant {choice.variant} is broken: {choice.reason}")
+        blank = replace(blank, tunables=values_of(planned.tunables))
+        choices, first = {choice.variant: choice for choice in planned.choices}, None
+        for name, choice in choices.items():
+            if choice.verdict == "error" and name not in planned.chosen:
+                yield Notice("plugin", f"{case.op}: variant {name} is broken: {choice.reason}")
+        for name in (name for name in planned.chosen if not stopped()):
+            own = replace(
+                blank, variant=name, tuned=name in planned.tuned, bytes=moved.bytes, flops=moved.flops
+            )
+            result = yield from self._measure(case, choices[name], own, options, stopped)
+            first = first or result
+            if not stopped() or result.status != "error":
+                yield Finished(set_against(result, first) if name in planned.beside else result)
         if not planned.chosen:
             yield Finished(replace(blank, reason=planned.skip))
 
@@ -227,7 +235,8 @@ class Engine:
         self, case: Case, choice: Choice, blank: Result, options: RunOptions, stopped: Callable[[], bool]
     ) -> Generator[Sampled, None, Result]:
         if choice.plan is None:
-            return replace(blank, status="error", reason=choice.reason, cause=choice.cause)
+            status: Status = "skip" if choice.verdict == "wrong" else "error"
+            return replace(blank, status=status, reason=choice.reason, cause=choice.cause)
         request = requests.Measure(case, self._serial_of(case), choice.plan, blank, options)
         try:
             # The last variant may have cost the worker.

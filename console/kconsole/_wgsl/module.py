@@ -162,7 +162,7 @@ class Module:
                 assert isinstance(node, tree.Variable)
                 yield node
 
-    def _statically_used(self, name: str) -> set[str]:
+    def statically_used(self, name: str) -> set[str]:
         """The declarations that one reaches. Constants and structs lead to no variable or override."""
         relevant = frozenset(
             key
@@ -178,7 +178,7 @@ class Module:
         return used
 
     def _reflect_entry_point(self, name: str, overrides: tuple[tuple[str, Value], ...]) -> EntryPoint:
-        used, given = self._statically_used(name), dict(overrides)
+        used, given = self.statically_used(name), dict(overrides)
         for override in self.overrides.values():
             if override.required and override.name in used and override.name not in given:
                 raise WgslError(f"{name} needs a value for the override {override.name}", override.line)

@@ -25,6 +25,7 @@ class SourceVersions:
     plugins: tuple[Path, ...] = ()
     plugins_version: int = 0
     templates_version: int = 0
+    kernels: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

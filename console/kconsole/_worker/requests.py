@@ -88,13 +88,13 @@ class PlanCase(Request[Planned]):
     case: Case
     adapter: Adapter
     options: RunOptions
-    tuning: Tuning | None
+    tunings: tuple[Tuning, ...]
     every: bool
     """Whether to ask every variant, also where the options force one."""
     echoes = True
 
     def serve(self, service: Service) -> Planned:
-        return service.plan(self.case, self.adapter, self.options, self.tuning, every=self.every)
+        return service.plan(self.case, self.adapter, self.options, self.tunings, every=self.every)
 
 
 @dataclass(frozen=True)

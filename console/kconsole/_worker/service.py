@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,7 @@ class Service:
     def _update(self, envelope: Envelope) -> None:
         os.chdir(envelope.folder)
         old, new = self._sources, envelope.sources
-        if (old.plugins, old.plugins_version) != (new.plugins, new.plugins_version):
+        if replace(old, templates_version=new.templates_version) != new:
             self._registry = self._checker = None
         if old != new:
             forget_templates()
@@ -71,15 +72,16 @@ class Service:
 
     @property
     def registry(self) -> Registry:
-        self._registry = self._registry or load_registry(self._sources.plugins)
+        self._registry = self._registry or load_registry(self._sources.plugins, self._sources.kernels)
         return self._registry
 
     def op(self, name: str) -> Op:
         """The op of a case that was loaded before. Raises `PluginError` where it is gone."""
+        registry = self.registry
         try:
-            return self.registry.op(name)
+            return registry.op(name)
         except InputError:
-            faults = (f"\n{notice}" for notice in self.registry.notices if notice.kind == "plugin")
+            faults = (f"\n{notice}" for notice in registry.notices if notice.kind == "plugin")
             raise PluginError(f"no plugin has {name} any more{''.join(faults)}") from None
 
     def selector(self, adapter: Adapter) -> Selector:
@@ -97,9 +99,10 @@ class Service:
         return self.clock.backend.adapter
 
     def plan(
-        self, case: Case, adapter: Adapter, options: RunOptions, tuning: Tuning | None, *, every: bool
+        self, case: Case, adapter: Adapter, options: RunOptions, tunings: Sequence[Tuning], *, every: bool
     ) -> Planned:
-        return plan_case(self.selector(adapter), self.op(case.op), case, options, tuning, every=every)
+        op, own = self.op(case.op), self.registry.own_variants(case.op)
+        return plan_case(self.selector(adapter), op, case, options, tunings, every=every, own=own)
 
     def ask_variant(
         self, case: Case, adapter: Adapter, variant: str, tunables: Mapping[str, Any]

@@ -100,7 +100,7 @@ class _Search:
         if not self.in_time():
             return False
         service, case = self._service, self.parse(draft)
-        planned = service.plan(case, service.clock.backend.adapter, self._options, None, every=False)
+        planned = service.plan(case, service.clock.backend.adapter, self._options, (), every=False)
         plan = next((c.plan for c in planned.choices if c.variant in planned.chosen), None)
         if plan:
             blank = replace(self.found.result, id=case.id, name=case.name, preset=case.preset)

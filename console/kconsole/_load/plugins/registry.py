@@ -8,14 +8,18 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from kconsole._api.op import Op, Port, Tunable
-from kconsole._base.errors import Notice
+from kconsole._base.errors import InputError, Notice
+from kconsole._base.text import masked
+from kconsole._load.kernels.kernel_file import SUFFIX, read_document
+from kconsole._load.kernels.variant import KernelVariant
 from kconsole._load.plugins.blame import locate
 from kconsole._load.plugins.contract import ContractError, check_variants
 from kconsole._load.plugins.importing import Plugin, load_plugin
 from kconsole._load.plugins.modules import current_modules
 from kconsole._load.plugins.sources import PluginSource, find_sources
 from kconsole._load.plugins.variants import variant_name, variant_summary
-from kconsole._model.manifest import Manifest, OpInfo, PluginInfo, full_name, nearest_op
+from kconsole._model.manifest import KernelInfo, Manifest, OpInfo, PluginInfo, full_name, nearest_op
+from kconsole._model.plan import EMPTY
 
 
 class Registry:
@@ -27,6 +31,8 @@ class Registry:
         """Those that were imported, by their places in `_sources`."""
         self._owners: dict[str, int] = {}
         self._ops: dict[str, Op] = {}
+        self.kernels: dict[KernelVariant, str] = {}
+        """The full name of each one's op."""
         for place, source in enumerate(sources):
             self._owners = dict.fromkeys(source.ops, place) | self._owners
         self._import(
@@ -63,6 +69,10 @@ class Registry:
             for root in (root for root in map(Path, plugin.family.cases) if not root.exists()):
                 fault = f"{locate(plugin.hook)}: Family.cases lists {root}, which does not exist"
                 notices.append(Notice("plugin", f"plugin {plugin.source.name} has lost its cases: {fault}"))
+        for kernel, op in self.kernels.items():
+            for name, tunable in (item for item in kernel.tunables.items() if item[0] != item[1].name):
+                renamed = f"{op} has another tunable of that name, so --set knows this one as {tunable.name}"
+                notices.append(Notice("info", f"{kernel.path}: tunables.{name}: {renamed}."))
         return tuple(notices)
 
     def op(self, name: str) -> Op:
@@ -70,15 +80,41 @@ class Registry:
         self._import([self._owners[full_name(name, self.names)]])
         return self._ops[full_name(name, self.names)]
 
+    def own_variants(self, op: str) -> tuple[str, ...]:
+        """Those of an op, by its full name, that come from plugins given by path, or from kernel files."""
+        names: list[str] = []
+        for plugin in (plugin for plugin in self.plugins if plugin.source.search and not plugin.fault):
+            declared = {each.name: each.variants for each in plugin.family.ops}
+            names += map(variant_name, (*declared.get(op, ()), *plugin.family.variants.get(op, ())))
+        return (*names, *(kernel.name for kernel, its in self.kernels.items() if its == op))
+
     def add(self, plugin: Plugin) -> None:
         """Register a plugin that is already imported."""
         self._sources.append(plugin.source)
         self._register({len(self._sources) - 1: plugin})
 
+    def add_kernel(self, path: Path) -> None:
+        """Make a kernel file the last variant of its op. Raises `InputError` unless that op is known."""
+        document = read_document(path)
+        try:
+            op = self.op(document.op)
+        except InputError as error:
+            faults = (str(plugin.fault) for plugin in self.plugins if plugin.fault)
+            remedy = "\n".join(faults) or error.notice.remedy
+            raise InputError(f"{path}: op: {error.notice.message}", remedy) from None
+        stem, taken = masked(path.name[: -len(SUFFIX)]), {"", "all", EMPTY, *map(variant_name, op.variants)}
+        namesake = any(kernel.name == stem for kernel in self.kernels)
+        names = (stem, masked(f"{path.parent.name}/{stem}") if namesake else f"{stem}.wgsl", str(path))
+        kernel = KernelVariant(document, op, next(name for name in names if name not in taken))
+        self.kernels[kernel] = op.name
+        self._ops[op.name] = dataclasses.replace(
+            op, variants=(*op.variants, kernel), tunables=(*op.tunables, *kernel.tunables.values())
+        )
+
     def manifest(self) -> Manifest:
         return Manifest(
             names=tuple(self.names),
-            ops={name: _describe_op(op) for name, op in self._ops.items()},
+            ops={name: _describe_op(op, self.own_variants(name)) for name, op in self._ops.items()},
             plugins=tuple(map(_describe_plugin, self.plugins)),
             case_roots=self.case_roots,
             notices=self.notices,
@@ -130,13 +166,16 @@ class Registry:
         self._ops |= merged
 
 
-def load_registry(paths: Sequence[Path] = ()) -> Registry:
-    """The installed plugins, then those at `paths`, as they are on disk now.
+def load_registry(paths: Sequence[Path] = (), kernels: Sequence[Path] = ()) -> Registry:
+    """The installed plugins, then those at `paths`, then the kernel files, as they are on disk now.
 
-    Raises `InputError` where a path is no plugin.
+    Raises `InputError` where a path is no plugin, or a kernel file has no known op.
     """
     importlib.invalidate_caches()
-    return Registry(find_sources(paths))
+    registry = Registry(find_sources(paths))
+    for kernel in kernels:
+        registry.add_kernel(kernel)
+    return registry
 
 
 def _plain_port(port: Port) -> Port:
@@ -152,7 +191,7 @@ def _plain_tunable(tunable: Tunable) -> Tunable:
     return Tunable(tunable.name, tunable.default, legal, search, str(tunable.doc))
 
 
-def _describe_op(op: Op) -> OpInfo:
+def _describe_op(op: Op, own: tuple[str, ...]) -> OpInfo:
     return OpInfo(
         name=op.name,
         inputs=tuple(map(_plain_port, op.inputs)),
@@ -160,6 +199,14 @@ def _describe_op(op: Op) -> OpInfo:
         attrs=tuple(field.name for field in dataclasses.fields(op.attrs)),
         variants={variant_name(variant): variant_summary(variant) for variant in op.variants},
         tunables=tuple(map(_plain_tunable, op.tunables)),
+        own_variants=own,
+        kernels={
+            kernel.name: KernelInfo(
+                kernel.path, kernel.shaders, tuple(t.name for t in kernel.tunables.values())
+            )
+            for kernel in op.variants
+            if isinstance(kernel, KernelVariant)
+        },
     )
 
 

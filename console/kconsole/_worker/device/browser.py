@@ -93,6 +93,7 @@ class BrowserBackend:
             raise DeviceError(error.message.partition("\n")[0].removeprefix("Page.evaluate: ")) from error
 
     def load(self, plan: Plan) -> BrowserProgram:
+        plan = plan.instrumented()
         loaded = self.call("load", describe_plan(plan))
         diagnostics = tuple(Diagnostic(**diagnostic) for diagnostic in loaded["diagnostics"])
         if loaded["id"] is None:

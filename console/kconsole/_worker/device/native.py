@@ -109,6 +109,7 @@ class NativeBackend:
         return _Pipeline(pipeline, layouts)
 
     def load(self, plan: Plan) -> NativeProgram:
+        plan = plan.instrumented()
         pipelines = []
         for number, step in enumerate(plan.steps):
             bindings = (

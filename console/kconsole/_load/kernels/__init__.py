@@ -1,0 +1,1 @@
+"""Kernel files, which say how to launch plain shaders as a variant of an op."""
