@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+import math
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kconsole._model.plan import Extent3, Step
+from kconsole._wgsl import WgslError, parse
+from kconsole._worker.simulator.builtin_values import entry_argument
+from kconsole._worker.simulator.context import Census
 from kconsole._worker.simulator.errors import UnsupportedError
-from kconsole._worker.simulator.events import Site
+from kconsole._worker.simulator.events import Batch, Dispatch, Indices, Site
+from kconsole._worker.simulator.functions import Functions
+from kconsole._worker.simulator.globals import Buffers as Buffers
+from kconsole._worker.simulator.globals import Globals
+from kconsole._worker.simulator.machine import Machine
 from kconsole._worker.simulator.observer import Observer
 
-Buffers: TypeAlias = Mapping[str, NDArray[np.uint8]]
-"""The bytes of each buffer of a plan, by its name."""
-
 MAX_STEPS = 1_000_000
+BATCH_INVOCATIONS = 16_384
+"""Enough to hide the cost of a call into NumPy, and few enough for the operands to stay in the cache."""
+BATCH_BYTES = 64 << 20
+"""The most that the variables of a batch take, unless one workgroup needs more."""
+MAX_WORKGROUP_BYTES = 1 << 30
 
 
 def grid_of(step: Step, buffers: Buffers) -> Extent3:
@@ -42,4 +50,55 @@ def simulate(
     each as `x + grid[0] * (y + grid[1] * z)`; by default all run. `max_steps` limits the statements that one
     batch runs. Raises `UnsupportedError` before anything runs, and `StepLimitError`.
     """
-    raise UnsupportedError("the simulator cannot run this shader", step, Site(1, ()))
+    grid = grid_of(step, buffers)
+    chosen = np.arange(math.prod(grid)) if workgroups is None else np.array(workgroups, np.int64)
+    machine = Machine(step, lanes, observers, max_steps)
+    try:
+        with np.errstate(all="ignore"):
+            _run(machine, buffers, observers, grid, chosen)
+    except WgslError as error:
+        raise UnsupportedError(error.message, step, Site(error.line or 1, ())) from None
+    except RecursionError:
+        message = "its calls, blocks and expressions are nested too deep for the simulator"
+        raise UnsupportedError(
+            message, step, Site(parse(step.wgsl).head(step.entry_point).line, ())
+        ) from None
+
+
+def _workgroups_at_once(globals_: Globals, census: Census, size: int) -> int:
+    """In lockstep, a workgroup that waits for an earlier one would wait for ever. Those run one at a time."""
+    own = census.values_bytes + sum(memory.variable.nbytes for memory, _ in globals_.private)
+    nbytes = size * own + globals_.entry_point.workgroup_bytes
+    if nbytes > MAX_WORKGROUP_BYTES:
+        message = f"a workgroup's variables take {nbytes:,} bytes, past the limit of {MAX_WORKGROUP_BYTES:,}"
+        raise WgslError(message, globals_.entry_point.line)
+    return 1 if census.polls else max(1, min(BATCH_INVOCATIONS // size, BATCH_BYTES // max(nbytes, 1)))
+
+
+def _run(
+    machine: Machine, buffers: Buffers, observers: Sequence[Observer], grid: Extent3, workgroups: Indices
+) -> None:
+    step, module = machine.step, parse(machine.step.wgsl)
+    globals_ = Globals(machine, module, buffers)
+    functions = Functions(machine, globals_)
+    main, census = functions.named(step.entry_point), functions.census
+    pairs = zip(main.node.parameters, main.parameters, strict=True)
+    arguments = [entry_argument(machine, globals_, grid, node, parameter.type) for node, parameter in pairs]
+    size = math.prod(globals_.entry_point.workgroup_size)
+    at_once = _workgroups_at_once(globals_, census, size)
+    variables = {name: memory.variable for name, memory in globals_.shared.items()}
+    dispatch = Dispatch(
+        step, module, grid, workgroups, machine.lanes, variables, frozenset(census.statements)
+    )
+    for observer in observers:
+        observer.begin_dispatch(dispatch)
+    for start in range(0, len(workgroups), at_once):
+        machine.begin(batch := Batch(workgroups[start : start + at_once], size))
+        globals_.begin_batch()
+        for observer in observers:
+            observer.begin_batch(batch)
+        main.run([argument() for argument in arguments], machine.everyone)
+        for observer in observers:
+            observer.end_batch()
+    for observer in observers:
+        observer.end_dispatch()

@@ -1,7 +1,8 @@
 """What the simulator tells its observers.
 
 Lines count from 1 in `Step.wgsl`. A mask has one bool for each invocation of the batch, and at least one is
-true. No array of an event changes later, so an observer may keep it, and must not write to it.
+true. No array of an event changes later, so an observer may keep it, and must not write to it. Data means
+nothing where the mask is false.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from kconsole._model.plan import Extent3, Origin, Slot, Step
 from kconsole._wgsl import Module, tree
+from kconsole._wgsl.arrays import Data as Data
 from kconsole._wgsl.types import Array, Matrix, Struct, Type, stride
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -23,14 +25,6 @@ Indices: TypeAlias = NDArray[np.int64]
 Space: TypeAlias = Literal["storage", "uniform", "workgroup", "private", "function"]
 AccessKind: TypeAlias = Literal["read", "write", "update"]
 """An `update` is an atomic read-modify-write."""
-
-Data: TypeAlias = Any
-"""A WGSL value in every invocation of a batch. It means nothing where the mask is false.
-
-It is an array whose last axis is the invocations, or has length 1 where all have the same value. A vector has
-one axis before that, a matrix two (column, row), and an array one more than its element. A struct is a tuple
-of its members' data, and so is an array of structs, with the array's axis first in each member.
-"""
 
 
 def value_at(type_: Type, data: Data, invocation: int) -> Any:
@@ -153,7 +147,7 @@ class OutOfRange(NamedTuple):
     kind: AccessKind
     indexed: Type
     """The array, matrix or vector."""
-    count: int
+    length: int
     """Its elements. For a runtime-sized array they are those of the binding."""
     indices: Indices
     """One for each invocation. A u32 that wrapped below zero is near 2**32."""
