@@ -68,6 +68,7 @@ def run(
             raise InputError(f"{name} must be {' or '.join(map(repr, legal))}, not {value!r}.")
     if not 0 < timeout <= 1e6:
         raise InputError(f"timeout must be above 0 and at most 1e6 seconds, not {timeout!r}.")
+    sizes = lanes_of(sanitize, lanes)
     selection = Selection(
         paths=tuple(map(Path, paths)),
         presets=_several(preset),
@@ -75,6 +76,7 @@ def run(
         pattern=k,
         plugins=tuple(map(Path, _several(plugin))),
         given=from_arguments(shape, dtype, attr, input, sweep),
+        small_probe=bool(sizes),
     )
     options = RunOptions(
         variant=variant,
@@ -82,7 +84,7 @@ def run(
         cache=cache,
         timeout=timeout,
         tuning=tuning_path(tuning),
-        lanes=lanes_of(sanitize, _several(lanes)),
+        lanes=sizes,
         dump=None if dump is None else Path(dump),
     )
     given = {name: str(value) for name, value in (tunables or {}).items()}

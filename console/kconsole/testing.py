@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,7 @@ from kconsole._base.text import suggest
 from kconsole._features.session import Session
 from kconsole._load.plugins.sources import canonical, find_sources
 from kconsole._model.case import Case
-from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._model.options import RunOptions, Selection, Target, lanes_of
 from kconsole._run.engine import Engine
 from kconsole._run.outcome import Outcome
 from kconsole._worker.requests import Describe
@@ -29,6 +30,8 @@ def case_tests(
     preset: str | Iterable[str] = "all",
     adapter: str | None = None,
     profile: Literal["baseline"] | None = None,
+    sanitize: bool = False,
+    lanes: int | Iterable[int] = (),
 ) -> Callable[..., None]:
     """Return a test function that checks each case of a plugin, untimed, under every legal variant.
 
@@ -36,11 +39,15 @@ def case_tests(
 
     `plugin` is the path of a project or a file, or the name of an installed distribution. A plugin without
     cases of its own gets those of the ops that it adds variants to. A bad case is a test that fails.
+    `sanitize` and `lanes` are as in `kconsole.run`.
     """
     presets = (preset,) if isinstance(preset, str) else tuple(preset)
     session, items = None, list[Case | Notice]()
+    options = RunOptions(variant="all", sampling=None)
     try:
+        options = replace(options, lanes=lanes_of(sanitize, lanes))
         selection, faults = _select(plugin, presets)
+        selection = replace(selection, small_probe=bool(options.lanes))
         items += faults
         if not faults:
             session = Session(selection, Target(adapter=adapter, profile=profile), runs=False)
@@ -64,7 +71,7 @@ def case_tests(
         assert session
         request.node.parent.addfinalizer(session.close)
         outcome = Outcome()
-        for event in session.run([case], RunOptions(variant="all", sampling=None)):
+        for event in session.run([case], options):
             outcome.take(event)
         _conclude(outcome)
 
@@ -98,7 +105,13 @@ def _select(plugin: str | PathLike[str], presets: tuple[str, ...]) -> tuple[Sele
 def _conclude(outcome: Outcome) -> None:
     faults = [str(notice) for notice in outcome.notices if notice.kind not in ("warning", "info")]
     faults += (
-        f"{result.variant or result.id}: {result.reason}\nreproduce: {result.reproduce}"
+        "\n".join(
+            [
+                f"{result.variant or result.id}: {result.reason}",
+                *map(str, result.findings),
+                f"reproduce: {result.reproduce}",
+            ]
+        )
         for result in outcome.results
         if result.status in ("fail", "error")
     )
@@ -106,5 +119,6 @@ def _conclude(outcome: Outcome) -> None:
         pytest.fail("\n\n".join(faults), pytrace=False)
     for warning in dict.fromkeys(text for result in outcome.results for text in result.warnings):
         warnings.warn(warning, stacklevel=1)
-    if not any(result.status == "pass" for result in outcome.results):
-        pytest.skip("; ".join(result.reason or "" for result in outcome.results))
+    skips = [result for result in outcome.results if result.status == "skip"]
+    if skips or not outcome.results:  # Also beside a pass: another variant was then not simulated.
+        pytest.skip("; ".join(result.reason or "" for result in skips))

@@ -95,7 +95,9 @@ selection_options = _together(
 planning_options = _together(
     click.option("--set", "sets", multiple=True, metavar="NAME=VALUE", help="Set a tunable. Repeatable."),
     click.option("--variant", metavar="NAME|all", help="Force a variant, or run each legal one."),
-    click.option("--adapter", metavar="TEXT", help="Part of an adapter's name or backend, or `chromium`."),
+    click.option(
+        "--adapter", metavar="TEXT", help="Part of an adapter's name or backend, `chromium` or `simulator`."
+    ),
     click.option(
         "--profile", type=click.Choice(["baseline"]), help="WebGPU's default limits, and no feature."
     ),
@@ -127,6 +129,7 @@ def selection_of(flags: Flags, *, everything: bool = False) -> Selection:
         pattern=flags.get("pattern"),
         plugins=flags.get("plugins", ()),
         given=from_flags(flags),
+        small_probe=bool(flags.get("sanitize") or flags.get("lanes")),
     )
 
 

@@ -66,7 +66,8 @@ class Session:
     def cases(self) -> tuple[Case, ...]:
         """The selected cases. Those of the probe are made for the device, so this may start it."""
         if self.catalog.probe_ops and self._probes is None:
-            probes = select_probes(self.engine, self.catalog.probe_ops, self.selection.pattern)
+            pattern, small = self.selection.pattern, self.selection.small_probe
+            probes = select_probes(self.engine, self.catalog.probe_ops, pattern, small=small)
             if not (probes.cases or probes.notices or self.catalog.cases):
                 nothing = Notice("input", f"-k: no case of the probe matches {self.selection.pattern!r}.")
                 probes = Catalog(notices=(nothing,))

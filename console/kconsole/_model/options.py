@@ -17,9 +17,11 @@ LANES = (4, 8, 16, 32, 64, 128)
 """The subgroup sizes that WebGPU allows."""
 
 
-def lanes_of(sanitize: bool, lanes: Iterable[int]) -> tuple[int, ...]:
+def lanes_of(sanitize: bool, lanes: int | Iterable[int]) -> tuple[int, ...]:
     """The subgroup sizes at which to sanitise. Naming one asks for the sanitizer too."""
-    named = tuple(dict.fromkeys(lanes))
+    named = tuple(
+        dict.fromkeys(lanes if isinstance(lanes, Iterable) and not isinstance(lanes, str) else [lanes])
+    )
     for count in named:
         if count not in LANES:
             raise InputError(f"lanes must be one of {', '.join(map(str, LANES))}, not {show(count)}.")
@@ -40,6 +42,8 @@ class Selection:
     plugins: tuple[Path, ...] = ()
     given: GivenCase | None = None
     """It takes the place of the cases that the plugins bundle."""
+    small_probe: bool = False
+    """Whether to take only a small set of the probe's cases, as a sanitised run does."""
 
     @property
     def kernels(self) -> tuple[Path, ...]:

@@ -184,3 +184,8 @@ def set_against(result: Result, chosen: Result) -> Result:
     """The result of a user's own variant, with its speed beside that of the selector's choice."""
     speedup = chosen.time_us / result.time_us if chosen.time_us and result.time_us else None
     return replace(result, against=chosen.variant, speedup=speedup)
+
+
+def untimed(result: Result) -> Result:
+    """The result without its times, which only a pass has."""
+    return replace(result, timing=None, copy=None, arithmetic=None, passes=(), prepare_us=None)

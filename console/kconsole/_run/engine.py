@@ -19,6 +19,7 @@ from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Status, Timing, blank_result, set_against
+from kconsole._run.sanitizing import Sanitizing
 from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
 from kconsole._worker import requests
@@ -167,10 +168,13 @@ class Engine:
                 tunings = Tunings.load(options.tuning) if options.tuning else None
             except InputError as error:
                 yield replace(error.notice, kind="warning")
+            sanitizing = Sanitizing(self._device, options, stopped)
             for case in cases:
                 if stopped():
                     break
-                yield from self._run_case(case, options, tunings, stopped)
+                yield from self._run_case(case, options, tunings, sanitizing, stopped)
+            else:
+                yield from sanitizing.coverage()
         except (NoAdapter, WorkerLost) as error:
             if not stopped():
                 yield error.notice
@@ -194,7 +198,12 @@ class Engine:
         return self._serial
 
     def _run_case(
-        self, case: Case, options: RunOptions, tunings: Tunings | None, stopped: Callable[[], bool]
+        self,
+        case: Case,
+        options: RunOptions,
+        tunings: Tunings | None,
+        sanitizing: Sanitizing,
+        stopped: Callable[[], bool],
     ) -> Iterator[Event]:
         blank = blank_result(case)
         try:
@@ -225,6 +234,7 @@ class Engine:
                 blank, variant=name, tuned=name in planned.tuned, bytes=moved.bytes, flops=moved.flops
             )
             result = yield from self._measure(case, choices[name], own, options, stopped)
+            result = sanitizing.amend(case, self._serial_of(case), choices[name].plan, result)
             first = first or result
             if not stopped() or result.status != "error":
                 yield Finished(set_against(result, first) if name in planned.beside else result)

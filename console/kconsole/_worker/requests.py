@@ -14,7 +14,7 @@ from kconsole._model.case import Case
 from kconsole._model.events import Planned
 from kconsole._model.manifest import Manifest
 from kconsole._model.options import Cache, RunOptions, Selection, Target
-from kconsole._model.plan import Choice, Plan
+from kconsole._model.plan import Choice, Origin, Plan
 from kconsole._model.results import Result, Timing
 
 if TYPE_CHECKING:
@@ -121,6 +121,20 @@ class Measure(Request[Result]):
 
     def serve(self, service: Service) -> Result:
         return service.measure(self.case, self.serial, self.plan, self.blank, self.options)
+
+
+@dataclass(frozen=True)
+class Sanitize(Request[tuple[Result, Mapping[Origin, bool]]]):
+    """Amends the result of `Measure`, and tells whether each of the author's lines ran."""
+
+    case: Case
+    serial: int
+    plan: Plan
+    result: Result
+    lanes: tuple[int, ...]
+
+    def serve(self, service: Service) -> tuple[Result, Mapping[Origin, bool]]:
+        return service.sanitize(self.case, self.serial, self.plan, self.result, self.lanes)
 
 
 @dataclass(frozen=True)

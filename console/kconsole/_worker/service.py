@@ -20,7 +20,7 @@ from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
 from kconsole._model.events import Planned
 from kconsole._model.options import Cache, RunOptions, Target
-from kconsole._model.plan import Choice, Plan
+from kconsole._model.plan import Choice, Origin, Plan
 from kconsole._model.results import Result, Timing
 from kconsole._plan.planning import choose_one, plan_case
 from kconsole._plan.selector import Selector
@@ -109,7 +109,7 @@ class Service:
     ) -> Choice | None:
         return choose_one(self.selector(adapter), self.op(case.op), case, variant, tunables)
 
-    def _checker_of(self, case: Case, serial: int | None) -> Checker:
+    def checker_of(self, case: Case, serial: int | None) -> Checker:
         if self._checker is None or serial is None or serial != self._checker[0]:
             self._checker = serial, Checker(self.op(case.op), case)
         return self._checker[1]
@@ -117,10 +117,21 @@ class Service:
     def measure(
         self, case: Case, serial: int | None, plan: Plan, blank: Result, options: RunOptions
     ) -> Result:
-        checker, sampling = self._checker_of(case, serial), None if case.is_probe else options.sampling
+        checker, sampling = self.checker_of(case, serial), None if case.is_probe else options.sampling
+        if self.clock.backend.adapter.simulated:
+            from kconsole._worker.sanitizer.stand_in import check_in_simulator
+
+            return check_in_simulator(self.clock, checker, plan, blank)
         return measurement.measure(self.clock, checker, plan, blank, sampling, options.cache, self.report)
+
+    def sanitize(
+        self, case: Case, serial: int | None, plan: Plan, result: Result, lanes: Sequence[int]
+    ) -> tuple[Result, Mapping[Origin, bool]]:
+        from kconsole._worker.sanitizer.verdict import sanitize
+
+        return sanitize(self.clock.backend, self.checker_of(case, serial), plan, result, lanes)
 
     def time_in_turns(
         self, case: Case, serial: int, plans: Sequence[Plan], rounds: int, cache: Cache
     ) -> list[Timing]:
-        return measurement.time_in_turns(self.clock, self._checker_of(case, serial), plans, rounds, cache)
+        return measurement.time_in_turns(self.clock, self.checker_of(case, serial), plans, rounds, cache)

@@ -21,23 +21,30 @@ if TYPE_CHECKING:
 class MakeProbes(Request[list[Case]]):
     op: str
     adapter: Adapter
+    pattern: str | None = None
+    small: bool = False
 
     def serve(self, service: Service) -> list[Case]:
         from kconsole._features.probe.generate import probe_cases
+        from kconsole._features.probe.small_set import small_set
 
-        return probe_cases(service.op(self.op), service.selector(self.adapter))
+        op, selector = service.op(self.op), service.selector(self.adapter)
+        made = probe_cases(op, selector)
+        cases = [case for case in made if case.id == self.pattern]
+        cases = cases or [case for case in made if matches(self.pattern, case.id, case.name)]
+        return small_set(op, selector, cases) if self.small else cases
 
 
-def select_probes(engine: Engine, ops: Iterable[str], pattern: str | None) -> Catalog:
+def select_probes(engine: Engine, ops: Iterable[str], pattern: str | None, *, small: bool = False) -> Catalog:
     """The cases that `-k` picks. An op whose declaration fails becomes a notice, and the others go on."""
     cases: list[Case] = []
     notices, stops, adapter = [], engine.stops, engine.adapter()
     for op in ops:
         try:
-            cases += engine.ask(MakeProbes(op, adapter))
+            cases += engine.ask(MakeProbes(op, adapter, pattern, small))
         except KconsoleError as error:
             if engine.stops != stops:
                 raise
             notices.append(Notice("plugin", f"{op} cannot be probed. {error}"))
     exact = [case for case in cases if case.id == pattern]
-    return Catalog(tuple(exact or (c for c in cases if matches(pattern, c.id, c.name))), tuple(notices))
+    return Catalog(tuple(exact or cases), tuple(notices))

@@ -47,9 +47,10 @@ class _Shrink(Request[None]):
     case: Case
     result: Result
     seconds: float
+    lanes: tuple[int, ...]
 
     def serve(self, service: Service) -> None:
-        search = _Search(service, self.case, self.result, time.monotonic() + self.seconds)
+        search = _Search(service, self.case, self.result, time.monotonic() + self.seconds, self.lanes)
         _descend(search)
         for name in search.best.tunables:
             others = {other: value for other, value in search.best.tunables.items() if other != name}
@@ -62,9 +63,10 @@ class _Shrink(Request[None]):
 def shrink(engine: Engine, case: Case, result: Result, options: RunOptions) -> Shrunk:
     """A small case that the same variant fails; at worst, the same one."""
     found = Shrunk(case, result)
+    request = _Shrink(case, result, SECONDS, options.lanes)
     # If the op or the device fails on the way, the smallest failure so far stands.
     with contextlib.suppress(KconsoleError):
-        for progress in engine.on_device(_Shrink(case, result, SECONDS), SECONDS + options.timeout):
+        for progress in engine.on_device(request, SECONDS + options.timeout):
             found = progress if isinstance(progress, Shrunk) else found
     return found
 
@@ -72,10 +74,12 @@ def shrink(engine: Engine, case: Case, result: Result, options: RunOptions) -> S
 class _Search:
     """Holds the smallest failure so far, and reports each new one."""
 
-    def __init__(self, service: Service, case: Case, result: Result, deadline: float) -> None:
+    def __init__(
+        self, service: Service, case: Case, result: Result, deadline: float, lanes: tuple[int, ...]
+    ) -> None:
         self.op = service.op(case.op)
         self._service, self._deadline = service, deadline
-        self._options = RunOptions(variant=result.variant, sampling=None)
+        self._options = RunOptions(variant=result.variant, sampling=None, lanes=lanes)
         tunables = {
             t.name: value for t in self.op.tunables if (value := result.tunables[t.name]) != t.default
         }
@@ -103,8 +107,10 @@ class _Search:
         planned = service.plan(case, service.clock.backend.adapter, self._options, (), every=False)
         plan = next((c.plan for c in planned.choices if c.variant in planned.chosen), None)
         if plan:
-            blank = replace(self.found.result, id=case.id, name=case.name, preset=case.preset)
+            blank = replace(self.found.result, id=case.id, name=case.name, preset=case.preset, findings=())
             result = service.measure(case, None, plan, blank, self._options)
+            if self._options.lanes and result.status == "pass":
+                result, _ = service.sanitize(case, None, plan, result, self._options.lanes)
             if result.status == "fail":
                 self._keep(draft, Shrunk(case, result))
                 return True

@@ -1,0 +1,57 @@
+"""The sanitizer's part in one run: it amends each result, and tells which lines the probe never ran."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from kconsole._base.errors import KconsoleError, NoAdapter, Notice
+from kconsole._model.case import Case
+from kconsole._model.options import RunOptions
+from kconsole._model.plan import Origin, Plan
+from kconsole._model.results import Result, untimed
+from kconsole._run.supervisor import Supervisor
+from kconsole._worker.requests import Import, Sanitize
+
+
+class Sanitizing:
+    """It does nothing where the options have no `lanes`."""
+
+    def __init__(self, device: Supervisor, options: RunOptions, stopped: Callable[[], bool]) -> None:
+        self._device, self._options, self._stopped = device, options, stopped
+        self._lines: dict[str, dict[Origin, bool]] = defaultdict(dict)
+        self._cases: set[tuple[str, str]] = set()
+
+    def amend(self, case: Case, serial: int, plan: Plan | None, result: Result) -> Result:
+        """A crash of the device is sanitised too, as a stray write can be its cause."""
+        lanes, timeout, stopped = self._options.lanes, self._options.timeout, self._stopped
+        if not lanes or plan is None or result.cause not in (None, "crash"):
+            return result
+        try:
+            self._device.ask(Import(case.op), timeout, stopped=stopped)
+            request = Sanitize(case, serial, plan, result, lanes)
+            result, lines = self._device.ask(request, timeout * len(lanes), whole=True, stopped=stopped)
+        except NoAdapter:
+            raise
+        except KconsoleError as error:
+            reason = "\n".join(filter(None, (result.reason, f"not sanitised: {error}")))
+            if result.status in ("fail", "error"):
+                return replace(result, reason=reason)
+            return replace(untimed(result), status="error", reason=reason, cause=error.cause)
+        if case.is_probe and lines:
+            self._cases.add((case.op, case.id))
+            known = self._lines[case.op]
+            known.update({origin: ran or known.get(origin, False) for origin, ran in lines.items()})
+        return result
+
+    def coverage(self) -> Iterator[Notice]:
+        """One for each op of which several cases ran. A single case is not meant to reach every line."""
+        counts = Counter(op for op, _ in self._cases)
+        for op, lines in ((op, lines) for op, lines in self._lines.items() if counts[op] > 1):
+            missed: dict[str, list[str]] = defaultdict(list)
+            for origin in sorted(origin for origin, ran in lines.items() if not ran):
+                missed[origin.file].append(str(origin.line))
+            summary = f"{op}: {counts[op]} sanitised cases ran {sum(lines.values())} of {len(lines)} lines."
+            places = "".join(f"\n  {file}:{', '.join(numbers)}" for file, numbers in missed.items())
+            yield Notice("info", f"{summary} These never ran:{places}" if missed else summary)
