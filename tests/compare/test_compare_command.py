@@ -1,6 +1,5 @@
 import json
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -9,26 +8,10 @@ from markdown_it import MarkdownIt
 from kconsole._features.compare.runs import read_run, run_of
 from kconsole._model.options import RunOptions, Sampling, Target
 from kconsole._report.result_file import write_results
+from support.pages import HOSTILE, Page
 
 STORED = Path(__file__).parent / "stored" / "format-1.json"
 OLD = {"a": 10.0, "b": 20.0, "c": 40.0}
-HOSTILE = "<script>x</script> | `a` ``b`` *c* [bold]d[/] \\ &amp; {{ 1 }}"
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-    def all(self, name):
-        return [attrs for tag, attrs in self.tags if tag == name]
 
 
 @pytest.mark.parametrize(
@@ -55,13 +38,30 @@ def test_exit_status(write_run, run_compare, new, flags, status):
 def test_prints_each_case_and_the_mean(write_run, run_compare):
     old = write_run("old", OLD | {"gone": 9.0, "broken": 9.0})
     _, out, err = run_compare(old, write_run("new", OLD | {"a": 80.0, "fresh": 9.0, "broken": "error"}))
-    assert re.search(r"bench/a +10.0 us +80.0 us +\+700.0% +\+6\d\d.\d% to \+7\d\d.\d% +slower", out)
+    assert re.search(r"bench/a +10.0 us +80.0 us +1.250x +10.00x +\+700.0% +\+6\S+ to \+7\S+ +slower", out)
     assert re.search(r"bench/b .* same", out)
     assert re.search(r"bench/gone .* missing", out)
     assert re.search(r"bench/fresh .* added", out)
     assert re.search(r"bench/broken .* newly failing +because of broken", out)
     assert "Geometric mean of the change in time: +100.0%" in out
     assert err == ""
+
+
+def test_a_row_shows_the_figures_that_its_change_comes_from(write_run, run_compare, tmp_path):
+    old = write_run("old", {"a": (69.7, 50.0), "b": (10.0, None)})
+    new = write_run("new", {"a": (362.0, 173.5), "b": (69.4, None)})
+    _, out, _ = run_compare(old, new, "--markdown", tmp_path / "r.md", "--html", tmp_path / "r.html")
+    page = " ".join(Page((tmp_path / "r.html").read_text()).texts)
+    for report in (out, (tmp_path / "r.md").read_text().replace("|", " "), page):
+        words = " ".join(report.split())
+        assert "old new old/copy new/copy change" in words
+        assert "69.7 us 362 us 1.394x 2.086x +49.7%" in words
+        assert re.search(r"10.0 us 69.4 us - - \+100.0% .* `?over the typical copy's \+247.0%", words)
+
+
+def test_without_copies_the_change_is_that_of_the_times(write_run, run_compare):
+    _, out, _ = run_compare(write_run("old", {"a": (10.0, None)}), write_run("new", {"a": (30.0, None)}))
+    assert re.search(r"10.0 us +30.0 us +\+200.0%", out)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,8 @@ class Change:
     ratio: float
     low: float
     high: float
+    in_copies: tuple[float, float] | None = None
+    """The old and the new time, each as a multiple of its copy's. Without them the typical copy serves."""
 
 
 @dataclass(frozen=True)
@@ -57,22 +59,23 @@ def estimate(
     machine = median(known) if known else 0.0
     own = [machine if copy is None else copy for copy in copies]
     scatter = _scatter(known)
-    changes, errors = [], []
+    changes, errors, levels = [], [], []
     for (old, new), copy in zip(pairs, copies, strict=True):
         before, after = (_Level.of(entry, over_copy=copy is not None) for entry in (old, new))
         changes.append(after.value - before.value - (machine if copy is None else 0))
+        levels.append(None if copy is None else (math.exp(before.value), math.exp(after.value)))
         contention = max(scatter, abs(machine), abs(copy or 0)) if software else 0
         errors.append(math.hypot(before.error, after.error, contention * _uncancelled_share(old, new)))
     drift = max(LEAST_SOFTWARE_DRIFT if software else LEAST_DRIFT, _drift(changes, errors))
     z = NormalDist().inv_cdf(1 - (1 - CONFIDENCE) / 2 / max(comparisons, 1))
 
     intervals = []
-    for change, error, copy in zip(changes, errors, own, strict=True):
+    for change, error, copy, in_copies in zip(changes, errors, own, levels, strict=True):
         margin = z * math.hypot(drift, error)
         # A copy that moved unlike the others may have been disturbed alone, so its excess is in doubt.
         doubt = math.copysign(max(abs(copy - machine) - z * scatter, 0), copy - machine)
         low, high = change - margin + min(doubt, 0), change + margin + max(doubt, 0)
-        intervals.append(Change(math.exp(change), math.exp(low), math.exp(high)))
+        intervals.append(Change(math.exp(change), math.exp(low), math.exp(high), in_copies))
     return Estimate(tuple(intervals), math.exp(machine) if known else None, drift)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from kconsole._report.compare.tables import ComparisonReport, ReportColumn, ReportTable
+from kconsole._report.compare.tables import ComparisonReport
+from kconsole._report.tables import ReportColumn, ReportTable
 
 COMMENT_CHARACTERS = 60_000
 """GitHub refuses a comment past 65,536 characters, so the last tables are cut short to fit."""

@@ -1,27 +1,20 @@
-"""A report as one HTML page, which loads nothing and runs no script."""
+"""A comparison as one HTML page."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-import jinja2
-
 from kconsole._features.compare.comparison import Comparison
 from kconsole._report.compare import plots
 from kconsole._report.compare.tables import describe, runs_of
+from kconsole._report.html.rendering import render
 
 
 def page(comparisons: Sequence[Comparison]) -> str:
     runs = runs_of(comparisons)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("kconsole._report.compare", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     changes = map(plots.old_against_new, comparisons, list(runs)[1:])
-    return environment.get_template("page.html.jinja").render(
+    return render(
+        "compare/page.html.jinja",
         report=describe(comparisons),
         names=list(runs),
         changes=[plot for plot in changes if plot],

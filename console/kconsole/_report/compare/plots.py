@@ -4,28 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kconsole._base.text import duration
 from kconsole._features.compare.comparison import Comparison
 from kconsole._features.compare.runs import RecordedRun
-from kconsole._report.compare.tables import by_case, percent, plain
-
-
-@dataclass(frozen=True)
-class PlotAxis:
-    title: str
-    low: float
-    high: float
-    pixels: int
-    ticks: Mapping[float, str]
-    log: bool = False
-
-    def at(self, value: float) -> float:
-        scale: Callable[[float], float] = math.log if self.log else float
-        share = (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
-        return round(share * self.pixels, 1)
+from kconsole._report.compare.tables import by_case, percent
+from kconsole._report.html.axes import PlotAxis, linear, logarithmic
+from kconsole._report.tables import plain
 
 
 @dataclass(frozen=True)
@@ -60,7 +47,7 @@ def share_of_ceiling(runs: Mapping[str, RecordedRun]) -> Bars | None:
         if any(entry and entry.of_ceiling for entry in entries)
     }
     shares = [share for row in rows.values() for share in row if share]
-    return Bars(_linear("share of ceiling", [1.0, *shares], 420), rows) if rows else None
+    return Bars(linear("share of ceiling", [1.0, *shares], 420), rows) if rows else None
 
 
 def speed_against_size(runs: Mapping[str, RecordedRun]) -> list[Scatter]:
@@ -74,8 +61,8 @@ def speed_against_size(runs: Mapping[str, RecordedRun]) -> list[Scatter]:
     return [
         Scatter(
             op,
-            _logarithmic("bytes a run", [point.x for point in points], 260, _size, base=4),
-            _linear("GB/s", [point.y for point in points], 160),
+            logarithmic("bytes a run", [point.x for point in points], 260, _size, base=4),
+            linear("GB/s", [point.y for point in points], 160),
             points,
         )
         for op, points in sorted(by_op.items())
@@ -96,7 +83,7 @@ def old_against_new(comparison: Comparison, name: str) -> Scatter | None:
     if not points:
         return None
     times = [value for point in points for value in (point.x, point.y)]
-    x, y = (_logarithmic(f"{side} time", times, 380, duration, base=10) for side in ("old", name))
+    x, y = (logarithmic(f"{side} time", times, 380, duration, base=10) for side in ("old", name))
     points.sort(key=lambda point: point.style in ("slower", "faster"))
     return Scatter(f"old against {name}", x, y, points, diagonal=True)
 
@@ -104,22 +91,3 @@ def old_against_new(comparison: Comparison, name: str) -> Scatter | None:
 def _size(nbytes: float) -> str:
     power = min(max(int(math.log2(nbytes)) // 10, 0), 3)
     return f"{nbytes / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
-
-
-def _linear(title: str, values: Sequence[float], pixels: int) -> PlotAxis:
-    """From zero, in at most six round steps."""
-    top = max(values)
-    unit = 10.0 ** math.floor(math.log10(top / 6))
-    step = next(unit * factor for factor in (1, 2, 2.5, 5, 10, 20) if unit * factor * 6 >= top)
-    count = math.ceil(top / step)
-    return PlotAxis(title, 0, step * count, pixels, {step * i: f"{step * i:g}" for i in range(count + 1)})
-
-
-def _logarithmic(
-    title: str, values: Sequence[float], pixels: int, label: Callable[[float], str], base: float
-) -> PlotAxis:
-    """Between whole powers of `base`, with at most five labels."""
-    low = math.floor(math.log(min(values), base))
-    high = max(math.ceil(math.log(max(values), base)), low + 1)
-    powers = range(low, high + 1, math.ceil((high - low) / 4))
-    return PlotAxis(title, base**low, base**high, pixels, {base**p: label(base**p) for p in powers}, log=True)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
-from kconsole._base.text import duration, printable
+from kconsole._base.text import duration
 from kconsole._features.compare.comparison import ChangeVerdict, ComparedCase, Comparison
 from kconsole._features.compare.runs import RecordedResult, RecordedRun
+from kconsole._report.tables import ReportColumn, ReportTable, plain
 
 STYLES: Mapping[str, str] = dict.fromkeys(get_args(ChangeVerdict), "dim") | {
     "newly failing": "bold red",
@@ -27,21 +28,6 @@ REASON_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class ReportColumn:
-    header: str
-    kind: Literal["name", "figure", "verdict", "text"]
-
-
-@dataclass(frozen=True)
-class ReportTable:
-    title: str
-    columns: tuple[ReportColumn, ...]
-    rows: tuple[tuple[str, ...], ...]
-    routine: bool = False
-    """Nothing in it calls for action, so a reader may be spared it."""
-
-
-@dataclass(frozen=True)
 class ComparisonReport:
     runs: tuple[str, ...]
     tables: tuple[ReportTable, ...]
@@ -51,11 +37,6 @@ class ComparisonReport:
 
 def percent(ratio: float) -> str:
     return f"{ratio - 1:+z.1%}"
-
-
-def plain(text: str) -> str:
-    """One printable line, whatever a file held."""
-    return printable(" ".join(text.split()))
 
 
 def runs_of(comparisons: Sequence[Comparison]) -> dict[str, RecordedRun]:
@@ -95,20 +76,21 @@ def _conditions(run: RecordedRun) -> str:
 
 def _tables(comparison: Comparison, prefix: str) -> list[ReportTable]:
     rows = sorted(comparison.rows, key=lambda r: (ORDER[r.verdict], -r.change.ratio if r.change else 0))
+    in_copies = ("old/copy", "new/copy") if comparison.machine is not None else ()
     timed = (
         ReportColumn("case", "name"),
-        *(ReportColumn(header, "figure") for header in ("old", "new", "change", "interval")),
+        *(ReportColumn(header, "figure") for header in ("old", "new", *in_copies, "change", "interval")),
         ReportColumn("verdict", "verdict"),
         ReportColumn("note", "text"),
     )
     untimed = (timed[0], timed[1], timed[2], timed[-2], timed[-1])
 
     def speeds(title: str, *verdicts: ChangeVerdict, routine: bool = False) -> ReportTable:
-        cells = tuple(_cells(row) for row in rows if row.verdict in verdicts)
+        cells = tuple(_cells(row, comparison.machine) for row in rows if row.verdict in verdicts)
         return ReportTable(prefix + title, timed, cells, routine)
 
     def statuses(title: str, *verdicts: ChangeVerdict, routine: bool = False) -> ReportTable:
-        cells = tuple(_cells(row) for row in rows if row.verdict in verdicts)
+        cells = tuple(_cells(row, comparison.machine) for row in rows if row.verdict in verdicts)
         return ReportTable(prefix + title, untimed, cells, routine)
 
     return [
@@ -120,10 +102,18 @@ def _tables(comparison: Comparison, prefix: str) -> list[ReportTable]:
     ]
 
 
-def _cells(row: ComparedCase) -> tuple[str, ...]:
-    change = row.change
-    figures = (percent(change.ratio), f"{percent(change.low)} to {percent(change.high)}") if change else ()
-    return plain(row.title), _time(row.old), _time(row.new), *figures, row.verdict, plain(_note(row))
+def _cells(row: ComparedCase, machine: float | None) -> tuple[str, ...]:
+    """The change follows from the two figures before it, or else from the times and the note."""
+    figures, notes = [], [plain(_note(row))]
+    if change := row.change:
+        if change.in_copies:
+            figures += [f"{multiple:#.4g}".removesuffix(".") + "x" for multiple in change.in_copies]
+        elif machine is not None:
+            figures += ["-", "-"]
+            notes.append(f"over the typical copy's {percent(machine)}")
+        figures += [percent(change.ratio), f"{percent(change.low)} to {percent(change.high)}"]
+    note = "; ".join(filter(None, notes))
+    return plain(row.title), _time(row.old), _time(row.new), *figures, row.verdict, note
 
 
 def _time(entry: RecordedResult | None) -> str:
@@ -176,7 +166,10 @@ def _summary(comparison: Comparison) -> Iterator[str]:
     if comparison.mean is not None:
         line = f"Geometric mean of the change in time: {percent(comparison.mean)}."
         if comparison.machine is not None:
-            line += f" The copy's time changed by {percent(comparison.machine)}, which is cancelled."
+            line += (
+                f" The copy's time changed by {percent(comparison.machine)}, which is cancelled:"
+                " a change is from old/copy to new/copy."
+            )
         yield line
     if counts["too noisy"]:
         yield (

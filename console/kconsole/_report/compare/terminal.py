@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
-from kconsole._report.compare.tables import STYLES, ComparisonReport, ReportTable
+from kconsole._report.compare.tables import STYLES, ComparisonReport
+from kconsole._report.tables import ReportTable
 
 
 def lines(report: ComparisonReport) -> Iterator[Text]:

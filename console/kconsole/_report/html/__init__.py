@@ -1,0 +1,1 @@
+"""What the pages share: their style, their tables and the axes of their plots."""
