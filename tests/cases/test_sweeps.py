@@ -16,7 +16,7 @@ from kconsole._load.cases.sweeps import SweepQuota, expand
 from kconsole._model.options import Selection
 from support.case_files import raw_case, registry_of, values, write_cases
 
-DOCS = Path(__file__).parents[2] / "docs/cases.md"
+DOCS = Path(__file__).parents[2] / "docs/sweeps.md"
 
 
 def swept(sweep, name="n$N", shape=("$N",), **keys):
@@ -191,7 +191,7 @@ def test_values_that_only_toml_has(tmp_path, value, message):
 
 
 def test_the_examples_in_the_docs(tmp_path, registry):
-    section = DOCS.read_text().partition("## Sweeps")[2].partition("\n## ")[0]
+    section = DOCS.read_text().partition("## In a case file")[2].partition("\n## ")[0]
     found = {}
     for language, text in re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL):
         path = tmp_path / f"bench.{language}"

@@ -69,7 +69,7 @@ def _report(launch: LaunchOptions, store: Store) -> int:
 
     faults = [notice for notice in store.notices if notice.kind in _FAULTS]
     outcome = Outcome(store.adapter, store.results(), faults)
-    for path, form in ((launch.json_path, ".json"), (launch.junit_path, ".xml")):
+    for path, form in ((launch.json_path, ".json"), (launch.junit_path, ".xml"), (launch.html_path, ".html")):
         try:
             if path and (outcome.results or faults):
                 write_report(store, path, form)

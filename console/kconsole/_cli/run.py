@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from kconsole._model.options import LANES, RunOptions
 if TYPE_CHECKING:
     from kconsole._app.work.context import LaunchOptions
     from kconsole._features.session import Session
+    from kconsole._model.case import Case
     from kconsole._run.outcome import Outcome
 
 _FOLDER = click.Path(file_okay=False, writable=True, path_type=Path)
@@ -41,6 +42,7 @@ _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
 @shared.measuring_options
 @click.option("--json", "json_path", type=shared.OutputFile(), help="Write the results as JSON.")
 @click.option("--junit", "junit_path", type=shared.OutputFile(), help="Write the results as JUnit XML.")
+@click.option("--html", "html_path", type=shared.OutputFile(), help="Write a page, with each sweep's curves.")
 @click.option(
     "--dump",
     type=_FOLDER,
@@ -80,6 +82,7 @@ def launch_of(flags: shared.Flags) -> LaunchOptions:
         watch=flags["watch"],
         json_path=flags["json_path"],
         junit_path=flags["junit_path"],
+        html_path=flags["html_path"],
     )
 
 
@@ -92,7 +95,7 @@ def _headless(flags: shared.Flags) -> int:
             session = stack.enter_context(shared.open_session(flags))
             cases = session.cases()
         except KeyboardInterrupt:  # The files of an earlier run must not pass for this one's.
-            _write_files(flags, RunOptions(cache=flags["cache"]), Outcome(interrupted=True))
+            _write_files(flags, RunOptions(cache=flags["cache"]), Outcome(interrupted=True), ())
             raise
         if flags["watch"]:
             from kconsole._report.watch import run_watching
@@ -114,13 +117,14 @@ def _headless(flags: shared.Flags) -> int:
 
 
 def write_reports(flags: shared.Flags, session: Session, options: RunOptions, outcome: Outcome) -> None:
-    _write_files(flags, options, outcome)
+    _write_files(flags, options, outcome, session.catalog.cases)
 
 
-def _write_files(flags: shared.Flags, options: RunOptions, outcome: Outcome) -> None:
+def _write_files(flags: shared.Flags, options: RunOptions, outcome: Outcome, cases: Sequence[Case]) -> None:
     """Each file that was asked for. Raises `InputError` once all have been tried."""
     from kconsole._report.junit import write_junit
     from kconsole._report.result_file import write_results
+    from kconsole._report.sweep.page import write_page
 
     adapter, results, notices = outcome.adapter, outcome.results, outcome.notices
     target = shared.target_of(flags)
@@ -129,6 +133,7 @@ def _write_files(flags: shared.Flags, options: RunOptions, outcome: Outcome) -> 
             p, adapter, target, options, results, notices, outcome.interrupted
         ),
         "junit_path": lambda p: write_junit(p, adapter, results, notices),
+        "html_path": lambda p: write_page(p, outcome, cases),
     }
     faults = []
     for flag, write in writers.items():

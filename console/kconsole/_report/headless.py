@@ -11,12 +11,14 @@ from rich.text import Text
 
 from kconsole._base.errors import Notice
 from kconsole._base.text import printable
+from kconsole._features.sweep.charts import charts
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted
 from kconsole._model.results import Result
 from kconsole._report.figures import ceiling_name, pass_times, rate, relative_speed, signature, timed
 from kconsole._report.printing import console, notice_text
 from kconsole._report.streams import output_lost
+from kconsole._report.sweep import words
 from kconsole._run.outcome import Outcome
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
@@ -34,6 +36,7 @@ class Report:
         self._started = time.monotonic()
         self._signatures = {case.id: signature(case) for case in cases}
         self._widths = self._fit(cases)
+        self._cases = cases
         self._progress = Progress(
             BarColumn(),
             MofNCompleteColumn(),
@@ -135,6 +138,10 @@ class Report:
 
     def _conclude(self) -> None:
         outcome = self.outcome
+        for chart in charts(self._cases, outcome.results):
+            if any(len(curve.points) > 1 for curve in chart.curves):
+                self._out.print(Text.assemble("\n", ("SWEEP ", "cyan"), words.heading(chart)))
+                self._detail("\n".join(words.summary(chart)))
         for result in (r for r in outcome.results if r.status in ("fail", "error")):
             title = printable(result.id + (f" ({result.variant})" if result.variant else ""))
             self._out.print(

@@ -16,7 +16,9 @@ from kconsole._features.compare.runs import read_run, run_of
 from kconsole._load.project import FILE_NAME, load_project, save_overrides
 from kconsole._report.junit import write_junit
 from kconsole._report.result_file import write_results
+from kconsole._report.sweep.page import write_page
 from kconsole._run.commands import command_line
+from kconsole._run.outcome import Outcome
 
 
 def write_report(store: Store, path: Path, form: str) -> int:
@@ -24,6 +26,9 @@ def write_report(store: Store, path: Path, form: str) -> int:
     results, notices = store.results(), list(store.notices)
     if form == ".xml":
         write_junit(path, store.adapter, results, notices)
+    elif form == ".html":
+        cases = [row.case for row in store.rows.values()]
+        write_page(path, Outcome(store.adapter, results, notices, store.queue.stopped), cases)
     else:
         write_results(path, store.adapter, store.target, store.options, results, notices, store.queue.stopped)
     return len(results)

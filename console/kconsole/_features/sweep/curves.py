@@ -112,8 +112,8 @@ def _fastest(column: dict[str, Point]) -> str:
 
 
 def _clearly_faster(fast: Point, slow: Point, factor: float) -> bool:
-    """Whether the ratio passes the factor, and the spread of the samples too."""
-    return math.log(fast.speed / slow.speed) > max(math.log(factor), math.hypot(fast.noise, slow.noise))
+    """Whether the ratio passes the factor by more than the spread of the samples."""
+    return math.log(fast.speed / slow.speed) > math.log(factor) + math.hypot(fast.noise, slow.noise)
 
 
 def _is_steep(cliff: Cliff) -> bool:

@@ -1,0 +1,57 @@
+"""One run as an HTML page: its failures, the chart of each sweep, and every result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kconsole._base.files import write_atomic
+from kconsole._base.text import printable
+from kconsole._features.sweep.charts import charts
+from kconsole._model.case import Case
+from kconsole._model.results import Result
+from kconsole._report.figures import ceiling_name, pass_times, rate, timed
+from kconsole._report.sweep.plot import sweep_plot, variant_styles
+from kconsole._report.tables import ReportColumn, ReportTable, plain
+from kconsole._run.outcome import Outcome
+
+_COLUMNS = (
+    ReportColumn("status", "verdict"),
+    ReportColumn("case", "name"),
+    ReportColumn("variant", "name"),
+    *(ReportColumn(header, "figure") for header in ("time", "rate", "of ceiling")),
+    ReportColumn("note", "text"),
+)
+
+
+def write_page(path: Path, outcome: Outcome, cases: Sequence[Case]) -> None:
+    """`cases` tell which results make up a sweep."""
+    from kconsole._report.html.rendering import render  # Jinja is slow to import.
+
+    drawn = [chart for chart in charts(cases, outcome.results) if chart.top]
+    styles, adapter = variant_styles(drawn), outcome.adapter
+    page = render(
+        "sweep/page.html.jinja",
+        summary=outcome.summary(),
+        adapter=plain(f"{adapter.label}, {adapter.driver}".rstrip(", ")) if adapter else "",
+        notices=[printable(str(notice)) for notice in outcome.notices],
+        plots=[sweep_plot(chart, styles) for chart in drawn],
+        failures=[_failure(result) for result in outcome.results if result.status in ("fail", "error")],
+        results=ReportTable("Results", _COLUMNS, tuple(map(_cells, outcome.results))),
+    )
+    write_atomic(path, page)
+
+
+def _failure(result: Result) -> tuple[str, str]:
+    """Its title, and all that is known of it."""
+    lines = [result.reason, *map(str, result.findings), result.reproduce and f"reproduce: {result.reproduce}"]
+    title = result.id + (f" ({result.variant})" if result.variant else "")
+    return plain(title), printable("\n".join(filter(None, lines)))
+
+
+def _cells(result: Result) -> tuple[str, ...]:
+    variant = (result.variant or "") + " (tuned)" * result.tuned
+    share = f"{result.of_ceiling:.0%} {ceiling_name(result)}" if result.of_ceiling else ""
+    notes = (result.reason or "").partition("\n")[0], pass_times(result), *result.warnings
+    cells = result.id, variant, timed(result), rate(result), share, "; ".join(filter(None, notes))
+    return result.status, *map(plain, cells)
