@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from kconsole._api.op import Op
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
-from kconsole._model.plan import Choice
+from kconsole._model.plan import EMPTY, Choice
 from kconsole._plan.planning import plan_case
 from kconsole._plan.selector import Selector
 
@@ -45,8 +45,8 @@ def _elements(case: Case) -> int:
 
 
 def _choices(op: Op, selector: Selector, case: Case) -> Iterator[Choice]:
-    planned = plan_case(selector, op, case, RunOptions(), None)
-    return (choice for choice in planned.choices if choice.variant in planned.chosen)
+    planned = plan_case(selector, op, case, RunOptions(variant="all"))
+    return (choice for choice in planned.choices if choice.variant != EMPTY and choice.verdict != "wrong")
 
 
 def _traits(case: Case, choice: Choice) -> Iterator[Hashable]:

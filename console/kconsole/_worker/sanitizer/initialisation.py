@@ -52,9 +52,7 @@ class Initialisation(Detector):
     def begin_batch(self, batch: Batch) -> None:
         super().begin_batch(batch)
         for variable in self.dispatch.variables.values():
-            if variable.space == "workgroup" and not getattr(
-                self.dispatch.step, "zero_workgroup_memory", True
-            ):
+            if variable.space == "workgroup" and not self.dispatch.step.zero_workgroup_memory:
                 self._written[variable] = np.zeros(len(batch.workgroups) * variable.nbytes // _UNIT, np.bool_)
 
     def access(self, access: Access) -> None:
@@ -80,9 +78,7 @@ class Initialisation(Detector):
         def describe() -> str:
             who = places.invocation(self.dispatch, int(self.batch.ids[invocation]))
             what = places.element(self._plan, access.variable, offset)
-            why = (
-                "" if access.variable.slot else " The pass declares that it needs no zeroed workgroup memory."
-            )
+            why = "" if access.variable.slot else " The pass has `zero_workgroup_memory` off."
             return f"{who} {access.kind}s {what}, which nothing has written.{why}"
 
         self.log.find("uninitialised", self.dispatch, access.site, access.variable.name, describe)
