@@ -18,6 +18,7 @@ COMMANDS = {
     "ops": ("ops", "List the ops."),
     "adapters": ("adapters", "List the adapters."),
     "show": ("show", "Show a case's variants, plan and WGSL."),
+    "trace": ("trace", "Show how an element was computed, or what each line costs."),
     "new": ("new", "Write a plugin project."),
     "tune": ("tune", "Find the fastest variant and tunables."),
     "compare": ("compare", "Compare result files, and gate on speed."),

@@ -12,7 +12,7 @@ from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.types import BOOL, I32, U32, Scalar, Type, Vector, round_up
 from kconsole._wgsl.values import scalar_of
 from kconsole._worker.simulator.code import Code, concrete
-from kconsole._worker.simulator.events import Indices, Mask
+from kconsole._worker.simulator.events import Batch, Indices, Mask
 from kconsole._worker.simulator.machine import Machine
 from kconsole._worker.simulator.masks import narrow
 from kconsole._worker.simulator.overflow import watch
@@ -53,18 +53,18 @@ SUBGROUP_FUNCTIONS = {
 """The arguments that each takes."""
 
 
-def _by_subgroup(machine: Machine, data: Data, mask: Mask, absent: Any) -> Any:
+def by_subgroup(batch: Batch, lanes: int, data: Data, mask: Mask, absent: Any) -> Any:
     """The data with the axes (workgroup, subgroup, lane) for its last, and `absent` in inactive lanes."""
-    size, shape = machine.batch.size, (*data.shape[:-1], len(machine.batch.workgroups))
+    size, shape = batch.size, (*data.shape[:-1], len(batch.workgroups))
     data = np.where(mask, data, absent).reshape(*shape, size)
-    if size % machine.lanes:
-        data, given = np.full((*shape, round_up(size, machine.lanes)), absent), data
+    if size % lanes:
+        data, given = np.full((*shape, round_up(size, lanes)), absent), data
         data[..., :size] = given
-    return data.reshape(*shape, -1, machine.lanes)
+    return data.reshape(*shape, -1, lanes)
 
 
 def _by_invocation(machine: Machine, data: Any) -> Data:
-    """The reverse of `_by_subgroup`. A lone lane stands for all."""
+    """The reverse of `by_subgroup`. A lone lane stands for all."""
     lanes = data if data.shape[-1] > 1 else data.repeat(machine.lanes, axis=-1)
     return lanes.reshape(*data.shape[:-2], -1)[..., : machine.batch.size].reshape(*data.shape[:-3], -1)
 
@@ -80,7 +80,7 @@ def _identity(function: np.ufunc, dtype: Any) -> Any:
 def _combine(machine: Machine, name: str, data: Data, mask: Mask) -> Data:
     function = _REDUCTIONS.get(name) or _SCANS[name]
     identity = _identity(function, data.dtype)
-    lanes = _by_subgroup(machine, data, mask, identity)
+    lanes = by_subgroup(machine.batch, machine.lanes, data, mask, identity)
     if name in _REDUCTIONS:
         while (half := lanes.shape[-1] // 2) > 0:
             lanes = function(lanes[..., :half], lanes[..., half:])
@@ -92,14 +92,18 @@ def _combine(machine: Machine, name: str, data: Data, mask: Mask) -> Data:
 
 
 def _ballot(machine: Machine, votes: Data, mask: Mask) -> Data:
-    bits = np.packbits(_by_subgroup(machine, votes, mask, False), axis=-1, bitorder="little")
+    bits = np.packbits(
+        by_subgroup(machine.batch, machine.lanes, votes, mask, False), axis=-1, bitorder="little"
+    )
     words = np.zeros((*bits.shape[:-1], 16), np.uint8)
     words[..., : bits.shape[-1]] = bits
     return _by_invocation(machine, np.moveaxis(words.view(np.uint32), -1, 0)[..., None])
 
 
 def _first_lane(machine: Machine, mask: Mask) -> Data:
-    return _by_invocation(machine, _by_subgroup(machine, mask, mask, False).argmax(axis=-1, keepdims=True))
+    return _by_invocation(
+        machine, by_subgroup(machine.batch, machine.lanes, mask, mask, False).argmax(axis=-1, keepdims=True)
+    )
 
 
 def _shuffle(machine: Machine, data: Data, lane: Indices, source: Indices, mask: Mask) -> tuple[Data, Any]:
