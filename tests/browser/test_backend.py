@@ -8,6 +8,7 @@ import pytest
 from kconsole._cli.main import invoke
 from kconsole._model.options import RunOptions
 from kconsole._worker.device.page_server import PageServer
+from support import atomics, flawed
 from support.doubling import CHECK, case, line_of, samples, survivors
 from support.engines import EngineWithOps
 
@@ -78,3 +79,13 @@ def test_the_server_gives_only_this_runs_page_and_data_on_loopback(path, status)
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.server_port)) as client:
             client.request("GET", path.format(server.prefix))
             assert client.getresponse().status == status
+
+
+def test_the_first_contents_of_outputs_vary(chromium):
+    def least(variant):
+        x, y = flawed.values(7, -3), {"shape": [1]}
+        return flawed.run(chromium, "Least", variant, [2], dtype="int32", x=x, y=y)
+
+    with chromium.borrowed_for(atomics.PLUGIN):
+        assert least("sound").status == "pass"
+        assert least("unset_output").patterns == ("depends on what the output held",)

@@ -1,15 +1,15 @@
-"""The runs that a variant must get right before it passes a case."""
+"""The verdict on a program, from its runs on each of the datasets of a case."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 from kconsole._api.op import Op
 from kconsole._model.case import Case
 from kconsole._model.plan import Plan
 from kconsole._model.results import Check
-from kconsole._worker.check import poison
 from kconsole._worker.check.comparison import OutputComparison
 from kconsole._worker.check.dataset import (
     Dataset,
@@ -19,13 +19,11 @@ from kconsole._worker.check.dataset import (
     is_drawn,
     with_stated_tolerances,
 )
-from kconsole._worker.check.findings import READ_PADDING, READ_SCRATCH, UNSTEADY, Finding
+from kconsole._worker.check.findings import UNSTEADY, Finding
 from kconsole._worker.check.harness import Harness, Inspection
+from kconsole._worker.check.runs import check_runs
 from kconsole._worker.check.weakness import weakness
 from kconsole._worker.device.interface import Program
-
-EXTREMES_BYTES = 16 << 20
-"""Plans with no more memory than this get one more run, with huge values in place of the NaN poison."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +46,22 @@ class Checker:
         self.case = case
         self._passed: dict[Expected, OutputComparison] = {}
 
-    def check(self, program: Program, plan: Plan) -> Verdict:
-        """Run a program and check it. A pass leaves it prepared, on the case's own inputs, for timing."""
-        drawn = (
-            _check(Harness(program, plan, self._drawn, self._passed)) if self._drawn else Inspection((), ())
-        )
-        own = _check(Harness(program, plan, self._own, self._passed))
+    def check(
+        self, program: Program, plan: Plan, witness: Callable[[Harness], None] = lambda _: None
+    ) -> Verdict:
+        """Run a program and check it. A pass leaves it prepared, on the case's own inputs, for timing.
+
+        The last run that `witness` sees is the one that the verdict speaks of.
+        """
+        drawn = Inspection((), ())
+
+        def see(harness: Harness, inspection: Inspection) -> None:
+            if inspection.found or not drawn.found:
+                witness(harness)
+
+        if self._drawn:
+            drawn = check_runs(Harness(program, plan, self._drawn, self._passed), see)
+        own = check_runs(Harness(program, plan, self._own, self._passed), see)
         inspection = Inspection(own.checks + drawn.checks, own.found or drawn.found)
         preface = (
             "" if own.found else "Right on the case's inputs, which prove little, but not on the op's own. "
@@ -64,8 +72,8 @@ class Checker:
         """Check one set of buffers after the timed batches of a program that has passed."""
         inspection = Harness(program, plan, self._own, self._passed).inspect(copy)
         if inspection.found:
-            inspection = _with(
-                inspection, Finding("a single run was right, and the timed batches were not.", UNSTEADY)
+            inspection = inspection.adding(
+                Finding("a single run was right, and the timed batches were not.", UNSTEADY)
             )
         return self._verdict(inspection)
 
@@ -116,66 +124,3 @@ class Checker:
             patterns=tuple(dict.fromkeys(finding.pattern for finding in inspection.found if finding.pattern)),
             warnings=tuple(warnings),
         )
-
-
-def _check(harness: Harness) -> Inspection:
-    harness.reset()
-    first = harness.run()
-    if first.found:
-        return _diagnose(harness, first)
-    if harness.buffers("scratch"):
-        # Right answers left in the outputs would hide a kernel that stale scratch stops from working.
-        harness.poison_outputs()
-    second = harness.run(prepare=False)
-    if second.found:
-        return _with(
-            second, Finding("the first run was right, and a second on the same buffers was not.", UNSTEADY)
-        )
-    if sum(buffer.nbytes for buffer in harness.plan.buffers) <= EXTREMES_BYTES:
-        return _with_extremes(harness) or first
-    return first
-
-
-def _diagnose(harness: Harness, failure: Inspection) -> Inspection:
-    """Add whether the same start leads to the same wrong result."""
-    before = harness.fingerprint()
-    harness.reset()
-    harness.launch()
-    if harness.fingerprint() == before:
-        return failure
-    return _with(failure, Finding("a second run from the same start gave other values.", UNSTEADY))
-
-
-def _with_extremes(harness: Harness) -> Inspection | None:
-    """The failure, if any, when scratch and the padding of the inputs start as huge values."""
-    scratch = harness.buffers("scratch")
-    inputs = {buffer.name for buffer in harness.plan.buffers if buffer.role in ("input", "table")}
-    if any(slot.writable and slot.buffer in inputs for step in harness.plan.steps for slot in step.slots):
-        padding: tuple[int, ...] = (poison.PADDING,)  # It is a guard as well, and must stay.
-    else:
-        padding = poison.EXTREMES
-    harness.upload(padding)
-    for buffer in scratch:
-        poison.repeat(harness.program, buffer, 0, buffer.tensor.nbytes // 4 * 4, poison.EXTREMES)
-    inspection = harness.run()
-    if not inspection.found:
-        return None
-    harness.reset()
-    if harness.run().found:
-        return _with(inspection, Finding("two runs were right, and later ones were not.", UNSTEADY))
-    harness.upload(padding)
-    if harness.run().found:
-        return _with(
-            inspection, Finding("the result changes with what lies behind the inputs.", READ_PADDING)
-        )
-    for buffer in scratch:
-        poison.repeat(harness.program, buffer, 0, buffer.tensor.nbytes // 4 * 4, poison.EXTREMES)
-    if harness.run().found:
-        return _with(
-            inspection, Finding("the result changes with what scratch holds at the start.", READ_SCRATCH)
-        )
-    return _with(inspection, Finding("one run in six was wrong.", UNSTEADY))
-
-
-def _with(inspection: Inspection, finding: Finding) -> Inspection:
-    return replace(inspection, found=(*inspection.found, finding))

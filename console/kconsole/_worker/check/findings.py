@@ -23,6 +23,7 @@ PAST_THE_END = "written past the end"
 INPUT_CHANGED = "an input was changed"
 OUTSIDE = "written outside the result"
 UNSTEADY = "differs from run to run"
+READ_OUTPUT = "depends on what the output held"
 READ_SCRATCH = "read unwritten scratch"
 READ_PADDING = "read past the end of an input"
 

@@ -5,18 +5,23 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kconsole._api.tensor import stored_dtype
+from kconsole._api.tensor import Array, stored_dtype
 from kconsole._model.plan import Buffer, Plan
 from kconsole._model.results import Check
 from kconsole._worker.check import findings, layout, poison
 from kconsole._worker.check.comparison import OutputComparison, compare, repeats
 from kconsole._worker.check.dataset import Dataset, Expected
 from kconsole._worker.check.findings import Finding
+from kconsole._worker.check.poison import Filling
 from kconsole._worker.check.regions import regions
 from kconsole._worker.device.interface import Program
+
+Memory: TypeAlias = Literal["output", "scratch", "padding"]
+"""What a kernel must not read before it has written it. Padding lies behind the inputs."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class Inspection:
 
     checks: tuple[Check, ...]
     found: tuple[Finding, ...]
+
+    def adding(self, *found: Finding) -> Inspection:
+        return Inspection(self.checks, self.found + found)
 
 
 @dataclass(frozen=True)
@@ -40,22 +48,38 @@ class Harness:
 
     def reset(self) -> None:
         """Upload the inputs and tables, and poison everything else."""
-        self.upload((poison.PADDING,))
+        for buffer, elements in self._constants():
+            poison.write_elements(self.program, buffer.tensor, elements, poison.PADDING)
+            poison.pad(self.program, buffer, elements, poison.word_for(poison.PADDING, buffer.tensor))
         self.poison_outputs()
         for buffer in self.buffers("scratch"):
             poison.fill(self.program, buffer.tensor, poison.SCRATCH)
-
-    def upload(self, padding: tuple[int, ...]) -> None:
-        for buffer in self.buffers("input"):
-            poison.upload(self.program, buffer, self.dataset.inputs[buffer.name], padding)
-        for buffer in self.buffers("table"):
-            elements = np.frombuffer(buffer.tensor.data or b"", stored_dtype(buffer.tensor))
-            poison.upload(self.program, buffer, elements, padding)
 
     def poison_outputs(self) -> None:
         for expected in self.dataset.outputs.values():
             if expected.before is None:
                 poison.poison_output(self.program, expected.tensor, expected.want, expected.ambiguous)
+
+    def fill(self, memory: Memory, filling: Filling) -> None:
+        """Put other contents in place of a poison. The guards that `inspect` reads keep theirs."""
+        if memory != "padding":
+            for buffer in self.buffers(memory):
+                poison.fill_elements(self.program, buffer, filling)
+            return
+        writable = self._writable()
+        for buffer, elements in self._constants():
+            if buffer.name not in writable:
+                poison.pad(self.program, buffer, elements, poison.word_of(filling, buffer.tensor))
+
+    def _constants(self) -> Iterator[tuple[Buffer, Array]]:
+        """The inputs and tables, with their elements."""
+        for buffer in self.buffers("input"):
+            yield buffer, self.dataset.inputs[buffer.name]
+        for buffer in self.buffers("table"):
+            yield buffer, np.frombuffer(buffer.tensor.data or b"", stored_dtype(buffer.tensor))
+
+    def _writable(self) -> set[str]:
+        return {slot.buffer for step in self.plan.steps for slot in step.slots if slot.writable}
 
     def restore(self) -> None:
         """Upload again the elements of the inputs that a run overwrites. Their guards stay as they are."""
@@ -85,7 +109,7 @@ class Harness:
             if comparison.wrong is not None:
                 found += findings.wrong_elements(comparison, comparison.wrong, expected.rule)
                 found += regions(comparison.wrong, expected.tensor, self.plan)
-        writable = {slot.buffer for step in self.plan.steps for slot in step.slots if slot.writable}
+        writable = self._writable()
         for buffer in self.plan.buffers:
             if buffer.name in writable:
                 found += self._stray_writes(buffer, copy)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Literal, TypeAlias
+
 import numpy as np
 
-from kconsole._api.tensor import Array, Tensor
+from kconsole._api.tensor import Array, Tensor, stored_dtype
 from kconsole._model.plan import Buffer
 from kconsole._worker.check import layout
 from kconsole._worker.device.interface import Program
@@ -17,8 +19,17 @@ WORDS = {"input": PADDING, "table": PADDING, "output": OUTPUT, "scratch": SCRATC
 
 FINITE = 0x5EAD5EAD
 """Replaces OUTPUT under each element for which OUTPUT would be a right answer."""
-EXTREMES = (0x7BFF7BFF, 0xFBFFFBFF)
-"""Huge values of both signs, for the reads that ignore a NaN, as `max` and comparisons do."""
+
+Filling: TypeAlias = Literal["zeros", "lowest", "highest"]
+"""What later runs start from, for the reads that a poison passes through unseen, as `max` ignores a NaN."""
+
+
+def word_of(filling: Filling, tensor: Tensor) -> int:
+    """The word that fills a tensor so. An int64 gets the high word of its extreme twice."""
+    dtype = np.dtype(stored_dtype(tensor))
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    value = {"zeros": 0, "lowest": limits.min, "highest": limits.max}[filling]
+    return int(np.full(4, value, dtype).view("<u4")[-1])
 
 
 def word_for(word: int, tensor: Tensor) -> int:
@@ -61,20 +72,24 @@ def write_elements(program: Program, tensor: Tensor, array: Array, spare: int) -
         )
 
 
-def upload(program: Program, buffer: Buffer, array: Array, padding: tuple[int, ...] = (PADDING,)) -> None:
-    """Write an input, and repeat the words of `padding` behind it."""
+def fill_elements(program: Program, buffer: Buffer, filling: Filling) -> None:
+    """Fill an output or scratch, and poison its guard."""
+    program.fill(buffer.name, word_of(filling, buffer.tensor))
+    _fill_guard(program, buffer, word_for(WORDS[buffer.role], buffer.tensor))
+
+
+def pad(program: Program, buffer: Buffer, array: Array, word: int) -> None:
+    """Put `word` behind the elements of an input, from the spare bytes of its last word on."""
     tensor = buffer.tensor
-    write_elements(program, tensor, array, padding[0])
-    words = tuple(word_for(word, tensor) for word in padding)
-    repeat(program, buffer, layout.whole_words(tensor.nbytes), buffer.nbytes, words)
+    if tensor.nbytes % 4:
+        start = tensor.nbytes // 4 * 4 // tensor.itemsize
+        layout.write(program, tensor, start, layout.stored(array, tensor, start, tensor.size), word)
+    _fill_guard(program, buffer, word)
 
 
-def repeat(program: Program, buffer: Buffer, start: int, stop: int, words: tuple[int, ...]) -> None:
-    """Fill a range of bytes with `words`, over and over."""
-    if stop > start:
-        count = (stop - start) // 4
-        data = np.tile(np.array(words, np.uint32), count // len(words) + 1)[:count]
-        program.write(buffer.name, start, data.view(np.uint8).data)
+def _fill_guard(program: Program, buffer: Buffer, word: int) -> None:
+    start = layout.whole_words(buffer.tensor.nbytes)
+    program.write(buffer.name, start, np.full((buffer.nbytes - start) // 4, word, "<u4").tobytes())
 
 
 def strays(program: Program, buffer: Buffer, copy: int) -> Array:

@@ -2,6 +2,7 @@
 "use strict";
 
 const POISON = { input: 0x7fe97fe9, table: 0x7fe97fe9, output: 0x7fda7fda, scratch: 0x7fcb7fcb };
+const FILLINGS = ["zeros", "the lowest value", "the highest value"];
 const FLOAT_FORMATS = { float32: { digits: 23, least: -126 }, float16: { digits: 10, least: -14 } };
 
 function halfToFloat(bits) {
@@ -44,9 +45,14 @@ function outputOf(buffer) {
   return buffer.role === "output" ? buffer.name : buffer.output;
 }
 
-// Poisons every buffer, uploads the inputs and tables, and runs the preparation.
-async function load(program, dataset, file) {
+// Poisons every buffer, uploads the inputs and tables, and runs the preparation. A filling goes into outputs and scratch.
+async function load(program, dataset, file, filling = null) {
   for (const buffer of program.plan.buffers) {
+    if (filling && ["output", "scratch"].includes(buffer.role)) {
+      program.fill(buffer.name, fillingWord(filling, buffer));
+      program.write(buffer.name, dataBytes(buffer), new Uint32Array((buffer.bytes - dataBytes(buffer)) / 4).fill(POISON[buffer.role]));
+      continue;
+    }
     program.fill(buffer.name, POISON[buffer.role]);
     if (buffer.role === "input") program.write(buffer.name, 0, await file(dataset.inputs[buffer.name]));
     if (buffer.role === "table") program.write(buffer.name, 0, await file(buffer.file));
@@ -64,11 +70,27 @@ async function load(program, dataset, file) {
   await program.run(true);
 }
 
-// Runs the program on one set of inputs, and returns what is wrong, a line for each buffer.
-async function check(program, dataset, file) {
-  await load(program, dataset, file);
-  await program.run();
+// The word that fills a buffer with zeros, or with an end of its dtype's range.
+function fillingWord(filling, { dtype, elementBytes }) {
+  const signed = elementBytes === 1 ? [0x80808080, 0x7f7f7f7f] : [0x80000000, 0x7fffffff];
+  const floats = { float32: [0xff7fffff, 0x7f7fffff], float16: [0xfbfffbff, 0x7bff7bff] };
+  const ends = floats[dtype] ?? (dtype.startsWith("int") ? signed : [0, 0xffffffff]);
+  return [0, ...ends][FILLINGS.indexOf(filling)];
+}
 
+// Runs the program on one set of inputs, from poison and then from each filling. Returns what is wrong, as lines.
+async function check(program, dataset, file) {
+  for (const filling of [null, ...FILLINGS]) {
+    await load(program, dataset, file, filling);
+    await program.run();
+    const faults = await inspect(program, dataset, file);
+    if (faults.length) return filling ? [...faults, `Earlier runs were right. In this one the outputs and scratch started as ${filling}.`] : faults;
+  }
+  return [];
+}
+
+// What is wrong after a run, a line for each buffer.
+async function inspect(program, dataset, file) {
   const faults = [];
   for (const buffer of program.plan.buffers.filter((b) => b.role === "scratch" || outputOf(b))) {
     const data = await program.read(buffer.name, 0, buffer.bytes), name = outputOf(buffer);
