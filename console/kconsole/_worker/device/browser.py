@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
-import shutil
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
 from kconsole._model.plan import Diagnostic, Plan
+from kconsole._worker.device.browser_path import SETTING, find_browser
 from kconsole._worker.device.interface import BatchTime, CompileError, DeviceError
 from kconsole._worker.device.page_server import PageServer
 from kconsole._worker.device.profile import BASELINE_LIMITS, granted
@@ -19,8 +18,6 @@ from kconsole._worker.web.plan_json import describe_plan
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Playwright
 
-SETTING = "KCONSOLE_CHROMIUM"
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _FLAGS = (
     "--enable-unsafe-webgpu",
     "--disable-background-networking",
@@ -31,28 +28,18 @@ _FLAGS = (
 _SMALL_BYTES = 1 << 20
 
 
-def _find_browser() -> str:
-    named = os.environ.get(SETTING)
-    if found := next(filter(None, map(shutil.which, [named] if named else _PROGRAMS)), None):
-        return found
-    raise NoAdapter(
-        f"{SETTING} names {named!r}, which is not a program."
-        if named
-        else "no Chromium or Chrome is on PATH.",
-        f"Install one (Debian: sudo apt-get install chromium), or set {SETTING} to its path.",
-    )
-
-
 def launch(playwright: Playwright) -> Browser:
     """A headless Chromium with WebGPU. Raises `NoAdapter`."""
     from playwright.sync_api import Error
 
-    path = _find_browser()
+    path = find_browser()
     try:
         return playwright.chromium.launch(executable_path=path, args=_FLAGS)
     except Error as error:
         why = error.message.partition("\n")[0]
-        raise NoAdapter(f"{path} did not start: {why}", f"Set {SETTING} to a Chromium or Chrome.") from error
+        raise NoAdapter(
+            f"{path} did not start: {why}", f"Set {SETTING} to a Chromium, Chrome or Edge."
+        ) from error
 
 
 class BrowserBackend:
