@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from kconsole._cli.main import invoke
 from kconsole._worker.device.browser import launch
+from support import atomics
 from support.case_files import values
 from support.case_files import write_cases as write_case_file
 from support.doubling import PLUGIN, raw, write_cases
@@ -73,6 +74,28 @@ def test_the_page_passes_from_a_file_and_fails_an_edited_shader_when_served(tmp_
             shader.write_text(wgsl.replace(old, new))
             verdict, text = visit(url)
             assert (verdict, words in text) == (expected, True), text
+
+
+@pytest.mark.parametrize(
+    ("resolves", "clock"),
+    [("!this.dispatched", "timestamps"), ("!window.resolved", "the wall clock")],
+    ids=["only in a later command buffer", "only once"],
+)
+def test_the_page_takes_no_stale_timestamps(tmp_path, visit, resolves, clock):
+    page = export(tmp_path, raw("a")) / "index.html"
+    driver = f"""<script>{{
+      const encoder = GPUCommandEncoder.prototype, {{ beginComputePass, resolveQuerySet }} = encoder;
+      encoder.beginComputePass = function (pass) {{
+        this.dispatched = true;
+        return beginComputePass.call(this, pass);
+      }};
+      encoder.resolveQuerySet = function (...range) {{
+        if ({resolves}) resolveQuerySet.apply(this, range);
+        window.resolved = true;
+      }};
+    }}</script>"""
+    page.write_text(page.read_text("utf-8").replace("<h1>", f"{driver}<h1>"), "utf-8")
+    assert f"by {clock}" in visit(page.as_uri())[1]
 
 
 def test_a_plan_that_asks_much_comes_with_one_for_the_baseline(tmp_path, visit):
@@ -139,3 +162,19 @@ def test_the_page_runs_each_kind_of_port_and_pass(tmp_path, visit, op, inputs, v
     assert invoke(["export", "one", str(tmp_path / "out"), str(path), *plugins, "--variant", variant]) == 0
     verdict, text = visit((tmp_path / "out" / "index.html").as_uri())
     assert verdict == expected, text
+
+
+@pytest.mark.parametrize(
+    ("variant", "x", "words"),
+    [
+        ("sound", (7, -3), "PASS"),
+        ("unset_output", (7, 3), "started as zeros"),
+        ("unset_scratch", (7, -3), "started as the lowest value"),
+    ],
+)
+def test_the_page_varies_the_first_contents(tmp_path, visit, variant, x, words):
+    case = {"name": "one", "inputs": {"x": {"dtype": "int32", "shape": [2], **values(*x)}}}
+    path = write_case_file(tmp_path / "test.json", case, op="Least")
+    flags = [f"--plugin={atomics.PLUGIN}", "--variant", variant]
+    assert invoke(["export", "one", str(tmp_path / "out"), str(path), *flags]) == 0
+    assert words in visit((tmp_path / "out" / "index.html").as_uri())[1]

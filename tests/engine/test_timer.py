@@ -61,6 +61,35 @@ def test_one_bad_timestamp_costs_only_its_sample(backend, loaded, monkeypatch):
     assert min(timing.samples_us) > 0
 
 
+def test_timestamps_are_resolved_after_their_commands_complete(backend, loaded, monkeypatch):
+    """Metal gives old values to a command buffer that resolves its own timestamps."""
+    create = backend.device.create_command_encoder
+
+    def like_metal():
+        encoder = create()
+        begin = encoder.begin_compute_pass
+
+        def begin_and_resolve_nothing(**options):
+            encoder.resolve_query_set = lambda *_: None
+            return begin(**options)
+
+        encoder.begin_compute_pass = begin_and_resolve_nothing
+        return encoder
+
+    monkeypatch.setattr(backend.device, "create_command_encoder", like_metal)
+    spans = [loaded[0].time(runs).stamped_us for runs in (1, 2, 3)]
+    assert all(spans)
+    assert len(set(spans)) == 3
+
+
+def test_stale_timestamps_give_way_to_the_wall_clock(backend, loaded, monkeypatch):
+    program, plan = loaded
+    assert len(program.time_steps(2)) == 2
+    monkeypatch.setattr(type(backend.device.create_command_encoder()), "resolve_query_set", lambda *_: None)
+    assert (program.time(1).device_us, program.time_steps(2)) == (None, [])
+    assert Timer(Clock(backend), program, plan, "hot").measure(samples(3)).clock == "wall"
+
+
 def test_a_lowered_clock_is_loaded_until_it_is_back(backend, monkeypatch):
     monkeypatch.setattr(backend, "adapter", replace(backend.adapter, type="DiscreteGPU"))
     clock, spins = Clock(backend), []

@@ -33,7 +33,7 @@ class BatchTime:
 
     wall_us: float
     device_us: float | None
-    """By the device's timestamps, where it has them. Some drivers give nonsense."""
+    """By the device's timestamps, where it has fresh ones. Some drivers give nonsense."""
 
     @property
     def stamped_us(self) -> float | None:
@@ -76,7 +76,7 @@ class Program(Protocol):
     def time_steps(self, runs: int, prepare: bool = False) -> list[float]:
         """As `time`, but with timestamps around each dispatch, of which there are at most `MAX_STAMPED`.
 
-        Returns the microseconds of each in turn, or nothing where the device has no timestamps.
+        Returns the microseconds of each in turn, or nothing where the device has no fresh timestamps.
         """
 
     def release(self) -> None:

@@ -82,6 +82,7 @@ class NativeBackend:
         )
         self.staging = device.create_buffer(size=CHUNK_BYTES, usage=_USAGE.COPY_DST | _USAGE.MAP_READ)
         self.tick_ns = float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
+        self._last_tick = 1  # A timestamp of 0 was never written.
         # Runs on different buffers could overlap and flatter a short kernel. Every dispatch also holds this
         # buffer, which no shader sees, so wgpu puts a barrier between each and the next.
         self.barrier = device.create_buffer(size=16, usage=_STORAGE)
@@ -135,6 +136,23 @@ class NativeBackend:
 
     def wait(self, encoder: Any) -> None:
         self.finish(encoder, self.stamps, 0, 16)
+
+    def spans_us(self, count: int) -> list[float]:
+        """What so many pairs of timestamps span, or nothing where they are stale or missing.
+
+        The commands that wrote them must have completed: Metal resolves old values in their command buffer.
+        """
+        if not self.queries:
+            return []
+        encoder = self.device.create_command_encoder()
+        encoder.resolve_query_set(self.queries, 0, 2 * count, self.stamps, 0)
+        ticks = self.finish(encoder, self.stamps, 0, 16 * count).cast("Q").tolist()
+        before, self._last_tick = self._last_tick, max(ticks) or self._last_tick
+        if min(ticks) < before or max(ticks) == before:
+            return []
+        return [
+            (last - first) * self.tick_ns / 1e3 for first, last in zip(ticks[::2], ticks[1::2], strict=True)
+        ]
 
 
 class NativeProgram:
@@ -269,13 +287,10 @@ class NativeProgram:
         spans = [[dispatch] for dispatch in dispatches] if each else [dispatches]
         for stamp, span in enumerate(spans):
             self._encode(encoder, span, stamp)
-        if backend.queries:
-            encoder.resolve_query_set(backend.queries, 0, 2 * len(spans), backend.stamps, 0)
         start = time.perf_counter()
-        ticks = backend.finish(encoder, backend.stamps, 0, 16 * len(spans))
+        backend.wait(encoder)
         wall_us = (time.perf_counter() - start) * 1e6 * runs / (runs + lead)
-        pairs = struct.iter_unpack("<QQ", ticks) if backend.queries else ()
-        return [(last - first) * backend.tick_ns / 1e3 for first, last in pairs], wall_us
+        return backend.spans_us(len(spans)), wall_us
 
     def time(self, runs: int, prepare: bool = False) -> BatchTime:
         stamped, wall_us = self._timed(runs, prepare, each=False)

@@ -41,21 +41,24 @@ async function measure(program, software, inPlace) {
   const most = inPlace.length ? copies : MOST_RUNS;
   await program.replicate(copies);
   await program.keep(inPlace);
-  let stamped = true;
   const took = async (runs) => {
     if (inPlace.length) await program.restore();
     const { wall, stamped: [device] } = await program.time(runs);
-    stamped = device > 0 && device <= wall * 1.5 + 1000;
-    return stamped ? device : wall;
+    return { wall, device: device > 0 && device <= wall * 1.5 + 1000 ? device : null };
   };
   let runs = 1;
-  while (runs < most && (await took(runs)) < BATCH_US) runs = Math.min(runs * 4, most);
+  for (; runs < most; runs = Math.min(runs * 4, most)) {
+    const { wall, device } = await took(runs);
+    if ((device ?? wall) >= BATCH_US) break;
+  }
   for (const start = performance.now(); !software && performance.now() - start < 1000; ) await took(runs); // Raises the clock.
-  const samples = [];
-  while (samples.length < SAMPLES) samples.push((await took(runs)) / runs);
+  const batches = [];
+  while (batches.length < SAMPLES) batches.push(await took(runs));
+  const usable = batches.filter(({ device }) => device), stamped = 2 * usable.length > SAMPLES;
+  const samples = stamped ? usable.map(({ device }) => device / runs) : batches.map(({ wall }) => wall / runs);
   const time = median(samples);
   const noise = (1.4826 * median(samples.map((sample) => Math.abs(sample - time)))) / time;
-  fact("Method", `Median of ${SAMPLES} batches of ${runs} on ${copies} sets of buffers, by ${stamped ? "timestamps" : "the wall clock"}`);
+  fact("Method", `Median of ${samples.length} batches of ${runs} on ${copies} sets of buffers, by ${stamped ? "timestamps" : "the wall clock"}`);
   return { time, noise };
 }
 

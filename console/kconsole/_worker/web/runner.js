@@ -36,6 +36,7 @@ class Runner {
     this.pipelines = new Map();
     this.queries = device.features.has("timestamp-query") ? device.createQuerySet({ type: "timestamp", count: 2 * MAX_STAMPED }) : null;
     this.stamps = device.createBuffer({ size: 16 * MAX_STAMPED, usage: GPUBufferUsage.QUERY_RESOLVE | GPUBufferUsage.COPY_SRC });
+    this.lastTick = 1n; // A timestamp of 0 was never written.
     this.staging = device.createBuffer({ size: CHUNK_BYTES, usage: GPUBufferUsage.COPY_DST | GPUBufferUsage.MAP_READ });
     // Every dispatch also holds this buffer, which no shader sees, so that runs cannot overlap.
     this.barrier = this.storage(16);
@@ -95,6 +96,19 @@ class Runner {
     const data = this.staging.getMappedRange(0, size).slice(0);
     this.staging.unmap();
     return data;
+  }
+
+  // The microseconds that so many pairs of timestamps span, or nothing where they are stale or missing.
+  // The commands that wrote them must have completed: Metal resolves old values in their command buffer.
+  async spans(count) {
+    if (!this.queries) return [];
+    const encoder = this.device.createCommandEncoder();
+    encoder.resolveQuerySet(this.queries, 0, 2 * count, this.stamps, 0);
+    const ticks = new BigUint64Array(await this.finish(encoder, this.stamps, 0, 16 * count));
+    const sorted = ticks.slice().sort(), before = this.lastTick;
+    this.lastTick = sorted.at(-1) || before;
+    if (sorted[0] < before || sorted.at(-1) === before) return [];
+    return Array.from({ length: count }, (_, n) => Number(ticks[2 * n + 1] - ticks[2 * n]) / 1e3);
   }
 }
 
@@ -188,7 +202,7 @@ class Program {
 
   // Microseconds for `runs` runs: by the wall clock, and by the device's, if it has one, for all or for `each` dispatch.
   async time(runs, prepare = false, each = false) {
-    const { queries: querySet, stamps } = this.runner;
+    const { queries: querySet } = this.runner;
     const encoder = this.device.createCommandEncoder();
     const dispatches = this.dispatches(this.turn, runs, prepare);
     const spans = each ? dispatches.map((dispatch) => [dispatch]) : [dispatches];
@@ -196,11 +210,10 @@ class Program {
     spans.forEach((span, n) => {
       this.encode(encoder, span, querySet ? { querySet, beginningOfPassWriteIndex: 2 * n, endOfPassWriteIndex: 2 * n + 1 } : undefined);
     });
-    if (querySet) encoder.resolveQuerySet(querySet, 0, 2 * spans.length, stamps, 0);
     const start = performance.now();
-    const ticks = new BigUint64Array(await this.runner.finish(encoder, stamps, 0, 16 * spans.length));
+    await this.runner.finish(encoder);
     const wall = (performance.now() - start) * 1e3;
-    return { wall, stamped: querySet ? spans.map((_, n) => Number(ticks[2 * n + 1] - ticks[2 * n]) / 1e3) : [] };
+    return { wall, stamped: await this.runner.spans(spans.length) };
   }
 
   release() {
