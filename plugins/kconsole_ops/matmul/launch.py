@@ -147,6 +147,7 @@ def _pass(product: Product, kernel: Kernel, chunk: int, views: Mapping[str, View
         uniforms |= {f"{name}_m": strides[M], f"{name}_n": strides[N], f"{name}_k": strides[K]}
         uniforms |= {f"{name}_step{axis}": view.strides[axis] for axis in range(len(batch))}
         uniforms[f"{name}_base"] = box.bases[name]
+        uniforms[f"{name}_last"] = max(len(box.windows[name]) - 1, 0)
     floats = views["y"].tensor.dtype in kc.FLOATS
     for name, factor in (("alpha", product.alpha), ("beta", product.beta)):
         uniforms[name] = float(factor) if floats else int(np.float32(factor)) % 2**32
