@@ -49,7 +49,7 @@ BUGS = [
     Bug("a scan misses its barriers", "CumSum", "row_per_workgroup_plain", "scan/tile",
         BARRIER, "", least=1000),
     Bug("a scan assumes 64 lanes", "CumSum", "row_per_workgroup", "scan/rows",
-        r"min\(subgroup_size,", "min(64u,", least=1000),
+        r"min\(lanes,", "min(64u,", least=1000),
     Bug("a strided scan ignores `exclusive`", "CumSum", "strided", "scan/strided",
         r"\bexclusive %\}", "false %}", least=100),
     # Normalisation
