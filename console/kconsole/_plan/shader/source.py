@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
 from kconsole._api.passes import Binding, Pass
 from kconsole._model.adapter import Adapter, Dialect
 from kconsole._model.plan import Origin
+from kconsole._plan.shader.aliases import without_aliased_constructors
 from kconsole._plan.shader.templates import TemplateError, read_plain, render
 from kconsole._wgsl import Directive, Module, WgslError, parse
 
@@ -94,7 +95,10 @@ def template_shader(step: Pass, params: Params, adapter: Adapter) -> Shader:
         (f"enable {name};", None) for name in wanted if _EXTENSIONS[name] in module.features
     ]
     directives, rest = _without_directives(parsed, module.directives, drop=_EXTENSIONS)
-    return _shader([*enables, *directives, *rest], module.features, module, parsed)
+    shader = _shader([*enables, *directives, *rest], module.features, module, parsed)
+    if adapter.backend == "D3D12":
+        return replace(shader, wgsl=without_aliased_constructors(shader.wgsl))
+    return shader
 
 
 def plain_shader(step: Pass, adapter: Adapter) -> Shader:
