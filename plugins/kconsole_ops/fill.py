@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.stash import stash_dtype
 from kconsole._kit.views import vector_width
 from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
@@ -83,8 +84,7 @@ class Stash:
     stash_type: int = 1
 
     def __post_init__(self) -> None:
-        if self.stash_type != 1:
-            raise kc.Invalid("attrs.stash_type", f"can only be 1 (float32), not {self.stash_type}")
+        stash_dtype(self.stash_type)
 
 
 def _length(start: float, limit: float, delta: float) -> int:

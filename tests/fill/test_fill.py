@@ -99,7 +99,7 @@ def test_each_window_of_a_range_goes_on_from_the_last(registry, dtype, scalars):
         ((0, 4, 0), {}, "inputs.delta: cannot be 0"),
         ((0, "Infinity", 1), {}, "inputs.limit: must be finite"),
         ((0, 5, 1), {}, r"outputs.output.shape: is \[4\]"),
-        ((0, 4, 1), {"attrs": {"stash_type": 10}}, "attrs.stash_type"),
+        ((0, 4, 1), {"attrs": {"stash_type": 16}}, "attrs.stash_type"),
     ],
 )
 def test_a_range_that_is_not_defined_is_refused(registry, scalars, keys, message):

@@ -37,7 +37,10 @@ def test_an_unknown_name_is_named(tmp_path, name, hint):
     ("text", "files"),
     [
         ('{% import "kconsole:_kit/reduce" as reduce %}', {"reduce"}),
-        ('{% include "kconsole:_kit/rows/" ~ kernel %}', {"rows/common", "rows/held", "rows/streamed"}),
+        (
+            '{% include "kconsole:_kit/rows/" ~ kernel %}',
+            {"rows/common", "rows/held", "rows/sequential", "rows/streamed"},
+        ),
         ("// reduce the rows", set()),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import kconsole as kc
 from kconsole._base.errors import InputError
 from kconsole._load.cases.calls import call_of
 from support.rows import DTYPES, EXTENTS, TUNABLES, case_of, narrowed, passing_variants, tensor, winner
@@ -76,10 +77,32 @@ def test_the_default_tolerance_refuses_a_mean_rounded_to_float32(engine):
     op = engine.registry.op(LAYER)
     call = call_of(norm(engine, LAYER, (1, 3)), op)
     inputs = {"x": np.array([[10000.0, 10000.0, 10001.0]]), "scale": np.ones(3)}
-    want = op.reference(inputs, call.attrs)
+    want = op.reference(inputs, call.attrs, call)
     rounded = (inputs["x"] - want["mean"].astype(np.float32)) * want["invStdDev"]
     allowed = op.tolerance(call, inputs)["y"]
     assert (abs(rounded - want["y"]) > 10 * (allowed.absolute + allowed.relative * abs(want["y"]))).all()
+
+
+def test_the_float16_reference_rounds_each_step_and_its_tolerance_admits_rounding_once(engine):
+    op = engine.registry.op(LAYER)
+    call = call_of(norm(engine, LAYER, (4, 256), b=[256], dtypes=("float16",) * 2), op)
+    x, scale, b = (np.random.default_rng(n).normal(size=(n, 256)).astype(np.float16) for n in (4, 1, 4))
+    inputs = {"x": x.astype(float), "scale": scale.astype(float), "b": b.astype(float)}
+    normal = (inputs["x"] - inputs["x"].mean(1, keepdims=True)) / np.sqrt(inputs["x"].var(1) + 1e-5)[:, None]
+    want = op.reference(inputs, call.attrs, call)["y"]
+    assert (want.astype(np.float16) == normal.astype(np.float16) * scale + b).all()
+    allowed = op.tolerance(call, inputs)["y"].absolute
+    assert (abs(normal * scale + b - want) <= allowed).all()
+    assert (abs(normal * (1 + 2**-8) * scale + b - want) > allowed).mean() > 0.9
+
+
+@settings(max_examples=10)
+@given(data=st.data(), op=st.sampled_from(list(STATISTICS)), dtype=DTYPES)
+def test_any_shape_with_a_float16_stash(engine, data, op, dtype):
+    shape = data.draw(st.lists(EXTENTS, min_size=1, max_size=3))
+    scale, axis = data.draw(broadcasting_to(shape)), data.draw(st.integers(-len(shape), len(shape) - 1))
+    case = norm(engine, op, shape, scale=scale, axis=axis, dtypes=(dtype, dtype), attrs={"stash_type": 10})
+    assert (passing_variants(engine, case) == {"sequential"}) == (op != LAYER)
 
 
 def test_one_workgroup_sums_a_long_row_of_equal_terms_without_drift(engine):
@@ -92,9 +115,10 @@ def test_one_workgroup_sums_a_long_row_of_equal_terms_without_drift(engine):
 def test_the_references_follow_the_definitions(registry):
     row, scale = [3.0, -1.0, 4.0, 1.5], [2.0, -1.0]
     inputs = {"x": np.reshape(row, (1, 2, 2)), "scale": np.reshape(scale, (2, 1)), "b": np.array(0.5)}
-    rms, layer = (
-        op.reference(inputs, op.attrs(axis=1, epsilon=0.25)) for op in map(registry.op, (SIMPLIFIED, LAYER))
-    )
+    attrs = registry.op(LAYER).attrs(axis=1, epsilon=0.25)
+    call = kc.Call({"x": kc.Tensor("x", "float32", (1, 2, 2))}, {}, attrs)
+    rms = registry.op(SIMPLIFIED).reference(inputs, attrs)
+    layer = registry.op(LAYER).reference(inputs, attrs, call)
     root = math.sqrt(statistics.fmean(v * v for v in row) + 0.25)
     mean, deviation = statistics.fmean(row), math.sqrt(statistics.pvariance(row) + 0.25)
     assert rms["y"].ravel() == pytest.approx([v / root * scale[i // 2] for i, v in enumerate(row)])
@@ -126,7 +150,7 @@ def test_the_tunables_decide_the_split(engine, shape, tunables, variant, workgro
     ("keys", "message"),
     [
         ({"attrs": {"axis": 2}}, r"attrs.axis: must be from -2 to 1"),
-        ({"attrs": {"stash_type": 10}}, "attrs.stash_type: can only be 1"),
+        ({"attrs": {"stash_type": 16}}, "attrs.stash_type: must be 1 .* or 10"),
         ({"attrs": {"keep_dims": 0}}, "attrs.keep_dims: can only be 1"),
         ({"scale": [3]}, r"inputs.scale.shape: \[3\] does not broadcast to \[2, 4\]"),
         ({"scale": [1, 2, 4]}, "inputs.scale.shape"),

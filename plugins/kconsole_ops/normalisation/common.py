@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import kconsole as kc
 from kconsole._kit.axes import checked_axis
 from kconsole._kit.broadcasting import require_broadcast_to
 from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.stash import stash_dtype
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:
@@ -26,8 +28,11 @@ class Attrs:
     stash_type: int = 1
 
     def __post_init__(self) -> None:
-        if self.stash_type != 1:
-            raise kc.Invalid("attrs.stash_type", f"can only be 1 (float32), not {self.stash_type}")
+        stash_dtype(self.stash_type)
+
+    @property
+    def half_stash(self) -> bool:
+        return stash_dtype(self.stash_type) == "float16"
 
 
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs, *statistics: str) -> dict[str, kc.Shape]:
@@ -48,6 +53,16 @@ def row_mean(values: kc.Array, attrs: Attrs) -> kc.Array:
     axes = tuple(range(attrs.axis % values.ndim, values.ndim))
     total = values.sum(axis=axes, keepdims=True, dtype=np.float64)
     return np.asarray(total / row_length(values.shape, attrs))
+
+
+def finite(values: kc.Array) -> kc.Array:
+    """Return the values, with 0 for each that is not finite."""
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def farthest(want: kc.Array, others: Iterable[kc.Array]) -> kc.Array:
+    """Return how far the finite ones among some other results lie from `want`, at the most."""
+    return reduce(np.maximum, (finite(np.abs(other - want)) for other in others))
 
 
 def row_problem(problem: kc.Problem[Any], template: str, *, centred: bool, **constants: bool) -> RowProblem:
@@ -90,6 +105,7 @@ def examples(size: int, *, biased: bool = False) -> Iterator[kc.Example]:
         ((size,), (), (size,), {"axis": 0}),
         ((2, 3, size), (3, 1), (2, 1, size), {"axis": -2}),
         ((size, 2, 5), (size, 1, 5), (1,), {"axis": 2}),
+        ((2, size), (size,), (size,), {"stash_type": 10}),
     ]
     for x, scale, b, attrs in table:
         yield kc.Example({"x": x, "scale": scale} | ({"b": b} if biased and b is not None else {}), attrs)

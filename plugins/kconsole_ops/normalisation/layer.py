@@ -15,12 +15,24 @@ from kconsole._kit.rows.variants import row_variants
 from kconsole_ops.normalisation import common
 
 
-def reference(inputs: kc.Arrays, attrs: common.Attrs) -> kc.Arrays:
+def _rounds_normal(call: kc.Call[common.Attrs]) -> bool:
+    return call["x"].dtype == "float16" or call.attrs.half_stash
+
+
+def _scaled_and_shifted(normal: kc.Array, inputs: kc.Arrays, call: kc.Call[common.Attrs]) -> kc.Array:
+    """ONNX casts the normalised value to the dtype of x, and then multiplies and adds in that dtype."""
+    scaled = (kc.round_to(normal, "float16") if _rounds_normal(call) else normal) * inputs["scale"]
+    if call["x"].dtype == "float16":
+        scaled = kc.round_to(scaled, "float16")
+    return np.asarray(scaled + inputs.get("b", 0.0))
+
+
+def reference(inputs: kc.Arrays, attrs: common.Attrs, call: kc.Call[common.Attrs]) -> kc.Arrays:
     with np.errstate(all="ignore"):
         mean = common.row_mean(inputs["x"], attrs)
         centred = inputs["x"] - mean
         deviation = np.sqrt(common.row_mean(centred * centred, attrs) + attrs.epsilon)
-        y = centred / deviation * inputs["scale"] + inputs.get("b", 0.0)
+        y = _scaled_and_shifted(centred / deviation, inputs, call)
         return {"y": y, "mean": mean, "invStdDev": 1 / deviation}
 
 
@@ -31,22 +43,31 @@ def tolerance(call: kc.Call[common.Attrs], inputs: kc.Arrays) -> dict[str, kc.To
         mean = common.row_mean(inputs["x"], call.attrs)
         spread = np.sqrt(common.row_mean(np.square(inputs["x"] - mean), call.attrs))
         inverse = 1 / np.sqrt(spread * spread + call.attrs.epsilon)
-        row_error = _finite(error * (1 + np.square(2 * MACHINE_EPSILON * mean * inverse)))
-        terms = _finite(np.abs(inputs["scale"]) + np.abs(inputs.get("b", 0.0)))
+        row_error = common.finite(error * (1 + np.square(2 * MACHINE_EPSILON * mean * inverse)))
+        absolute = row_error * common.finite(np.abs(inputs["scale"]) + np.abs(inputs.get("b", 0.0)))
+        if _rounds_normal(call):
+            normal = (inputs["x"] - mean) * inverse
+            absolute = absolute + _other_roundings(normal, row_error + error * np.abs(normal), inputs, call)
         by_port = {
-            "y": kc.Tolerance(ulps=1, relative=error, absolute=row_error * terms),
-            "mean": kc.Tolerance(ulps=1, absolute=_finite(error * spread)),
-            "invStdDev": kc.Tolerance(absolute=_finite(row_error * inverse)),
+            "y": kc.Tolerance(ulps=1, relative=error, absolute=absolute),
+            "mean": kc.Tolerance(ulps=1, absolute=common.finite(error * spread)),
+            "invStdDev": kc.Tolerance(absolute=common.finite(row_error * inverse)),
         }
     return {name: by_port[name] for name in call.outputs}
 
 
-def _finite(values: kc.Array) -> kc.Array:
-    return np.where(np.isfinite(values), values, 0.0)
+def _other_roundings(
+    normal: kc.Array, error: kc.Array, inputs: kc.Arrays, call: kc.Call[common.Attrs]
+) -> kc.Array:
+    """A normalised value near a midpoint may round to its other side, and no kernel fails for being exact."""
+    others = [_scaled_and_shifted(normal + sign * error, inputs, call) for sign in (-1, 1)]
+    others.append(normal * inputs["scale"] + inputs.get("b", 0.0))
+    return common.farthest(_scaled_and_shifted(normal, inputs, call), others)
 
 
 def _row_problem(problem: kc.Problem[Any]) -> RowProblem:
-    return common.row_problem(problem, "layer.wgsl.jinja", centred=True, biased="b" in problem.inputs)
+    constants = {"biased": "b" in problem.inputs, "round_normal": _rounds_normal(problem)}
+    return common.row_problem(problem, "layer.wgsl.jinja", centred=True, **constants)
 
 
 LAYER = kc.Op(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,11 @@ import kconsole as kc
 from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
 from kconsole._kit.rows.problem import RowProblem
 from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_variants
+from kconsole._kit.rows.variants import row_variants, sequential_variant
 from kconsole_ops.normalisation import common
+
+HALF_EPSILON = 2.0**-10
+HALF_SMALLEST = 2.0**-24
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,34 @@ class SimplifiedAttrs(common.Attrs):
             raise kc.Invalid("attrs.keep_dims", f"can only be 1, not {self.keep_dims}")
 
 
+def _half(values: kc.Array | float) -> kc.Array:
+    return kc.round_to(values, "float16")
+
+
+def _stashed_in_half(inputs: kc.Arrays, attrs: common.Attrs, error: float = 0.0) -> kc.Arrays:
+    """Round each step of ONNX's function body, and each addition of its mean, which is off by `error`."""
+    x = _half(inputs["x"])
+    outer, length = x.shape[: attrs.axis], common.row_length(x.shape, attrs)
+    squares = (x * x).astype(np.float16).reshape(*outer, length)
+    total = np.cumsum(squares, -1, np.float16)[..., -1:].sum(-1, np.float64)
+    mean = _half(total.reshape(outer + (1,) * (x.ndim - len(outer))) / length * (1 + error))
+    root = _half(np.sqrt(_half(mean + _half(attrs.epsilon))))
+    return {"y": _half(x / root) * inputs["scale"], "invStdVar": _half(1 / root)}
+
+
 def reference(inputs: kc.Arrays, attrs: common.Attrs) -> kc.Arrays:
     x = inputs["x"]
     with np.errstate(all="ignore"):
+        if attrs.half_stash:
+            return _stashed_in_half(inputs, attrs)
         root = np.sqrt(common.row_mean(x * x, attrs) + attrs.epsilon)
         return {"y": x / root * inputs["scale"], "invStdVar": 1 / root}
 
 
 def tolerance(call: kc.Call[Any], inputs: kc.Arrays, *, roundings: int) -> dict[str, kc.Tolerance]:
     """The root halves the error of the sum; the rest is the inverse root's own, and two products."""
+    if call.attrs.half_stash:
+        return _tolerance_in_half(call, inputs)
     relative = (
         blocked_sum_error(common.row_length(call["x"].shape, call.attrs)).relative / 2 + 4 * MACHINE_EPSILON
     )
@@ -42,14 +64,26 @@ def tolerance(call: kc.Call[Any], inputs: kc.Arrays, *, roundings: int) -> dict[
     return {"y": y} | {name: kc.Tolerance(relative=relative) for name in call.outputs if name != "y"}
 
 
+def _tolerance_in_half(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
+    """The mean may round to the other side of a midpoint, and the root and the quotient by a step each."""
+    with np.errstate(all="ignore"):
+        want, *others = (_stashed_in_half(inputs, call.attrs, n * MACHINE_EPSILON) for n in (0, -2, 2))
+        errors = {name: common.farthest(want[name], (o[name] for o in others)) for name in call.outputs}
+    errors["y"] = errors["y"] + HALF_SMALLEST * common.finite(np.abs(inputs["scale"]))
+    return {name: kc.Tolerance(ulps=1, relative=2 * HALF_EPSILON, absolute=errors[name]) for name in errors}
+
+
+def _row_problem(problem: kc.Problem[Any], *, round_first: bool) -> RowProblem:
+    work = common.row_problem(problem, "rms.wgsl.jinja", centred=False, round_first=round_first)
+    return replace(work, sequential=problem.attrs.half_stash)
+
+
 def _scale_then_round(problem: kc.Problem[Any]) -> RowProblem:
-    return common.row_problem(problem, "rms.wgsl.jinja", centred=False, round_first=False)
+    return _row_problem(problem, round_first=False)
 
 
 def _round_then_scale(problem: kc.Problem[Any]) -> RowProblem:
-    return common.row_problem(
-        problem, "rms.wgsl.jinja", centred=False, round_first=problem["y"].dtype == "float16"
-    )
+    return _row_problem(problem, round_first=problem["y"].dtype == "float16")
 
 
 SIMPLIFIED = kc.Op(
@@ -59,7 +93,7 @@ SIMPLIFIED = kc.Op(
     attrs=SimplifiedAttrs,
     shapes=lambda inputs, attrs: common.shapes(inputs, attrs, "invStdVar"),
     reference=reference,
-    variants=row_variants(_scale_then_round),
+    variants=(*row_variants(_scale_then_round), sequential_variant(_scale_then_round)),
     tunables=ROW_TUNABLES,
     tolerance=partial(tolerance, roundings=1),
     draw=common.draw,
@@ -73,7 +107,7 @@ RMS = kc.Op(
     attrs=common.Attrs,
     shapes=common.shapes,
     reference=reference,
-    variants=row_variants(_round_then_scale),
+    variants=(*row_variants(_round_then_scale), sequential_variant(_round_then_scale)),
     tunables=ROW_TUNABLES,
     tolerance=partial(tolerance, roundings=2),
     draw=common.draw,

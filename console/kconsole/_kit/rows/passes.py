@@ -12,7 +12,7 @@ from kconsole._kit.rows.problem import RowProblem
 from kconsole._kit.rows.teams import RowTeams
 from kconsole._kit.windows import boxes
 
-Stage = Literal["held", "streamed", "measure", "finish"]
+Stage = Literal["held", "streamed", "sequential", "measure", "finish"]
 """A split row takes two stages, the last two."""
 
 
@@ -27,8 +27,8 @@ def passes(
         bindings |= {t.name: write(t) for t in work.statistics}
     constants = {
         **work.constants,
-        "kernel": "held" if stage == "held" else "streamed",
-        "measures": stage != "finish",
+        "kernel": stage if stage in ("held", "sequential") else "streamed",
+        "measures": stage not in ("sequential", "finish"),
         "finishes": finishes,
         "pivoted": work.pivoted,
         "subgroups": subgroups,

@@ -25,6 +25,8 @@ class RowProblem:
     """If so, a first reduction finds a pivot, such as the maximum, about which the sums are taken."""
     sums: int = 1
     """The template's `Sums` holds this many floats for each row. A vector holds four at most."""
+    sequential: bool = False
+    """If so, the order of a row's sum decides its value, and only the variant `sequential` keeps it."""
     operands: tuple[Tensor, ...] = ()
     """These inputs broadcast against x. Only rows that reach its last axis can have any."""
     statistics: tuple[Tensor, ...] = ()

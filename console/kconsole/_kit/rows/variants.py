@@ -11,8 +11,10 @@ from kconsole._api.tensor import ceil_div
 from kconsole._kit.rows.layout import layout_of
 from kconsole._kit.rows.passes import passes
 from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.rows.teams import HELD_ELEMENTS, holding, shortest_split, splitting, streaming
+from kconsole._kit.rows.teams import HELD_ELEMENTS, RowTeams, holding, shortest_split, splitting, streaming
 from kconsole._kit.workgroups import FEW_WORKGROUPS, subgroups_objection
+
+OUT_OF_ORDER = Wrong("this row must be summed in order")
 
 
 def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Variant, ...]:
@@ -33,6 +35,8 @@ def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Varian
     def streamed(problem: Problem[Any]) -> Answer:
         """For many long rows, one workgroup reads each row twice."""
         work = describe(problem)
+        if work.sequential:
+            return OUT_OF_ORDER
         layout = layout_of(work)
         teams = streaming(problem, work, layout)
         return passes(problem, work, layout, teams, "streamed", "subgroups" in problem.device.features)
@@ -40,7 +44,24 @@ def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Varian
     return split, held_subgroup, held_plain, streamed
 
 
+def sequential_variant(describe: Callable[[Problem[Any]], RowProblem]) -> Variant:
+    """Return the further variant of an op that can ask for sums in order."""
+
+    def sequential(problem: Problem[Any]) -> Answer:
+        """Gives each row one invocation, where its sum must be rounded term by term."""
+        work = describe(problem)
+        if not work.sequential:
+            return Wrong("a sum in order is only for float16 intermediates")
+        layout = layout_of(work)
+        teams = RowTeams(problem.tunables["WORKGROUP_SIZE"] or 64, 1, 1, 1, max(layout.values, 1))
+        return passes(problem, work, layout, teams, "sequential", subgroups=False)
+
+    return sequential
+
+
 def _split(problem: Problem[Any], work: RowProblem) -> Answer:
+    if work.sequential:
+        return OUT_OF_ORDER
     if work.shape.length == 0:
         return Wrong("the rows are empty")
     layout = layout_of(work)
@@ -60,6 +81,8 @@ def _split(problem: Problem[Any], work: RowProblem) -> Answer:
 
 
 def _held(problem: Problem[Any], work: RowProblem, *, subgroups: bool) -> Answer:
+    if work.sequential:
+        return OUT_OF_ORDER
     if work.shape.length == 0:
         return Wrong("the rows are empty")
     layout = layout_of(work)
