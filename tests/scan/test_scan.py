@@ -160,3 +160,22 @@ def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op
         planned = engine.plan(case, RunOptions(variant="altered"))
         assert "params.tiles - 1u" in planned.choices[-1].plan.steps[-1].wgsl
         assert passing_variants(engine, case, "altered") == {"altered"}
+
+
+@settings(max_examples=10)
+@given(
+    length=st.integers(2, 64),
+    around=st.sampled_from([(1, 1), (7, 1), (2, 3), (1, 20)]),
+    exclusive=st.booleans(),
+    reverse=st.booleans(),
+)
+def test_a_short_float32_sum_has_the_bits_of_a_plain_loop(engine, length, around, exclusive, reverse):
+    shape, rng = (around[0], length, around[1]), np.random.default_rng(length)
+    x = (rng.normal(size=shape) * 10.0 ** rng.integers(-3, 4, shape)).astype(np.float32)
+    y = engine.registry.op("CumSum").reference({"x": x}, Attrs(1, exclusive, reverse))["y"]
+    source, pinned = (tensor(shape, data={"kind": "values", "values": a.ravel().tolist()}) for a in (x, y))
+    attrs = {"axis": 1, "exclusive": exclusive, "reverse": reverse}
+    outputs = {"y": pinned | {"tolerance": 0}}
+    passing_variants(
+        engine, case_of(engine, "CumSum", {"x": source}, outputs, attrs=attrs, tunables=SMALL_TILES)
+    )

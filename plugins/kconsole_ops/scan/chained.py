@@ -55,7 +55,8 @@ def chained(rows: RowScan) -> kc.Answer:
                 "polls": polls,
             },
             constants=rows.constants(tile, status_header=STATUS_HEADER, unbroken=unbroken),
-            iterations=min(tiles, STALLS) * (polls + tile.invocations // 8),
+            iterations=min(tiles, STALLS) * (polls + tile.invocations // 8)
+            + rows.sequential_iterations(tile),
         )
         initialise = replace(
             scan, template=SHADERS / "scan/initialise.wgsl.jinja", workgroups=min(lead, len(run))

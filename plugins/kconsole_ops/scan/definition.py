@@ -11,6 +11,12 @@ import numpy as np
 import kconsole as kc
 from kconsole._kit.axes import AxisSplit, axis_split, checked_axis
 from kconsole._kit.rounding import long_chain_objection
+from kconsole._kit.windows import fits
+
+SEQUENTIAL_LENGTH = 64
+"""A float32 sum of up to this many terms in order stays within the default tolerance."""
+SEQUENTIAL_SIZE = 1 << 16
+"""Up to so many elements, most of a GPU is idle, so invocations can repeat each other's additions."""
 
 
 @dataclass(frozen=True)
@@ -66,14 +72,21 @@ class Arithmetic:
             return long_chain_objection(rounds, scan_shape(call).length)
         return None
 
-    def constants(self, call: kc.Call[Attrs]) -> dict[str, Any]:
+    def sequential(self, problem: kc.Problem[Attrs]) -> bool:
+        """Say whether each invocation adds up the terms before its own in order, as a plain loop would."""
+        x = problem["x"]
+        small = scan_shape(problem).length <= SEQUENTIAL_LENGTH and x.size <= SEQUENTIAL_SIZE
+        return self.ufunc is np.add and x.dtype == "float32" and small and fits(problem, x)
+
+    def constants(self, problem: kc.Problem[Attrs]) -> dict[str, Any]:
         """Return the template variables that all scan kernels share."""
         return {
             "operator": self.operator,
             "identity": self.identity,
-            "scaled": self.ufunc is np.multiply and call["x"].dtype in kc.FLOATS,
-            "exclusive": call.attrs.exclusive,
-            "reverse": call.attrs.reverse,
+            "scaled": self.ufunc is np.multiply and problem["x"].dtype in kc.FLOATS,
+            "sequential": self.sequential(problem),
+            "exclusive": problem.attrs.exclusive,
+            "reverse": problem.attrs.reverse,
         }
 
 

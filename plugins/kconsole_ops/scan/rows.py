@@ -80,6 +80,10 @@ class RowScan:
         most = LARGEST_TILE // (invocations * self.width)
         return Tile(invocations, min(tunables["LOADS"] or vectors, most), self.width)
 
+    def sequential_iterations(self, tile: Tile) -> int:
+        """Return the loop iterations that adding in order costs an invocation."""
+        return tile.vectors * self.row_vectors * self.arithmetic.sequential(self.problem)
+
     def bindings(self, window: range) -> dict[str, kc.Binding]:
         """Bind x and y as vectors."""
         x, y = self.problem["x"], self.problem["y"]
@@ -88,6 +92,7 @@ class RowScan:
     def uniforms(self, window: range) -> dict[str, int]:
         """Return what the tile needs to find the heads of rows."""
         return {
+            "zero": 0,
             "count": len(window),
             "last_vector": (len(window) - 1) // self.width,
             "padding": -window.stop % self.width if self.problem.attrs.reverse else 0,
@@ -97,7 +102,7 @@ class RowScan:
             "heads": sum(1 << k for k in range(0, self.width, self.length)),
         }
 
-    def constants(self, tile: Tile, **more: Any) -> dict[str, Any]:
+    def constants(self, tile: Tile, *, unbroken: bool, **more: Any) -> dict[str, Any]:
         """Return the variables of the tile's template."""
         return self.arithmetic.constants(self.problem) | {
             "lanes": 1,
@@ -106,6 +111,7 @@ class RowScan:
             "aligned": self.skew == 0,
             "row_vectors": 0,
             "looped": False,
+            "unbroken": unbroken and not self.arithmetic.sequential(self.problem),
             **more,
         }
 
@@ -131,7 +137,7 @@ def _whole_rows(rows: RowScan, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
                 workgroup_size=tile.invocations,
                 uniforms=rows.uniforms(window) | {"share": per_workgroup * length},
                 constants=constants,
-                iterations=rounds,
+                iterations=rounds + rows.sequential_iterations(tile),
             )
         )
     return passes
@@ -167,7 +173,9 @@ def row_per_workgroup(rows: RowScan) -> kc.Answer:
     rounds = kc.ceil_div(vectors, invocations * most)
     tile = rows.tile(invocations, kc.ceil_div(vectors, invocations * rounds))
     passes = _whole_rows(rows, tile, 1)
-    if objection := rows.arithmetic.chain_objection(rows.problem, passes[0].iterations):
+    if objection := rows.arithmetic.chain_objection(
+        rows.problem, kc.ceil_div(rows.length + rows.skew, tile.size)
+    ):
         return objection
     if count < FEW_WORKGROUPS and rounds * tile.invocations > 1024 + 32 * count:
         return kc.Slow(f"with a workgroup for each of {count} long rows, most of the device is idle", passes)

@@ -111,6 +111,7 @@ def passes_for(
             workgroups=blocks * segments,
             workgroup_size=block.columns * block.slices,
             uniforms={
+                "zero": 0,
                 "length": shape.length,
                 "inner": shape.inner // block.lanes,
                 "columns": columns,
@@ -118,7 +119,7 @@ def passes_for(
                 "segment": rounds * block.depth,
             },
             constants=constants | {"stage": "whole"},
-            iterations=rounds + seeds,
+            iterations=rounds * (1 + shape.length * constants["sequential"]) + seeds,
         )
         if segments == 1:
             passes.append(whole)
