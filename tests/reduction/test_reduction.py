@@ -158,3 +158,13 @@ def test_any_axes_and_tunables_give_the_right_result(engine, op, arrangement, dt
 def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, op, shape, axes, variant):
     with narrowed(engine, maxStorageBufferBindingSize=1 << 16):
         assert passing_variants(engine, reduction(engine, op, shape, axes, "int32"), variant) == {variant}
+
+
+def test_log_sum_exp_of_integers_is_the_float64_value_rounded_toward_zero(engine):
+    tops = [-(2**30), -1025, -1024, -5, -4, -3, -2, -1, 0, 1, 2**24 + 1]
+    pairs = [(top, top - gap) for top in tops for gap in range(45)]
+    y = [int(top + math.log1p(math.exp(low - top))) for top, low in pairs]
+    x = tensor((len(pairs), 2), "int32", data={"kind": "values", "values": [v for p in pairs for v in p]})
+    for pinned in ({}, {"data": {"kind": "values", "values": y}}):
+        outputs = {"y": tensor((len(pairs), 1), "int32", **pinned)}
+        passing_variants(engine, case_of(engine, "ReduceLogSumExp", {"x": x}, outputs, attrs={"axes": [1]}))

@@ -20,7 +20,7 @@ def transpose(engine, shape, perm, dtype="float32", **keys):
 
 
 @settings(max_examples=30)
-@given(SHAPES, st.data(), st.sampled_from(["float32", "float16"]), st.sampled_from([32, 256, 1024]))
+@given(SHAPES, st.data(), st.sampled_from(["float32", "float16", "int64"]), st.sampled_from([32, 256, 1024]))
 def test_any_permutation(engine, shape, data, dtype, size):
     perm = data.draw(st.permutations(range(len(shape))[::-1]))
     passing_variants(engine, transpose(engine, shape, perm, dtype, tunables={"WORKGROUP_SIZE": size}))
@@ -32,6 +32,7 @@ def test_any_permutation(engine, shape, data, dtype, size):
         ((120, 88), (1, 0), "float32", {"blocks", "tiled"}),
         ((3, 71, 93), (0, 2, 1), "float16", {"tiled"}),
         ((21, 19, 24), (1, 0, 2), "int32", {"rows", "tiled"}),
+        ((62, 50), (1, 0), "int64", {"blocks", "tiled"}),
         ((5, 3, 61, 3, 5), (4, 3, 2, 1, 0), "float32", {"tiled"}),
     ],
 )

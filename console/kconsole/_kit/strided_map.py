@@ -32,9 +32,9 @@ def strided_map(
     streams = [output, *(views[name].tensor for name in same)]
     width = vector_width(*streams)
     if walked and not gather:
-        width = width if extents[-1] % width == 0 else 4
+        width = width if extents[-1] % width == 0 else min(width, 4)
         if extents[-1] % width or not all(v.aligned(-1, width) or not v.strides[-1] for v in walked.values()):
-            return Wrong("the innermost run of elements is not a multiple of 4")
+            return Wrong(f"the innermost run of elements is not a multiple of {width}")
 
     def access(name: str) -> str:
         if name not in walked:

@@ -69,7 +69,7 @@ POWER = (
     kc.Port("y", NUMBERS, specials=(*SPECIALS, 2.0, 3.0)),
     kc.Port("z", like="x"),
 )
-CHOICE = (kc.Port("condition", ("bool",)), *_ports("x y", "output", kc.DTYPES))
+CHOICE = (kc.Port("condition", ("bool",)), *_ports("x y", "output", (*kc.DTYPES, "int64")))
 
 # fmt: off
 OPS = (

@@ -73,7 +73,7 @@ def kconsole_family() -> kc.Family:
         _reduce("LogSum", kc.FLOATS, r.log_sum, reducers.log_sum, s.positive_terms, t.log_sum, 4, (0.0, 1.0)),
         _reduce(
             "LogSumExp",
-            kc.FLOATS,
+            (*kc.FLOATS, "int32"),
             r.log_sum_exp,
             reducers.log_sum_exp,
             s.logits,

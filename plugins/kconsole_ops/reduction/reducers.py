@@ -27,7 +27,7 @@ class Reducer:
     @property
     def adds_floats(self) -> bool:
         """If so, the order of the merges decides the size of the error."""
-        return self.dtype == "float32"
+        return self.dtype == "float32" or self.template == "whole_log_sum_exp"
 
 
 Choose: TypeAlias = Callable[[kc.Call[Attrs]], Reducer]
@@ -75,6 +75,8 @@ def norm(call: kc.Call[Attrs]) -> Reducer:
 
 def log_sum_exp(call: kc.Call[Attrs]) -> Reducer:
     """A running maximum lets x be read once."""
+    if call["x"].dtype == "int32":
+        return Reducer("whole_log_sum_exp", "int32", 2)
     return Reducer("log_sum_exp", "float32", 2)
 
 

@@ -66,9 +66,13 @@ def log_sum(x: kc.Array, axes: Axes) -> kc.Array:
 
 
 def log_sum_exp(x: kc.Array, axes: Axes) -> kc.Array:
-    """Return the logarithm of the sum of the exponentials."""
+    """Return the logarithm of the sum of the exponentials. For int32 it is rounded toward zero."""
     shift = np.nan_to_num(largest(x, axes), posinf=0, neginf=0)
-    return np.asarray(shift + log_sum(np.exp(x - shift), axes))
+    if x.dtype.kind == "f":
+        return np.asarray(shift + log_sum(np.exp(x - shift), axes))
+    # Added to the maximum's power of 1, the others would be lost or not by the order of the sum.
+    others = total(x == shift, axes) - 1 + total(np.where(x == shift, 0, np.exp(x - shift)), axes)
+    return np.asarray(np.minimum(np.trunc(shift + np.log1p(others)), np.iinfo(np.int32).max))
 
 
 def of_values(reduce: Reduce) -> Reference:

@@ -45,6 +45,11 @@ def components(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
 
 def logits(dtype: str, shape: tuple[int, int], rng: Generator) -> kc.Array:
     """Draw rows at levels up to where a plain `exp` overflows, with weighty ends."""
+    if dtype not in kc.FLOATS:
+        levels = any_integers(dtype, (shape[0], 1), rng) >> rng.integers(1, 28, (shape[0], 1))
+        drawn = levels + rng.integers(-4, 1, shape)
+        drawn[:, [0, -1]] += rng.integers(0, 4 + shape[1].bit_length(), (shape[0], 2))
+        return drawn
     return np.asarray(
         np.log(positive_terms("float32", shape, rng) ** 2) + rng.normal(size=(shape[0], 1)) ** 5
     )

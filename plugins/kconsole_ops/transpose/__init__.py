@@ -10,12 +10,14 @@ from kconsole_cases import CASES
 from kconsole_ops.transpose import definition
 from kconsole_ops.transpose.variants import blocks, gather, rows, tiled
 
+SPECIALS = (0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 6e-8)
+
 
 @kc.hookimpl
 def kconsole_family() -> kc.Family:
     transpose = kc.Op(
         name="ai.onnx.Transpose",
-        inputs=(kc.Port("x", kc.DTYPES, specials=(0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 6e-8)),),
+        inputs=(kc.Port("x", (*kc.DTYPES, "int64"), specials=SPECIALS),),
         outputs=(kc.Port("y", like="x"),),
         attrs=definition.Attrs,
         shapes=definition.shapes,

@@ -41,7 +41,7 @@ def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
 def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
     """Draw integers over their whole range, so that a misplaced one shows."""
     x = call["x"]
-    if x.dtype not in kc.INTEGERS:
+    if x.dtype not in (*kc.INTEGERS, "int64"):
         return {}
     return {"x": any_integers(x.dtype, x.shape, rng)}
 

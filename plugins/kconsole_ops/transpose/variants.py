@@ -19,7 +19,7 @@ TEMPLATES = SHADERS / "transpose"
 LINE = 32
 """A tile wants this many elements side by side, in x and in y."""
 TILE = 4096
-"""A tile holds at most this many elements."""
+"""A tile holds at most this many words."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Permutation:
     def run(self) -> int:
         """This many neighbours in x are also neighbours in y."""
         return self.extents[-1] if self.x.strides[-1] == 1 else 1
+
+    @property
+    def least_width(self) -> int:
+        """A vector of fewer elements is not worth moving as one."""
+        return min(vector_width(self.x.tensor), 4)
 
     def width(self, *axes: int) -> int:
         """Return the widest vector of up to 16 bytes that divides these axes."""
@@ -130,18 +135,20 @@ def rows(problem: kc.Problem[Attrs]) -> kc.Answer:
         )
         for box in _boxes(problem, perm, {last: width})
     ]
-    if width < 4 or perm.run < 16:
-        return kc.Slow("the innermost axis is shorter than 16, or not a multiple of 4", passes)
+    if width < perm.least_width or perm.run < 16:
+        return kc.Slow(
+            f"the innermost axis is shorter than 16, or not a multiple of {perm.least_width}", passes
+        )
     return passes
 
 
 def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
-    """Turns blocks of 4 by 4 (8 by 8 in float16) in registers, where the innermost axes divide into them."""
+    """Turns square blocks of 16 bytes a side in registers, where the innermost axes divide into them."""
     perm, size = _permutation(problem), _size(problem)
     column, row = perm.inner, len(perm.extents) - 1
     width = perm.width(column, row)
-    if column == row or width < 4:
-        return kc.Wrong("the innermost axes of x and y must differ, and be multiples of 4")
+    if column == row or width < perm.least_width:
+        return kc.Wrong(f"the innermost axes of x and y must differ, and be multiples of {perm.least_width}")
     columns, lines = (next_power_of_two(perm.extents[axis] // width) for axis in (column, row))
     across = min(columns, max(size // min(lines, 16), 1))
     down = size // across
@@ -185,7 +192,7 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
     # Smaller tiles win where they hold runs or halves, or where a side would leave a large tile part empty.
     ragged = len(column_axes) == len(row_axes) == 1 and LINE < min(columns, lines) < 2 * LINE
     size = _size(problem, 128 if run > 1 or ragged or perm.x.tensor.itemsize == 2 else 256)
-    cells = min(size * 8, TILE) // next_power_of_two(run)
+    cells = min(size * 8, TILE // kc.ceil_div(perm.x.tensor.itemsize, 4)) // next_power_of_two(run)
     side = next_power_of_two(math.isqrt(cells))
     down = min(lines, max(side, cells // next_power_of_two(columns)))
     across = min(columns, cells // next_power_of_two(down))
