@@ -156,6 +156,7 @@ def _pass(product: Product, kernel: Kernel, chunk: int, views: Mapping[str, View
         bindings=bindings,
         workgroups=kc.ceil_div(units, kernel.units),
         workgroup_size=kernel.workgroup_size,
+        zero_workgroup_memory=False,
         uniforms=uniforms,
         constants={**kernel.constants, "batch_rank": len(batch)},
         iterations=kc.ceil_div(chunk, kernel.stride) + kernel.tail + 2,

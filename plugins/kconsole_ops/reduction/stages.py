@@ -120,6 +120,7 @@ class Reduction:
                 },
                 workgroups=kc.ceil_div(teams * team.slices * team.columns, team.workgroup_size),
                 workgroup_size=team.workgroup_size,
+                zero_workgroup_memory=False,
                 uniforms={
                     **self.reducer.uniforms,
                     "infinity": INFINITY_BITS,

@@ -44,6 +44,7 @@ def chained(rows: RowScan) -> kc.Answer:
             bindings=rows.bindings(window) | {"tile_status": status},
             workgroups=len(run),
             workgroup_size=tile.invocations,
+            zero_workgroup_memory=False,
             uniforms=rows.uniforms(window)
             | {
                 "padding": padding,

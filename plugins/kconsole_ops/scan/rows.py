@@ -135,6 +135,7 @@ def _whole_rows(rows: RowScan, tile: Tile, per_workgroup: int) -> list[kc.Pass]:
                 bindings=rows.bindings(window),
                 workgroups=kc.ceil_div(len(run), per_workgroup),
                 workgroup_size=tile.invocations,
+                zero_workgroup_memory=False,
                 uniforms=rows.uniforms(window) | {"share": per_workgroup * length},
                 constants=constants,
                 iterations=rounds + rows.sequential_iterations(tile),

@@ -110,6 +110,7 @@ def passes_for(
             bindings=source | target,
             workgroups=blocks * segments,
             workgroup_size=block.columns * block.slices,
+            zero_workgroup_memory=False,
             uniforms={
                 "zero": 0,
                 "length": shape.length,

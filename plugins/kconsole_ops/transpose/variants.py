@@ -99,6 +99,7 @@ def _pass(
         },
         workgroups=kc.ceil_div(units, size) if template == "rows" else units,
         workgroup_size=size,
+        zero_workgroup_memory=False,
         uniforms=fields,
         constants={**constants, "rank": len(axes)},
     )

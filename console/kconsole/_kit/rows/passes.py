@@ -73,6 +73,7 @@ def passes(
                 bindings=data | bindings,
                 workgroups=ceil_div(len(rows), teams.rows) * len(chunks),
                 workgroup_size=teams.workgroup_size,
+                zero_workgroup_memory=False,
                 uniforms=uniforms,
                 constants=constants,
                 iterations=iterations,
