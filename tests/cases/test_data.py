@@ -30,6 +30,22 @@ def x_of(x, **keys):
         ({"data": {"kind": "linspace", "start": 1, "end": -0.5}}, [1, 0.5, 0, -0.5]),
         ({"dist": "linearMod", "step": 3, "mod": 5}, [0, 3, 1, 4]),
         ({"dist": "linearMod", "mod": 3}, [0, 1, 2, 0]),
+        ({"dist": "linearMod", "step": 2, "mod": 5, "offset": 4}, [4, 1, 3, 0]),
+        ({"data": {"kind": "negativeInfinity"}}, [-math.inf] * 4),
+        ({"data": {"kind": "positiveInfinity"}}, [math.inf] * 4),
+        ({"data": {"kind": "nan"}}, [math.nan] * 4),
+        (
+            {"data": {"kind": "cycle", "values": [7], "nanStart": 1, "nanCount": 2}},
+            [7, math.nan, math.nan, 7],
+        ),
+        ({"data": {"kind": "cycle", "values": [7, 8], "nanStart": 3, "nanCount": 9}}, [7, 8, 7, math.nan]),
+        ({"data": {"kind": "rotaryCos", "thetaStart": 1, "thetaStep": 0.5}}, np.cos([1, 1.5, 2, 2.5])),
+        ({"data": {"kind": "rotarySin", "thetaStart": 1, "thetaStep": 0.5}}, np.sin([1, 1.5, 2, 2.5])),
+        (
+            {"data": {"kind": "fillFloat32"}},
+            [math.sin(i * 0.17) + 0.5 * math.cos(i * 0.31) for i in range(4)],
+        ),
+        ({"dist": "uniform", "seed": 9, "min": -2, "max": 6}, 8 * np.random.default_rng(9).random(4) - 2),
         (
             {"data": {"kind": "fillFloat32", "sinStep": 0.3, "cosStep": 0.7, "scale": 2, "offset": 5}},
             [5 + 2 * (math.sin(i * 0.3) + 0.5 * math.cos(i * 0.7)) for i in range(4)],
@@ -59,6 +75,11 @@ def test_each_source_gives_its_elements(x, want):
 )
 def test_whole_numbers_fill_their_range(dtype, x, want):
     assert set(x_of(x, dtype=dtype, shape=(9000,)).tolist()) == set(want)
+
+
+def test_a_linspace_of_integers_is_exact():
+    line = {"data": {"kind": "linspace", "start": 2**31 - 10, "end": 2**31 - 1}}
+    assert x_of(line, dtype="int32").tolist() == [2**31 - 10, 2**31 - 7, 2**31 - 4, 2**31 - 1]
 
 
 def test_float_bits_reach_nans_and_subnormals():

@@ -16,6 +16,7 @@ import msgspec
 import tomli
 
 from kconsole._base.errors import InputError
+from kconsole._base.typos import likely_cause
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_NESTING = 32
@@ -124,9 +125,10 @@ def _parse(path: Path, data: bytes | None, language: str, loads: Callable[[str],
         document = loads(text)
     except RecursionError:
         raise too_deep from None
-    except json.JSONDecodeError as error:
-        fault = f"{error.msg} (at line {error.lineno}, column {error.colno})"
-        raise InputError(f"{path}: is not valid JSON: {fault if text.strip() else 'it is empty'}.") from None
+    except (json.JSONDecodeError, tomli.TOMLDecodeError) as error:
+        cause = likely_cause(error.doc, error.pos, language) or error.msg
+        fault = f"{cause} (at line {error.lineno}, column {error.colno})" if text.strip() else "it is empty"
+        raise InputError(f"{path}: is not valid {language}: {fault}.") from None
     except ValueError as error:
         raise InputError(f"{path}: is not valid {language}: {str(error).partition(';')[0]}.") from None
     level = [[document]]

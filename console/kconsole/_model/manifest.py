@@ -9,6 +9,7 @@ from pathlib import Path
 from kconsole._api.op import Port, Tunable
 from kconsole._base.errors import InputError, Notice
 from kconsole._base.text import suggest
+from kconsole._model.collection import collection_op
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,25 @@ def full_name(name: str, names: Collection[str]) -> str:
     found = [full for full in names if full.endswith(f".{name}")]
     if len(found) > 1:
         raise InputError(f"op {name!r} could be any of {', '.join(found)}.")
+    if not found and (absent := _absent(name, names)):
+        remedy = "`kconsole ops` lists those that have one, and `kconsole new` starts a plugin."
+        raise InputError(
+            f"{absent} is an op of the webgpu-kernels collection that no plugin provides.", remedy
+        )
     if not found:
         raise InputError(f"unknown op {name[:200]!r}.{nearest_op(name, names)}", "`kconsole ops` lists them.")
     return found[0]
 
 
+def _absent(name: str, names: Collection[str]) -> str | None:
+    known = collection_op(name)
+    return None if known in names else known
+
+
 def nearest_op(name: str, names: Collection[str]) -> str:
     """Goes by the last part of the name: a shared domain would make any two ops look alike."""
+    if _absent(name, names):
+        return " No plugin provides this op of the webgpu-kernels collection."
     by_last = {full.rpartition(".")[2]: full for full in reversed(list(names))}
     near = suggest(name.rpartition(".")[2], by_last)
     return next(

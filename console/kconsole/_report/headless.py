@@ -87,7 +87,7 @@ class Report:
         return self.outcome
 
     def _take(self, event: Event) -> None:
-        repeated = isinstance(event, Notice) and event in self.outcome.notices
+        repeated = isinstance(event, Notice) and self.outcome.has_seen(event)
         self.outcome.take(event)
         match event:
             case RunStarted(adapter):

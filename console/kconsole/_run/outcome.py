@@ -33,6 +33,13 @@ class Outcome:
     results: list[Result] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     interrupted: bool = False
+    _seen: set[Notice] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self._seen = set(self.notices)
+
+    def has_seen(self, notice: Notice) -> bool:
+        return notice in self._seen
 
     def take(self, event: Event) -> None:
         match event:
@@ -40,7 +47,8 @@ class Outcome:
                 self.adapter = adapter
             case Finished(result):
                 self.results.append(result)
-            case Notice() if event not in self.notices:
+            case Notice() if not self.has_seen(event):
+                self._seen.add(event)
                 self.notices.append(event)
             case RunEnded(stopped):
                 self.interrupted |= stopped

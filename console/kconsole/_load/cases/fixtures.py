@@ -15,8 +15,8 @@ from kconsole._base.errors import Invalid
 from kconsole._base.text import show
 
 REF_PREFIX = "#/fixtureArrays/"
-MAX_HINTS = 10
-"""A search for the nearest name reads them all, so only a file's first unknown names get one."""
+MAX_SEARCHED = 5000
+"""A search for the nearest name reads them all, so a file gets hints only until so many have been read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Fixtures:
         """The paths of `.npy` files start here."""
         self._raw = raw
         self._values: dict[tuple[str, str], Values | Invalid] = {}
-        self._hints = 0
+        self._searched = 0
 
     def resolve(self, values: Any, where: str, dtype: str) -> Values:
         """What stands under `values`, after following any `$ref`."""
@@ -61,9 +61,9 @@ class Fixtures:
             raise fields.unexpected(where, f'a list, or {{"$ref": "{REF_PREFIX}NAME"}}', values)
         name = pointer.removeprefix(REF_PREFIX).replace("~1", "/").replace("~0", "~")
         if name not in self._raw:
-            self._hints += 1
-            if self._hints > MAX_HINTS:
+            if self._searched >= MAX_SEARCHED:
                 raise Invalid(f"{where}.$ref", f"{show(name)} is unknown.")
+            self._searched += len(self._raw)
             fields.choice(name, self._raw, f"{where}.$ref", "fixtureArrays")
         if (name, dtype) not in self._values:
             try:

@@ -21,12 +21,13 @@ def open_npy(path: Path, where: str) -> Array:
     try:
         if path.exists() and not path.is_file():
             raise Invalid(where, f"{name} is not a plain file, and a .npy file is read more than once.")
-        array = npy_format.open_memmap(os.fspath(path), mode="r")  # type: ignore[no-untyped-call, unused-ignore]
+        with np.errstate(over="raise"):
+            array = npy_format.open_memmap(os.fspath(path), mode="r")  # type: ignore[no-untyped-call, unused-ignore]
     except Invalid:
         raise
     except OSError as error:
         raise Invalid(where, f"{name} cannot be read: {error.strerror}.") from None
-    except (ValueError, OverflowError, SyntaxError, TypeError, RecursionError, TokenError) as error:
+    except (ValueError, ArithmeticError, SyntaxError, TypeError, RecursionError, TokenError) as error:
         raise Invalid(where, f"{name} {_fault(error)}") from None
     return real_numbers(array, where)
 
