@@ -89,9 +89,10 @@ def run(
     )
     given = {name: str(value) for name, value in (tunables or {}).items()}
     with Session(selection, Target(adapter=adapter, profile=profile), timeout=timeout) as session:
+        session.require_kernels()
         cases = session.cases()
         outcome = Outcome(notices=list(session.notices))
-        for event in session.run(cases, session.configure(options, given, cases)) if cases else ():
+        for event in session.run_whole(cases, session.configure(options, given, cases)):
             outcome.take(event)
     if lost := next((notice for notice in outcome.notices if notice.kind == "adapter"), None):
         raise NoAdapter(lost.message, lost.remedy)

@@ -178,3 +178,37 @@ def test_the_page_varies_the_first_contents(tmp_path, visit, variant, x, words):
     flags = [f"--plugin={atomics.PLUGIN}", "--variant", variant]
     assert invoke(["export", "one", str(tmp_path / "out"), str(path), *flags]) == 0
     assert words in visit((tmp_path / "out" / "index.html").as_uri())[1]
+
+
+LAUNCHING = """<!doctype html><p id="verdict"></p><script src="launch.js"></script><script type="module">
+const get = async (name) => (await fetch(name));
+const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+device.pushErrorScope("validation");
+const input = await (await get("inputs/x.bin")).arrayBuffer();
+const want = new Float32Array(await (await get("expected/y.bin")).arrayBuffer());
+const { STORAGE, COPY_SRC, COPY_DST, MAP_READ } = GPUBufferUsage;
+const [x, y, read] = [STORAGE | COPY_DST, STORAGE | COPY_SRC, MAP_READ | COPY_DST].map(
+  (usage) => device.createBuffer({ size: 1024, usage }));
+device.queue.writeBuffer(x, 0, input);
+const encoder = device.createCommandEncoder();
+createFormat1(device, await (await get("format-1.wgsl")).text(), { x, y })(encoder);
+encoder.copyBufferToBuffer(y, 0, read, 0, 1024);
+device.queue.submit([encoder.finish()]);
+await read.mapAsync(GPUMapMode.READ);
+const got = new Float32Array(read.getMappedRange());
+const right = want.filter((value, i) => Math.abs(value - got[i]) < 1e-6).length;
+verdict.textContent = (await device.popErrorScope())?.message ?? `${right} of ${want.length}`;
+verdict.className = "done";
+</script>"""
+
+
+def test_a_plain_shader_is_copied_byte_for_byte_with_a_function_that_launches_it(tmp_path, visit):
+    for file in (Path(__file__).parents[1] / "kernels/stored").iterdir():
+        (tmp_path / file.name).write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b" \r\n"))
+    shader, folder = tmp_path / "format-1.wgsl", tmp_path / "out"
+    assert invoke(["export", "given", str(folder), str(shader), "--shape", "x=6,10"]) == 0
+    assert (folder / shader.name).read_bytes() == shader.read_bytes()
+    (folder / "launching.html").write_text(LAUNCHING)
+    with serving(folder) as url:
+        assert visit(url + "launching.html")[0] == "60 of 60"
+        assert visit(url)[0].startswith("PASS")

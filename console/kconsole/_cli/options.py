@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -140,9 +141,15 @@ def target_of(flags: Flags) -> Target:
 def open_session(flags: Flags, *, everything: bool = False, runs: bool = True) -> Session:
     from kconsole._features.session import Session
 
-    return Session(
-        selection_of(flags, everything=everything), target_of(flags), timeout=flags["timeout"], runs=runs
-    )
+    selection = selection_of(flags, everything=everything)
+    with contextlib.ExitStack() as stack:
+        session = stack.enter_context(
+            Session(selection, target_of(flags), timeout=flags["timeout"], runs=runs)
+        )
+        if not flags.get("watch"):  # There the next save can mend a kernel file.
+            session.require_kernels()
+        stack.pop_all()
+    return session
 
 
 def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOptions:

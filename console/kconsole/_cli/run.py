@@ -111,7 +111,7 @@ def _headless(flags: shared.Flags) -> int:
             notices.append(
                 Notice("warning", f"--tuning: {options.tuning} does not exist, so nothing is tuned.")
             )
-        outcome = Report(cases, notices).follow(session.run(cases, options) if cases else ())
+        outcome = Report(cases, notices).follow(session.run_whole(cases, options))
         write_reports(flags, session, options, outcome)
     return outcome.status
 

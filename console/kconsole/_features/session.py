@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -11,8 +12,10 @@ from kconsole._base.errors import InputError, Notice
 from kconsole._base.files import is_stream, read_bytes
 from kconsole._base.garbage import without_collection
 from kconsole._base.text import suggest
+from kconsole._features.draft.requests import CheckKernels, DraftKernel, lacks_kernel_file
 from kconsole._features.probe.selection import select_probes
 from kconsole._load.cases.catalog import Catalog
+from kconsole._load.kernels.kernel_file import kernel_file_of
 from kconsole._load.project import load_project
 from kconsole._load.tunables import given_layer
 from kconsole._model.case import Case
@@ -21,6 +24,7 @@ from kconsole._model.options import RunOptions, Selection, Target
 from kconsole._model.results import Result
 from kconsole._run.commands import command_line
 from kconsole._run.engine import Engine
+from kconsole._run.idle import with_idle_notices
 from kconsole._worker.requests import LoadCases
 
 
@@ -42,9 +46,14 @@ class Session:
         self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.case_paths if is_stream(p)})
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
+        self._drafted: list[Notice] = []
         try:
             if runs:
                 self.engine.start()
+            for shader in filter(lacks_kernel_file, selection.kernels):
+                self._drafted.append(self.engine.ask(DraftKernel(shader, selection.ops)))
+            files = {os.path.realpath(file): file for file in map(kernel_file_of, selection.kernels)}
+            self.engine.use_kernels([Path(os.path.normpath(file.absolute())) for file in files.values()])
             with without_collection():
                 self.catalog, self.manifest = self.engine.ask(self._loading)
         except BaseException:
@@ -61,7 +70,15 @@ class Session:
     def notices(self) -> tuple[Notice, ...]:
         """Plugins that did not load, and bad cases."""
         probed = self._probes.notices if self._probes else ()
-        return (*self.manifest.notices, *self.catalog.notices, *probed)
+        return (*self._drafted, *self.manifest.notices, *self.catalog.notices, *probed)
+
+    def require_kernels(self) -> None:
+        """Raise `InputError` where a kernel file is unfinished or at fault. Else each of its cases errs."""
+        try:
+            if self.selection.kernels:
+                self.engine.ask(CheckKernels())
+        except InputError as error:
+            raise InputError(str(error), "\n".join(map(str, self._drafted))) from None
 
     def cases(self) -> tuple[Case, ...]:
         """The selected cases. Those of the probe are made for the device, so this may start it."""
@@ -98,6 +115,11 @@ class Session:
                 event = Finished(self._explain(by_id[event.result.id], event.result, options))
             yield event
 
+    def run_whole(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
+        """As `run`, for a run that is all there is: it tells of the user's variants that never ran."""
+        if cases:
+            yield from with_idle_notices(self.run(cases, options), self.manifest.ops.values(), options)
+
     def _explain(self, case: Case, result: Result, options: RunOptions) -> Result:
         if case.op not in self.manifest.ops:  # A save broke its plugin while the case ran.
             return result
@@ -119,7 +141,7 @@ class Session:
         self.engine.abandon_plan()
         self.engine.reload_plugins()
         self.catalog, self.manifest = self.engine.ask(self._loading)
-        self._probes = None
+        self._probes, self._drafted = None, []
 
     def retarget(self, target: Target) -> None:
         """Change the adapter or the profile."""

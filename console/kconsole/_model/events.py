@@ -35,7 +35,7 @@ class Planned:
     tunables: Mapping[str, Setting]
     choices: tuple[Choice, ...]
     chosen: tuple[str, ...]
-    """A kernel file's variant is among them even where it is wrong, and is then a skip."""
+    """Where any runs, a kernel file's variant is among them even if it is wrong, and is then a skip."""
     skip: str | None = None
     """Why nothing was chosen."""
     tuned: tuple[str, ...] = ()

@@ -35,7 +35,7 @@ class Selection:
     paths: tuple[Path, ...] = ()
     """Case files, their folders, plain shaders and kernel files."""
     presets: tuple[str, ...] = ()
-    """Empty: `smoke` without `case_paths`, else `all`."""
+    """Empty: `all` with the user's own cases, else `smoke`, and with `kernels` also `edge` and `default`."""
     ops: tuple[str, ...] = ()
     pattern: str | None = None
     """Part of a case's name, or a glob. A whole id picks that case."""

@@ -90,6 +90,8 @@ class Step:
     workgroup_bytes: int
     features: frozenset[str]
     prepare: bool
+    plain: bool = False
+    """Whether the shader has its own declarations."""
     zero_workgroup_memory: bool = True
     """False where the variant has declared that it reads only what it has written there."""
     insertions: tuple[Insertion, ...] = ()

@@ -173,6 +173,7 @@ def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
         workgroup_bytes=entry.workgroup_bytes,
         features=shader.features,
         prepare=bool(step.prepare),
+        plain=bool(step.plain),
         zero_workgroup_memory=bool(step.zero_workgroup_memory),
         insertions=tuple(sorted(insertions)),
     )

@@ -27,7 +27,9 @@ def rate(result: Result) -> str:
 
 def relative_speed(result: Result) -> str:
     """For a variant of the user's own, its speed beside that of the selector's choice."""
-    return f"{result.speedup:#.3g}".rstrip(".") + f"x the speed of {result.against}" if result.speedup else ""
+    if not (ratio := result.speedup):
+        return ""
+    return f"{digits(ratio) if ratio >= 0.1 else f'{ratio:.2g}'}x the speed of {result.against}"
 
 
 def ceiling_name(result: Result) -> str:

@@ -74,6 +74,10 @@ class Engine:
         """Every file that rendering has read, includes too."""
         return self._workspace.templates
 
+    @property
+    def has_kernels(self) -> bool:
+        return bool(self._workspace.sources.kernels)
+
     def composed(self, op: str) -> frozenset[str]:
         """The other ops whose passes this one has been seen to use."""
         return self._composed.get(op, frozenset())

@@ -11,6 +11,7 @@ from kconsole._model.plan import Plan
 from kconsole._model.results import PassTime, Result, Status, Timing
 from kconsole._worker.check.checker import Checker, Verdict
 from kconsole._worker.device.interface import CompileError, Program
+from kconsole._worker.loop_cap import loop_cap_warnings
 from kconsole._worker.timing.ceiling import arithmetic_plan, ceiling_timer, copy_plan
 from kconsole._worker.timing.clock import Clock
 from kconsole._worker.timing.timer import Timer
@@ -40,6 +41,7 @@ def measure(
             )
         verdict = checker.check(program, plan)
         warnings = (*plan.warnings, *verdict.warnings, *(d.describe(plan) for d in program.warnings))
+        warnings += loop_cap_warnings(plan, blank.flops, adapter.device) if verdict.reason else ()
         result = _judged(replace(blank, warnings=warnings, diagnostics=program.warnings), verdict)
         if verdict.reason or sampling is None or all(step.prepare for step in plan.steps):
             return result

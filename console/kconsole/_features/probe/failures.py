@@ -34,7 +34,7 @@ def with_shrunk(
         path = _save(small.case, result.variant, options.save_failures)
     except InputError as error:
         return replace(result, reason=f"{reason}\n{error}")
-    alone = Selection(paths=(path,), plugins=selection.plugins)
+    alone = Selection(paths=(*selection.kernels, path), plugins=selection.plugins)
     command = command_line(alone, engine.target, replace(options, overrides=()), variant=result.variant)
     return replace(result, reason=f"{reason}\nSaved as {path}.", reproduce=command)
 

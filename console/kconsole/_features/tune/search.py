@@ -16,6 +16,7 @@ from kconsole._load.tunables import values_of
 from kconsole._load.tunings import Tuning, Tunings, key_of, record, source_hash
 from kconsole._model.case import Case
 from kconsole._model.events import Planned, RunEnded, RunStarted
+from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions
 from kconsole._run.engine import Engine
 
@@ -25,18 +26,21 @@ def tune(
 ) -> Iterator[TuneEvent]:
     """One `Tuned` for each case, then `RunEnded`. Each winner goes to `options.tuning` at once.
 
-    `options.variant` and the overrides narrow the search. `engine.stop()` ends it.
+    `options.variant` and the overrides narrow the search. `engine.stop()` ends it. Where an op has kernel
+    files, each is tuned by itself in its place, with a `Tuned` of its own.
     """
     stops = engine.stops
     said: set[Notice] = set()
     try:
         _saved(options)  # A file that cannot take the winners is refused before any time is spent.
         yield RunStarted(engine.adapter(), len(cases))
-        run_ends = time.monotonic() + (SECONDS_A_CASE * len(cases) if budget_s is None else budget_s)
-        for index, case in enumerate(cases):
+        subjects = {op: _subjects(engine, op, options) for op in {case.op for case in cases}}
+        searches = [(case, each) for case in cases for each in subjects[case.op]]
+        run_ends = time.monotonic() + (SECONDS_A_CASE * len(searches) if budget_s is None else budget_s)
+        for index, (case, each) in enumerate(searches):
             if engine.stops != stops:
                 break
-            search = CaseSearch(engine, case, options, Budget.for_next(run_ends, len(cases) - index), stops)
+            search = CaseSearch(engine, case, each, Budget.for_next(run_ends, len(searches) - index), stops)
             for event in _tune_or_report(search):
                 if not isinstance(event, Notice):
                     yield event
@@ -49,6 +53,20 @@ def tune(
         if engine.stops == stops:
             yield error.notice
     yield RunEnded(stopped=engine.stops != stops)
+
+
+def _subjects(engine: Engine, op: str, options: RunOptions) -> list[RunOptions]:
+    """The options of each search of a case. `all` asks for the op's own variants as well as its kernels."""
+    if options.variant not in (None, "all") or not engine.has_kernels:
+        return [options]
+    kernels = [dataclasses.replace(options, variant=name) for name in engine.op(op).kernels]
+    return kernels if kernels and not options.variant else [options, *kernels]
+
+
+def _share_of(op: OpInfo, kernel: str | None) -> OpInfo:
+    """The op with only the tunables of a kernel file, or with only those of none."""
+    owners = {tunable: name for name, each in op.kernels.items() for tunable in each.tunables}
+    return dataclasses.replace(op, tunables=tuple(t for t in op.tunables if owners.get(t.name) == kernel))
 
 
 def _saved(options: RunOptions) -> Tunings:
@@ -70,26 +88,29 @@ def _tune_case(search: CaseSearch) -> Iterator[TuneEvent]:
         return
     # The default is what a run gets without flags, so only the project's overrides count for it.
     lasting = tuple(layer for layer in options.overrides if layer.source == "kconsole.toml")
-    default = engine.plan(case, RunOptions(overrides=lasting, timeout=options.timeout))
     asked = engine.plan(case, dataclasses.replace(options, tuning=None))
-    variants = [c.variant for c in asked.choices if options.variant in (None, "all", c.variant)]
+    op, adapter = engine.op(case.op), engine.adapter()
+    kernel = options.variant if options.variant in op.kernels else None
+    default = engine.plan(case, RunOptions(variant=kernel, overrides=lasting, timeout=options.timeout))
+    rivals = (c.variant for c in asked.choices if c.variant == kernel or c.variant not in op.kernels)
+    variants = [name for name in rivals if options.variant in (None, "all", name)]
     if why := _why_not(case, default) or (None if variants else asked.skip):
         yield Tuned(case.id, "skipped", why)
         return
 
-    op, adapter = engine.op(case.op), engine.adapter()
-    axes, notices = axes_of(op, case, asked.tunables)
+    op = _share_of(op, kernel)
+    axes, notices = axes_of(op, dataclasses.replace(case, space={}) if kernel else case, asked.tunables)
     yield from notices
     search.evaluate(default.chosen[0], values_of(default.tunables))
     yield search.ranking()
-    if (old := _saved(options).lookup(adapter, case)) and (tuned := old.settings(op)) is not None:
+    if (old := _saved(options).lookup(adapter, case, kernel)) and (tuned := old.settings(op)) is not None:
         tunables = values_of(default.tunables) | tuned
         if old.holds_for(search.ask(old.variant, tunables)):
             search.evaluate(old.variant, tunables)
             yield search.ranking()
     frontier = Frontier(variants, axes, values_of(asked.tunables))
     yield from search.search_best_first(frontier)
-    outcome, message, speedup = yield from _decide(search, frontier.exhausted)
+    outcome, message, speedup = yield from _decide(search, frontier.exhausted, op, kernel)
     yield Tuned(case.id, outcome, message, search.ranking().candidates, frontier.exhausted, speedup)
 
 
@@ -103,7 +124,7 @@ def _why_not(case: Case, default: Planned) -> str | None:
 
 
 def _decide(
-    search: CaseSearch, complete: bool
+    search: CaseSearch, complete: bool, op: OpInfo, kernel: str | None
 ) -> Generator[TuneEvent, None, tuple[TuneOutcome, str, float | None]]:
     default = search.candidates[search.default]
     if default.time_us is None:
@@ -116,7 +137,7 @@ def _decide(
     yield from search.halve()
     confirmed = yield from search.confirm()
     path = search.options.tuning
-    key = key_of(search.engine.adapter(), search.case)
+    key = key_of(search.engine.adapter(), search.case, kernel)
     if confirmed is None or not confirmed[1].faster:
         message = f"The default, {default.label}, stays: "
         if confirmed is None:
@@ -133,10 +154,11 @@ def _decide(
         return "faster", f"{message} Not saved, as there is no tuning file.", pair.speedup
     tuning = Tuning(
         variant=winner.variant,
-        tunables=dict(winner.tunables),
+        tunables={tunable.name: winner.tunables[tunable.name] for tunable in op.tunables},
         source=source_hash(search.plans[confirmed[0]]),
         time_us=round(pair.candidate.median_us, 3),
         default_us=round(pair.default.median_us, 3),
+        of_kernel=kernel is not None,
     )
     record(path, key, tuning)
     return "saved", message, pair.speedup

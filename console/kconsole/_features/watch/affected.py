@@ -42,6 +42,12 @@ def by_python(saved: Collection[Path], manifests: Sequence[Manifest]) -> set[str
     return ops
 
 
+def by_kernels(saved: Collection[Path], manifest: Manifest) -> set[str]:
+    """The ops whose kernel files, or the shaders of those, were saved."""
+    kernels = ((op.name, kernel) for op in manifest.ops.values() for kernel in op.kernels.values())
+    return {op for op, kernel in kernels if any(file in saved for file in (kernel.path, *kernel.shaders))}
+
+
 def by_project(before: Overrides, after: Overrides, cases: Sequence[Case]) -> set[str]:
     """The ids of the cases to which `kconsole.toml` now gives other tunables."""
 

@@ -12,7 +12,7 @@ from kconsole._load.cases.discovery import case_files
 from kconsole._load.project import FILE_NAME, find_project
 from kconsole._model.manifest import PluginInfo
 
-Role: TypeAlias = Literal["shader", "python", "cases", "project"]
+Role: TypeAlias = Literal["shader", "python", "cases", "project", "kernel"]
 
 _ROLES: dict[str, Role] = {".py": "python", ".jinja": "shader", ".wgsl": "shader"}
 
@@ -26,6 +26,8 @@ def watched_files(session: Session) -> dict[Path, Role]:
         if plugin.search:
             files[Path(plugin.declared)] = "python"
     files |= dict.fromkeys(session.engine.templates, "shader")
+    for kernel in (kernel for op in session.manifest.ops.values() for kernel in op.kernels.values()):
+        files |= {kernel.path: "kernel", **dict.fromkeys(kernel.shaders, "shader")}
     for root in session.selection.case_paths or session.manifest.case_roots:
         found = case_files(root, lambda error: None) if root.is_dir() else [root]
         files |= {file.absolute(): "cases" for file in found}

@@ -105,15 +105,19 @@ class Watcher:
             [f for f in saved if saved[f] == r] for r in ("shader", "python", "cases")
         )
         before, manifest, engine = session.cases(), session.manifest, session.engine
-        if python or case_files:  # For a shader alone the worker keeps its inputs and its reference.
+        if python or case_files or "kernel" in saved.values():
+            # For a shader alone the worker keeps its inputs and its reference.
             session.reload()
         cases = session.cases()
         ids = affected.by_case_files(case_files, before, cases)
         ops = affected.by_python(python, (manifest, session.manifest))
+        ops |= affected.by_kernels(saved, session.manifest)
         ids |= {case.id for case in cases if case.op in ops or engine.composed(case.op) & ops}
         project = load_project(Path.cwd(), session.manifest)
         ids |= affected.by_project(self._project, project, cases)
-        if shaders:
+        if shaders and len(ids) == len(cases):
+            engine.reload_templates()
+        elif shaders:
             engine.reload_templates()
             engine.abandon_plan()
             known = frozenset((*shaders, *(file for file, role in self._files.items() if role == "shader")))

@@ -17,6 +17,7 @@ from kconsole._load.cases.case_file import CaseFile, RawCase, read_case_file
 from kconsole._load.cases.discovery import case_files, folder_op
 from kconsole._load.cases.given import given_cases
 from kconsole._load.cases.parse import DEFAULT_PRESET, describe_place, parse_case
+from kconsole._load.kernels.selection import with_kernel_ops
 from kconsole._load.plugins.guard import turn_to
 from kconsole._model.case import PROBE, Case
 from kconsole._model.manifest import full_name
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 PRESETS = ("smoke", "edge", "model", "stress", DEFAULT_PRESET, "all", PROBE)
 """Always known, whether or not a case has them."""
+_QUICK = ("smoke", "edge", DEFAULT_PRESET)
+"""The presets on which a kernel file runs, unless others are named."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,8 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
     `streams` has the contents of the paths that only the front end could read.
     """
     notices: list[Notice] = []
-    try:
-        ops = {op.name: op for op in map(registry.op, selection.ops)}
-    except InputError as error:
-        unknown = f"--op: {error.notice.message}"
-        if faults := "\n".join(str(plugin.fault) for plugin in registry.plugins if plugin.fault):
-            raise InputError(faults, unknown) from None
-        raise InputError(unknown, error.notice.remedy) from None
+    selection = with_kernel_ops(selection, registry)
+    ops = {op.name: op for op in (registry.named_op(name, "--op") for name in selection.ops)}
     if selection.given and not ops:
         raise InputError("A case without a file needs its op.", "Pass --op, or a kernel file.")
     bundled = not (selection.case_paths or selection.given)
@@ -80,7 +78,7 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
                 f"--preset: no case has the preset {show(preset)}.{hint(preset, known, 'presets')}"
             )
 
-    presets = selection.presets or (("smoke",) if bundled else ("all",))
+    presets = selection.presets or ((_QUICK if selection.kernels else ("smoke",)) if bundled else ("all",))
     pattern = selection.pattern
     if exact := [entry for entry in entries if entry.id == pattern]:
         named, presets = exact, selection.presets or ("all",)

@@ -92,7 +92,7 @@ class KernelVariant:
             "tunables": {name: problem.tunables[tunable.name] for name, tunable in self.tunables.items()},
         }
         if kernel.when is not None and not _value(kernel.when, names, "when"):
-            raise _Unfit(f"{self.path.name}: when: {kernel.when} is false")
+            raise _Unfit(f"{self.path.name}: when: {_false_part(kernel.when, names)} is false")
         scratch = {
             name: Tensor(name, each.dtype, _extents(each.shape, names, f"scratch.{name}.shape"))
             for name, each in kernel.scratch.items()
@@ -172,6 +172,14 @@ def _value(written: Any, names: Mapping[str, Any], field: str) -> Any:
     if isinstance(written, list):
         return [_value(part, names, f"{field}[{n}]") for n, part in enumerate(written)]
     return evaluate(written, names, field) if isinstance(written, str) else written
+
+
+def _false_part(condition: str, names: Mapping[str, Any]) -> str:
+    """Of a false condition that is only a run of `and`, the first part that is false."""
+    with contextlib.suppress(Invalid, StopIteration):
+        if " or " not in condition and " if " not in condition:
+            return next(part for part in condition.split(" and ") if not _value(part, names, "when"))
+    return condition
 
 
 def _extents(written: Sequence[Any], names: Mapping[str, Any], field: str) -> tuple[int, ...]:

@@ -80,6 +80,16 @@ class Registry:
         self._import([self._owners[full_name(name, self.names)]])
         return self._ops[full_name(name, self.names)]
 
+    def named_op(self, name: str, source: str) -> Op:
+        """As `op`, for a name that a user gave at `source`. A plugin that did not load may be the cause."""
+        try:
+            return self.op(name)
+        except InputError as error:
+            unknown = f"{source}: {error.notice.message}"
+            if faults := "\n".join(str(plugin.fault) for plugin in self.plugins if plugin.fault):
+                raise InputError(faults, unknown) from None
+            raise InputError(unknown, error.notice.remedy) from None
+
     def own_variants(self, op: str) -> tuple[str, ...]:
         """Those of an op, by its full name, that come from plugins given by path, or from kernel files."""
         names: list[str] = []
@@ -96,12 +106,7 @@ class Registry:
     def add_kernel(self, path: Path) -> None:
         """Make a kernel file the last variant of its op. Raises `InputError` unless that op is known."""
         document = read_document(path)
-        try:
-            op = self.op(document.op)
-        except InputError as error:
-            faults = (str(plugin.fault) for plugin in self.plugins if plugin.fault)
-            remedy = "\n".join(faults) or error.notice.remedy
-            raise InputError(f"{path}: op: {error.notice.message}", remedy) from None
+        op = self.named_op(document.op, f"{path}: op")
         stem, taken = masked(path.name[: -len(SUFFIX)]), {"", "all", EMPTY, *map(variant_name, op.variants)}
         namesake = any(kernel.name == stem for kernel in self.kernels)
         names = (stem, masked(f"{path.parent.name}/{stem}") if namesake else f"{stem}.wgsl", str(path))

@@ -16,14 +16,15 @@ import numpy as np
 from kconsole._api.op import Op
 from kconsole._api.tensor import Array, Tensor
 from kconsole._base.errors import InputError, PluginError
-from kconsole._base.files import to_json
+from kconsole._base.files import read_bytes, read_text, to_json
+from kconsole._features.export.launcher import launcher
 from kconsole._load.cases.metrics import work
 from kconsole._load.tunables import values_of
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
 from kconsole._model.events import Planned
 from kconsole._model.options import Overrides, RunOptions
-from kconsole._model.plan import Plan
+from kconsole._model.plan import Plan, Step
 from kconsole._plan.planning import plan_case
 from kconsole._plan.selector import Selector
 from kconsole._worker.check import layout
@@ -40,13 +41,17 @@ EMBEDDED_BYTES = 32 << 20
 """Up to here the page holds a copy of the other files, and so runs without a server."""
 
 
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w./-]", "_", name, flags=re.ASCII)
+
+
 class _Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.names: list[str] = []
 
     def write(self, name: str, parts: Iterable[bytes]) -> str:
-        name = re.sub(r"[^\w./-]", "_", name, flags=re.ASCII)
+        name = _file_name(name)
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         with (self.path / name).open("wb") as file:
             file.writelines(parts)
@@ -107,6 +112,18 @@ def _plannings(
     return [own, fallback] if _plan_of(fallback) else [own]
 
 
+def _write_shader(folder: _Folder, step: Step, prefix: str, number: int) -> str:
+    """A user's own file keeps its bytes and its name. Returns the file that a browser can read."""
+    source = Path(step.template)
+    if step.plain and source.suffix != ".jinja":
+        data, name = read_bytes(source), _file_name(f"{prefix}{source.stem}")
+        clash = f"{name}.wgsl".casefold() in map(str.casefold, folder.names) or name.startswith("shader-")
+        copy = folder.write(f"{name}{f'.{number}' * clash}.wgsl", [data])
+        if read_text(source, data)[1].startswith("utf-8"):
+            return copy
+    return folder.write(f"{prefix}shader-{number}.wgsl", [step.wgsl.encode()])
+
+
 def _write_plan(folder: _Folder, planned: Planned, prefix: str) -> dict[str, Any]:
     plan = _plan_of(planned)
     assert plan
@@ -115,10 +132,12 @@ def _write_plan(folder: _Folder, planned: Planned, prefix: str) -> dict[str, Any
         if buffer.tensor.data is not None:
             entry["file"] = folder.write(f"tables/{buffer.name}.bin", [buffer.tensor.data])
     shaders: dict[str, str] = {}
-    for step in described["passes"]:
-        if (wgsl := step.pop("wgsl")) not in shaders:
-            shaders[wgsl] = folder.write(f"{prefix}shader-{len(shaders) + 1}.wgsl", [wgsl.encode()])
-        step["shader"] = shaders[wgsl]
+    for step, entry in zip(plan.steps, described["passes"], strict=True):
+        if entry.pop("wgsl") not in shaders:
+            shaders[step.wgsl] = _write_shader(folder, step, prefix, len(shaders) + 1)
+        entry["shader"] = shaders[step.wgsl]
+    if plan.steps and all(step.plain for step in plan.steps):
+        folder.write(f"{prefix}launch.js", [launcher(plan, shaders, planned.chosen[0], planned.id).encode()])
     return {
         "variant": planned.chosen[0],
         "tunables": values_of(planned.tunables),

@@ -1,0 +1,1 @@
+"""Drafts the kernel file that a plain shader lacks."""
