@@ -43,7 +43,7 @@ def op_that_switches_after(threshold):
             kc.Port("b", like="a", specials=(2.0, math.inf)),
         ],
         outputs=[kc.Port("y", like="a"), kc.Port("extra", ("float32",), optional=True)],
-        reference=lambda inputs, attrs: {},
+        reference=lambda inputs, attrs: {"y": inputs["a"], "extra": inputs["b"]},
         variants=[short, aligned],
         tunables=(kc.WORKGROUP_SIZE, kc.Tunable("FAST", False, (False, True))),
     )
@@ -152,3 +152,28 @@ def test_an_op_that_cannot_be_probed_stops_no_other(engine, tmp_path):
 def test_an_example_that_makes_no_sense_at_size_0_is_left_out_there(engine):
     op = replace(OP, examples=lambda size: [kc.Example({"a": (size - 1,), "b": (size - 1,)})])
     assert min(sizes(probe_cases(op, engine.selector))) == 0
+
+
+def test_a_port_can_be_like_one_that_is_like_another(engine):
+    op = replace(OP, inputs=[kc.Port("a", like="b"), kc.Port("b", like="x"), kc.Port("x")])
+    mixes = {tuple(p.tensor.dtype for p in case.inputs.values()) for case in probe_cases(op, engine.selector)}
+    assert mixes == {("float32",) * 3, ("float16",) * 3}
+
+
+def needs_a_matrix(inputs, attrs):
+    raise kc.Invalid("inputs.a.shape", "must have two extents.")
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ({"reference": lambda inputs, attrs: {"y": inputs["a"].sum(axis=1)}}, "axis 1 is out of bounds"),
+        ({"shapes": lambda inputs, attrs: {"y": (inputs["a"].shape[1],)}}, "IndexError"),
+        ({"shapes": needs_a_matrix}, "must have two extents"),
+        ({"variants": [lambda problem: problem["a"].shape[1]]}, "each variant raises"),
+    ],
+)
+def test_an_op_that_lacks_examples_and_needs_them_gets_one_hint(engine, parts, words):
+    with pytest.raises(PluginError, match=r"(?s)no `examples`.*examples=lambda size") as caught:
+        probe_cases(replace(OP, **parts), engine.selector)
+    assert words in str(caught.value)

@@ -36,6 +36,8 @@ class Port:
     """If true, `shapes` and the variants find the elements of this small input in `Tensor.values`."""
     specials: Sequence[float] = (0.0, -0.0, 1.0, -1.0)
     """The probe scatters these values of the op's domain over this input, where its dtype holds them."""
+    domain: tuple[float, float] | None = None
+    """The probe and the default draw keep this input between these two values, both included."""
     packed: bool = False
     """If true, the device holds int8, uint8 and bool elements four to a word instead of one."""
     shares: str | None = None

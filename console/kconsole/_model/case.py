@@ -31,6 +31,8 @@ class CaseTensor:
     tolerance: float | None = None
     rel_tolerance: float | None = None
     allow_nan: bool = False
+    structure: Any = None
+    """What is done to an input's elements once they are made."""
 
 
 @dataclass(frozen=True, eq=False)

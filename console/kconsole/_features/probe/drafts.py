@@ -18,6 +18,8 @@ from kconsole._base.errors import Invalid
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import make_attrs
 from kconsole._load.cases.outputs import Declared, output_dtypes, output_extents, port_tensor
+from kconsole._load.cases.parse import parse_case
+from kconsole._model.case import PROBE, Case
 from kconsole._plan.selector import Selector
 from kconsole._plan.steps import workgroup_count
 
@@ -32,6 +34,8 @@ class Draft:
     """The inputs that are spelt out. The op draws the others."""
     data_dependent: frozenset[str] = frozenset()
     """The outputs whose shapes are left to the data."""
+    recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For inputs that are not spelt out, the keys of a case file that say how they are made."""
 
     @property
     def elements(self) -> int:
@@ -41,12 +45,17 @@ class Draft:
     def raw(self, name: str, preset: str) -> dict[str, Any]:
         """The case in the file format."""
         inputs = {port: _port(tensor, self.values.get(port)) for port, tensor in self.call.inputs.items()}
+        for port in self.recipes.keys() - self.values.keys():
+            inputs[port] |= self.recipes[port]
         outputs = {port: _port(tensor, None) for port, tensor in self.call.outputs.items()}
         for port in self.data_dependent:
             del outputs[port]["shape"]
         extras = {"attrs": dict(self.attrs), "tunables": dict(self.tunables)}
         extras = {key: table for key, table in extras.items() if table}
         return {"name": name, "preset": preset, **extras, "inputs": inputs, "outputs": outputs}
+
+    def case(self, op: Op, name: str = PROBE, preset: str = PROBE) -> Case:
+        return parse_case(self.raw(name, preset), op, stem=preset)
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ def _describe(case: Case) -> str:
     for tensor, port in zip(case.tensors, written, strict=True):
         values = port.get("data", {}).get("values", ())
         shown = f" = {values}" if 0 < len(values) <= _MOST_SHOWN else ""
+        shown += " ({kind}, by {amount:g})".format_map(port["structure"]) if "structure" in port else ""
+        shown += " from {min} below {max}".format_map(port) if "min" in port else ""
         parts.append(f"{tensor.name} {tensor.dtype}{list(tensor.shape)}{shown}")
     settings = {**case.raw.get("attrs", {}), **case.tunables}
     return ", ".join([*parts, *(f"{name}={value}" for name, value in settings.items())])

@@ -14,8 +14,8 @@ from kconsole._features.probe import thresholds
 from kconsole._features.probe.drafts import Draft, LegalAnswer
 from kconsole._features.probe.space import Point, Space
 from kconsole._features.probe.specials import combinations, held, with_specials
-from kconsole._load.cases.parse import parse_case
-from kconsole._model.case import PROBE, Case
+from kconsole._features.probe.structured_calls import structured_drafts
+from kconsole._model.case import Case
 from kconsole._plan.selector import Selector
 
 SMALL = (0, 1, 2, 3, 4, 5, 7, 8, 9)
@@ -36,8 +36,9 @@ def probe_cases(op: Op, selector: Selector) -> list[Case]:
     points = [*sized, *edges, *_other_dtypes(space, sized + edges), *_tunables(space, layouts, edges)]
     drafts = {str(point): draft for point in points if (draft := space.draft(point))}
     drafts |= _specials(space, layouts)
+    drafts |= structured_drafts(space, layouts, [p for p in sized + edges if p.dtypes == space.mixes[0]])
     drafts |= {str(point): draft for point in thresholds.folds(space) if (draft := space.draft(point))}
-    return [parse_case(draft.raw(name, PROBE), op, stem=PROBE) for name, draft in drafts.items()]
+    return [draft.case(op, name) for name, draft in drafts.items()]
 
 
 def _layouts(space: Space) -> list[tuple[str, ...]]:

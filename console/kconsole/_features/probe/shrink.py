@@ -16,7 +16,6 @@ from kconsole._base.errors import Invalid, KconsoleError
 from kconsole._features.probe.drafts import Draft, make_draft
 from kconsole._load.cases.calls import call_of
 from kconsole._load.cases.data import make_inputs
-from kconsole._load.cases.parse import parse_case
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
 from kconsole._model.results import Result
@@ -83,10 +82,12 @@ class _Search:
         tunables = {
             t.name: value for t in self.op.tunables if (value := result.tunables[t.name]) != t.default
         }
-        given = any(port.source is not None and port.tensor.values is None for port in case.inputs.values())
+        ports = {name: t for name, t in case.raw["inputs"].items() if case.inputs[name].tensor.values is None}
+        given = any("data" in table for table in ports.values())
+        recipes = {n: {k: v for k, v in t.items() if k not in ("dtype", "shape")} for n, t in ports.items()}
         attrs = {**case.raw.get("attrs", {}), **case.raw.get("args", {})}
         values = _inputs(self.op, case) if given else {}
-        draft = Draft(call_of(case, self.op), attrs, tunables, values, case.data_dependent)
+        draft = Draft(call_of(case, self.op), attrs, tunables, values, case.data_dependent, recipes)
         self._keep(draft, Shrunk(self.parse(draft), result))
 
     def _keep(self, draft: Draft, found: Shrunk) -> None:
@@ -97,7 +98,7 @@ class _Search:
         return time.monotonic() < self._deadline
 
     def parse(self, draft: Draft) -> Case:
-        return parse_case(draft.raw(PRESET, PRESET), self.op, stem=PRESET)
+        return draft.case(self.op, PRESET, PRESET)
 
     def fails(self, draft: Draft) -> bool:
         """Run a draft, and keep it if it fails."""
@@ -180,7 +181,7 @@ def _resized(op: Op, draft: Draft, extent: int, size: int, miss: Shape) -> Itera
             name: array[(*(kept if n == extent else slice(None) for n in array.shape), ...)]
             for name, array in draft.values.items()
         }
-        yield replace(smaller, tunables=draft.tunables, values=values)
+        yield replace(smaller, tunables=draft.tunables, values=values, recipes=draft.recipes)
 
 
 def _total(draft: Draft) -> int:

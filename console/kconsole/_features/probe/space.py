@@ -11,7 +11,9 @@ import numpy as np
 
 from kconsole._api.op import Example, Op
 from kconsole._base.errors import Invalid, PluginError
+from kconsole._features.probe.default_examples import default_examples, lacks_examples, objection
 from kconsole._features.probe.drafts import Draft, LegalAnswer, ask, make_draft
+from kconsole._load.cases.ports import leader
 from kconsole._load.plugins.blame import broken
 from kconsole._load.plugins.guard import guarded
 from kconsole._plan.selector import Selector
@@ -62,6 +64,8 @@ class Space:
         mixes = [tuple(d if d in port.dtypes else port.dtypes[0] for port in self._free) for d in every]
         mixes += [(*first[:i], d, *first[i + 1 :]) for i, port in enumerate(self._free) for d in port.dtypes]
         mixes = list(dict.fromkeys([first, *mixes]))
+        if self.op.examples is None:
+            self._require_vectors(mixes)
         for example in self.examples:
             attempts = [self._attempt(Point(mix, example, ORDINARY_SIZE)) for mix in mixes]
             if all(isinstance(attempt, Invalid) for attempt in attempts):
@@ -69,6 +73,17 @@ class Space:
                     ValueError(f"example {example} at size {ORDINARY_SIZE} is not valid: {attempts[0]}")
                 )
         return [mix for mix in mixes if any(self.points(mix, ORDINARY_SIZE))]
+
+    def _require_vectors(self, mixes: list[tuple[str, ...]]) -> None:
+        """One hint, in place of the same error from every case."""
+        for example in self.examples:
+            try:
+                attempts = [self._attempt(Point(mix, example, ORDINARY_SIZE)) for mix in mixes]
+            except PluginError as error:
+                raise lacks_examples(self.op, str(error)) from error
+            draft = next((attempt for attempt in attempts if isinstance(attempt, Draft)), None)
+            if why := objection(self.op, draft, self._selector) if draft else str(attempts[0]):
+                raise lacks_examples(self.op, why)
 
     def points(self, dtypes: tuple[str, ...], size: int, turn: int = 0) -> Iterator[Point]:
         """The valid examples at a size, starting from the one numbered `turn`."""
@@ -113,7 +128,7 @@ class Space:
         dtypes = {port.name: dtype for port, dtype in zip(self._free, point.dtypes, strict=True)}
         for port in self._ports:
             if port.like is not None:
-                dtypes[port.name] = dtypes[port.like]
+                dtypes[port.name] = dtypes[leader(self.op, port).name]
         optional = {port.name for port in self._ports[len(self.op.inputs) :] if port.optional}
         if optional & example.outputs.keys():
             return {name: d for name, d in dtypes.items() if name not in optional - example.outputs.keys()}
@@ -135,9 +150,7 @@ class Space:
         if op.examples is None:
             if not op.inputs or any(port.host for port in op.inputs):
                 raise TypeError("an op with no input, or with a `host` input, must have them to be probed")
-            every = dict.fromkeys((port.name for port in op.inputs), (size,))
-            needed = {port.name: (size,) for port in op.inputs if not port.optional}
-            return [Example(every), Example(needed)] if needed and needed != every else [Example(every)]
+            return default_examples(op, size)
         examples = list(op.examples(size))
         hosts = {port.name: port.host for port in op.inputs}
         for example in examples:

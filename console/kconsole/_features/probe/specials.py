@@ -12,16 +12,15 @@ from kconsole._api.op import Op, Port
 from kconsole._api.tensor import FLOATS, Array
 from kconsole._features.probe.drafts import Draft
 from kconsole._load.cases.data import make_inputs
-from kconsole._load.cases.parse import parse_case
-from kconsole._model.case import PROBE
 
 
 def held(port: Port, dtype: str) -> Array:
     """Those of a port's specials that the dtype holds: none that it would wrap, overflow or round to 0."""
+    specials = [v for v in port.specials if not port.domain or port.domain[0] <= v <= port.domain[1]]
     if dtype not in FLOATS:
         low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return np.unique(np.array([v for v in port.specials if low <= v <= high and v == int(v)], dtype))
-    values = np.array(list(port.specials), np.float64)
+        return np.unique(np.array([v for v in specials if low <= v <= high and v == int(v)], dtype))
+    values = np.array(specials, np.float64)
     with np.errstate(over="ignore"):
         rounded = values.astype(dtype)
     kept: Array = rounded[(np.isfinite(rounded) == np.isfinite(values)) & ((rounded == 0) == (values == 0))]
@@ -35,7 +34,7 @@ def with_specials(op: Op, draft: Draft, singly: bool) -> Iterator[tuple[str, Dra
     specials = {p.name: values for p in ports if (values := held(p, inputs[p.name].dtype)).size}
     if not specials:
         return
-    drawn = make_inputs(parse_case(draft.raw("specials", PROBE), op, stem=PROBE), op)
+    drawn = make_inputs(draft.case(op), op)
     drawn = {port.name: drawn[port.name] for port in ports}
     yield "specials", replace(draft, values=drawn | _crossed(drawn, specials))
     random = np.random.Generator(np.random.PCG64(0))

@@ -13,17 +13,24 @@ from kconsole._base.arrays import cast
 from kconsole._load.cases.calls import as_numbers, by_name, calling, declared_call, require_exact
 from kconsole._load.cases.elements import generate
 from kconsole._load.cases.sources import default_source, read_seed
+from kconsole._load.cases.structures import structured
 from kconsole._model.case import Case
 
 
 def make_inputs(case: Case, op: Op) -> dict[str, Array]:
     """Each input as the case gives it, else as the op draws it."""
-    return _inputs(case, op, [name for name, port in case.inputs.items() if port.source is None])
+    arrays = _inputs(case, op, [name for name, port in case.inputs.items() if port.source is None])
+    return arrays | {n: structured(arrays[n], p.structure) for n, p in case.inputs.items() if p.structure}
 
 
 def drawn_inputs(case: Case, op: Op) -> dict[str, Array]:
     """The inputs that the op draws for this call, whatever the case gives. Host ports keep their values."""
     return _inputs(case, op, [name for name, port in case.inputs.items() if port.tensor.values is None])
+
+
+def ports_drawn_by(op: Op, case: Case) -> set[str]:
+    """The inputs that the op's `draw` supplies."""
+    return set(_draw(case, op, dict.fromkeys(case.inputs, 0))) if case.inputs else set()
 
 
 def pinned(case: Case, port: str) -> Array | None:
@@ -35,9 +42,10 @@ def pinned(case: Case, port: str) -> Array | None:
 def _inputs(case: Case, op: Op, to_draw: Sequence[str]) -> dict[str, Array]:
     seeds = {name: read_seed(case.raw["inputs"][name], name, f"inputs.{name}") for name in to_draw}
     arrays = _draw(case, op, seeds) if seeds else {}
+    domains = {port.name: port.domain for port in op.inputs}
     for name, port in case.inputs.items():
         if name not in arrays:
-            source = default_source(port.tensor, seeds[name]) if name in seeds else port.source
+            source = default_source(port.tensor, seeds[name], domains[name]) if name in seeds else port.source
             arrays[name] = generate(source, port.tensor)
     return {name: arrays[name] for name in case.inputs}
 

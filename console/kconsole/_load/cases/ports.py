@@ -18,6 +18,7 @@ from kconsole._load.cases.elements import generate
 from kconsole._load.cases.fixtures import Fixtures
 from kconsole._load.cases.npy import nearest_dtype, open_npy
 from kconsole._load.cases.outputs import FOREIGN_DTYPES, Declared, port_tensor
+from kconsole._load.cases.structures import read_structure
 from kconsole._model.case import CaseTensor
 
 MAX_RANK = 32
@@ -25,7 +26,7 @@ MAX_EXTENT = 2**32 - 1
 MAX_TENSOR_BYTES = 2 * 2**30
 MAX_HOST_ELEMENTS = 2**16
 
-_INPUT_KEYS = ("dtype", "shape", "data", "dist", "seed")
+_INPUT_KEYS = ("dtype", "shape", "data", "dist", "seed", "structure")
 _OUTPUT_KEYS = ("dtype", "shape", "data", "dist", "tolerance", "relTolerance", "allowNaN")
 
 
@@ -122,7 +123,8 @@ def read_input(
             raise Invalid(f"{where}.shape", f"is past this input's limit of {MAX_HOST_ELEMENTS} elements.")
         values = generate(source, tensor).ravel().tolist() if source else ()
         tensor = dataclasses.replace(tensor, values=tuple(values))
-    return CaseTensor(tensor, source), raw
+    structure = read_structure(raw.get("structure"), tensor, f"{where}.structure", host, warn)
+    return CaseTensor(tensor, source, structure=structure), raw
 
 
 def read_output(

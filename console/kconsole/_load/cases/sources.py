@@ -162,8 +162,21 @@ def read_seed(raw: Mapping[str, Any], port: str, where: str) -> int:
     return zlib.crc32(port.encode()) if seed is None else fields.whole(seed, f"{where}.seed", 0)
 
 
-def default_source(tensor: Tensor, seed: int) -> DataSource:
-    """For an input that neither the case nor the op describes."""
+def whole_range(dtype: str, domain: tuple[float, float] | None) -> tuple[int, int]:
+    """The least and the most integer of a dtype, within a port's domain."""
+    limits = np.iinfo(dtype)
+    least, most = (min(max(end, limits.min), limits.max) for end in domain or (limits.min, limits.max))
+    return math.ceil(least), math.floor(most)
+
+
+def default_source(tensor: Tensor, seed: int, domain: tuple[float, float] | None = None) -> DataSource:
+    """For an input that neither the case nor the op's `draw` describes."""
+    if domain and tensor.dtype in FLOATS:
+        least = max(domain[0], min(-1, domain[1] - 2))
+        return DataSource("uniform", {"scale": min(domain[1] - least, 2.0), "offset": least}, seed)
+    if domain and tensor.dtype != "bool":
+        least, most = whole_range(tensor.dtype, domain)
+        return DataSource("randint", {"min": least, "max": most + 1}, seed)
     if tensor.dtype in FLOATS:
         return DataSource("uniform", {"scale": 2.0, "offset": -1.0}, seed)
     if tensor.dtype == "int64" or tensor.packed:  # Every bit of a payload counts.

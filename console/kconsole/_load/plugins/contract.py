@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
+import numbers
 import os
 import re
 from collections import Counter
@@ -114,6 +115,15 @@ def _check_port(port: Port, op: Op) -> None:
             raise ContractError(f"{what} has the unknown dtype {dtype!r}.{suggest(dtype, STORED_DTYPES)}")
     if port.like is not None and port.like not in [other.name for other in op.inputs if other is not port]:
         raise ContractError(f"{what} is like {port.like!r}, which is not another input")
+    likes, model = {other.name: other.like for other in op.inputs}, port.like
+    for _ in likes:
+        model = likes.get(model or "")
+    if model is not None:
+        raise ContractError(f"{what} is like {port.like!r}, in a circle: one of them must have `dtypes`")
+    if port.domain is not None:
+        ends = _list_of(port.domain, numbers.Real, f"the domain of {what}")
+        if len(ends) != 2 or not ends[0] <= ends[1]:
+            raise ContractError(f"the domain of {what} must be (least, most), not {port.domain!r}")
     if port.packed and not port.like and not set(port.dtypes) & set(BYTE_DTYPES):
         raise ContractError(f"{what} is `packed`, but has none of the dtypes {', '.join(BYTE_DTYPES)}")
 

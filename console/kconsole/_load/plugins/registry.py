@@ -6,6 +6,7 @@ import dataclasses
 import importlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from kconsole._api.op import Op, Port, Tunable
 from kconsole._base.errors import InputError, Notice
@@ -185,7 +186,7 @@ def load_registry(paths: Sequence[Path] = (), kernels: Sequence[Path] = ()) -> R
 
 def _plain_port(port: Port) -> Port:
     """Without the plugin's own types, and without the specials, which only a worker needs."""
-    flags = {name: bool(getattr(port, name)) for name in ("optional", "host", "packed")}
+    flags: dict[str, Any] = {name: bool(getattr(port, name)) for name in ("optional", "host", "packed")}
     return Port(port.name, tuple(port.dtypes), like=port.like, shares=port.shares, specials=(), **flags)
 
 

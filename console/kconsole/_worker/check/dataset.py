@@ -52,7 +52,7 @@ def case_dataset(op: Op, case: Case) -> Dataset:
 def is_drawn(case: Case) -> bool:
     """Whether the case leaves all of its data and tolerances to the op."""
     ports = [port for port in (*case.inputs.values(), *case.outputs.values()) if port.tensor.values is None]
-    return all(port.source is None and not is_stated(port) for port in ports)
+    return all(port.source is None and not port.structure and not is_stated(port) for port in ports)
 
 
 def drawn_dataset(op: Op, case: Case, own: Arrays) -> Dataset | None:

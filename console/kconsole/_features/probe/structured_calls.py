@@ -1,0 +1,71 @@
+"""Chooses the calls that get inputs with structure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from kconsole._api.tensor import FLOATS
+from kconsole._features.probe.drafts import Draft
+from kconsole._features.probe.space import Point, Space
+from kconsole._features.probe.structures import OFFSETS, Structures
+
+SIZES = (4099, 1027, 67)
+"""Each example takes the first that it can afford: several tiles of any usual kernel, and a ragged end."""
+ALIGNED = 5
+"""Added to one of those, it gives a multiple of 8."""
+MOST_ELEMENTS = 1 << 20
+
+
+def structured_drafts(
+    space: Space, layouts: Sequence[tuple[str, ...]], pool: Iterable[Point]
+) -> Iterator[tuple[str, Draft]]:
+    """By name. `pool` has calls in the first mix of dtypes, for the variants that no long example reaches."""
+    others = [p for p in pool if p.size >= min(SIZES) and space.elements(p) <= MOST_ELEMENTS]
+    others.sort(key=space.elements)
+    for mix in space.mixes:
+        if mix in layouts:
+            yield from _all_structures(space, _points(space, mix, others, every=mix == space.mixes[0]))
+        elif not set(mix) <= {*FLOATS, "bool"}:
+            yield from _integer_ranges(space, _points(space, mix, others, every=False))
+
+
+def _points(space: Space, mix: tuple[str, ...], pool: Sequence[Point], *, every: bool) -> Iterator[Point]:
+    """Each long example if `every`, and then each call that gives a variant a new count of passes."""
+    long = []
+    for example in space.examples:
+        sized = (Point(mix, example, size) for size in SIZES)
+        long += [point for point in sized if 0 < space.elements(point) <= MOST_ELEMENTS][:1]
+    aligned = (Point(mix, point.example, point.size + ALIGNED) for point in long)
+    reached: set[tuple[int, int]] = set()
+    for point in dict.fromkeys((*long, *aligned, *(Point(mix, p.example, p.size) for p in pool))):
+        new = {(answer.variant, len(answer.passes)) for answer in space.answers(point)} - reached
+        if new or (every and point in long):
+            reached |= new
+            yield point
+
+
+def _with_structures(space: Space, points: Iterable[Point]) -> Iterator[tuple[Point, Draft, Structures]]:
+    return ((p, draft, Structures(space.op, draft)) for p in points if (draft := space.draft(p)))
+
+
+def _all_structures(space: Space, points: Iterable[Point]) -> Iterator[tuple[str, Draft]]:
+    """On the largest port of each call, and on every other port in the call in which it is largest."""
+    calls = list(_with_structures(space, points))
+    largest: dict[str, tuple[int, Point]] = {}
+    for point, draft, structures in calls:
+        for port in structures.ports:
+            if (size := draft.call[port.name].size) > largest.get(port.name, (0,))[0]:
+                largest[port.name] = size, point
+    for point, draft, structures in calls:
+        main = max(structures.ports, key=lambda port: draft.call[port.name].size, default=None)
+        ports = [port for port in structures.ports if port is main or largest[port.name][1] == point]
+        found = [*structures.whole_ranges(), *(each for port in ports for each in structures.of(port))]
+        yield from ((f"{point}-{label}", made) for label, made in found)
+
+
+def _integer_ranges(space: Space, points: Iterable[Point]) -> Iterator[tuple[str, Draft]]:
+    """The whole range, and each end of it for the first port."""
+    for point, draft, structures in _with_structures(space, points):
+        ports = [port for port in structures.ports if draft.call[port.name].dtype not in FLOATS][:1]
+        ends = (each for port in ports for each in structures.of(port, OFFSETS))
+        yield from ((f"{point}-{label}", made) for label, made in (*structures.whole_ranges(), *ends))
