@@ -32,7 +32,7 @@ def indexed(machine: Machine, base: Compiled, index: Code, line: int) -> Code | 
             memory, path = locate(mask)
             return Location(memory, (*path, Element(container, indices(mask))))
 
-        return Reference(_element_type(container, index), base.space, locate_element)
+        return Reference(_element_type(container, index), base.space, locate_element, base.writable)
     if found := folded(operators.index, [base := loaded(base, line), index]):
         return found
     whole = concrete(base)
@@ -60,7 +60,7 @@ def accessed(base: Compiled, name: str, line: int) -> Code | Reference:
                 memory, path = locate(mask)
                 return Location(memory, (*path, field))
 
-            return Reference(type_, base.space, locate_field)
+            return Reference(type_, base.space, locate_field, base.writable)
         base = base._replace(is_pointer=False)
     if found := folded(lambda value: operators.access(value, name), [base := loaded(base, line)]):
         return found

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 from kconsole._wgsl import tree
 from kconsole._wgsl.arrays import Data, zeros
 from kconsole._wgsl.errors import WgslError
-from kconsole._wgsl.types import ABSTRACT_INT, Atomic, Type, runtime_array
+from kconsole._wgsl.types import ABSTRACT_INT, Type
 from kconsole._wgsl.values import Value
-from kconsole._worker.simulator.code import Code, Reference, concrete, constant, converted, loaded
+from kconsole._worker.simulator.code import Code, Reference, concrete, constant, converted, loaded, value_type
 from kconsole._worker.simulator.context import Context
 from kconsole._worker.simulator.events import Bound, Mask, Variable
 from kconsole._worker.simulator.expressions import expression, reference, value
@@ -81,7 +81,7 @@ def _name_variable(context: Context, node: tree.Variable, type_: Type) -> Bind:
 def _initial_value(context: Context, node: tree.Variable) -> Code | Reference:
     if node.initializer is None:
         assert node.type
-        data = zeros(type_ := context.type(node.type))
+        data = zeros(type_ := value_type(context.type(node.type)))
         return Code(type_, lambda mask: data)
     given = expression(context, node.initializer)
     if isinstance(given, Reference) and given.is_pointer and node.keyword == "let":
@@ -93,7 +93,9 @@ def _initial_value(context: Context, node: tree.Variable) -> Code | Reference:
 
 
 def declare_constant(context: Context, node: tree.Variable) -> None:
-    context.locals[node] = _initial_value(context, node)
+    code = context.locals[node] = _initial_value(context, node)
+    if not isinstance(code, Code) or code.constant is None:
+        raise WgslError(f"const {node.name} needs a constant expression")
 
 
 def declaration(context: Context, node: tree.Variable) -> Run:
@@ -127,9 +129,10 @@ def assignment(context: Context, node: tree.Assignment | tree.Increment) -> Run:
         given = expression(context, node.value)
         is_memory = isinstance(given, Reference) and not given.is_pointer
         return evaluation((loaded(given, node.line) if is_memory else given).run)
-    type_, space, locate, _ = reference(context, node.target)
-    if space == "uniform" or isinstance(type_, Atomic) or runtime_array(type_):
-        raise WgslError(f"{type_} in {space} memory cannot be assigned to")
+    target = reference(context, node.target)
+    type_, locate = value_type(target.type), target.run
+    if not target.writable:
+        raise WgslError(f"this {target.space} memory is read-only")
     if isinstance(node, tree.Increment):
         symbol, right = node.operator[0], constant(Value(ABSTRACT_INT, 1))
     else:

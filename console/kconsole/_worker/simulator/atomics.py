@@ -63,8 +63,8 @@ def _compare_exchange(words: Any, places: Indices, expected: Any, new: Any) -> A
 def atomic(
     machine: Machine, name: str, word: Reference, operands: Sequence[Code], line: int
 ) -> Code | Effect:
-    if not isinstance(word.type, Atomic) or word.space not in ("storage", "workgroup"):
-        raise WgslError(f"{name} needs a pointer to an atomic in storage or workgroup memory")
+    if not isinstance(word.type, Atomic) or not word.writable:
+        raise WgslError(f"{name} needs a pointer to an atomic that it may write")
     scalar = word.type.element
     dtype, runs = DTYPES[scalar], [converted(operand, scalar).run for operand in operands]
 

@@ -22,6 +22,7 @@ from kconsole._worker.simulator.code import (
     folded,
     loaded,
     pointer,
+    value_type,
 )
 from kconsole._worker.simulator.events import Mask
 from kconsole._worker.simulator.machine import Machine
@@ -54,7 +55,7 @@ def _barrier(machine: Machine, name: str, line: int) -> Callable[[Mask], None]:
 def _uniform_load(machine: Machine, source: Reference, line: int) -> Code:
     if source.space != "workgroup":
         raise WgslError("workgroupUniformLoad needs a pointer to workgroup memory")
-    type_ = source.type.element if isinstance(source.type, Atomic) else source.type
+    type_ = value_type(source.type.element if isinstance(source.type, Atomic) else source.type)
     barrier = _barrier(machine, "workgroupUniformLoad", line)
 
     def run(mask: Mask) -> Data:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from kconsole._wgsl import values
-from kconsole._wgsl.arrays import Data, to_data
+from kconsole._wgsl.arrays import Data, to_data, zeros
 from kconsole._wgsl.errors import WgslError
-from kconsole._wgsl.types import ABSTRACT_FLOAT, ABSTRACT_INT, Atomic, Type, runtime_array
+from kconsole._wgsl.types import ABSTRACT_FLOAT, ABSTRACT_INT, Type
 from kconsole._wgsl.values import Value, scalar_of
 from kconsole._worker.simulator.events import Mask, Space
 from kconsole._worker.simulator.locations import Location
+
+MAX_VALUE_BYTES = 1 << 20
 
 
 class Code(NamedTuple):
@@ -30,6 +32,7 @@ class Reference(NamedTuple):
     """What is stored there."""
     space: Space
     run: Callable[[Mask], Location]
+    writable: bool
     is_pointer: bool = False
 
 
@@ -47,6 +50,16 @@ def constant(value: Value) -> Code:
     return Code(value.type, lambda mask: data(), value)
 
 
+def value_type(type_: Type) -> Type:
+    """The type, if the simulator can hold one of its values in each invocation."""
+    if type_.size > MAX_VALUE_BYTES:
+        raise WgslError(
+            f"{type_} takes {type_.size:,} bytes, past the limit of {MAX_VALUE_BYTES:,} for a value"
+        )
+    zeros(type_)
+    return type_
+
+
 def loaded(operand: Compiled, line: int) -> Code:
     """The value of an expression, by WGSL's load rule."""
     if isinstance(operand, Code):
@@ -56,8 +69,7 @@ def loaded(operand: Compiled, line: int) -> Code:
     type_, locate = operand.type, operand.run
     if operand.is_pointer:
         raise WgslError("expected a value, found a pointer")
-    if isinstance(type_, Atomic) or runtime_array(type_):
-        raise WgslError(f"{type_} cannot be loaded as a value")
+    value_type(type_)
 
     def load(mask: Mask) -> Data:
         memory, path = locate(mask)

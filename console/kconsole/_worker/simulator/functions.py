@@ -11,7 +11,16 @@ from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.scopes import resolve
 from kconsole._wgsl.types import Type
 from kconsole._worker.simulator.assignments import Bind, Run, name_value
-from kconsole._worker.simulator.code import Code, Compiled, Effect, Reference, converted, loaded, pointer
+from kconsole._worker.simulator.code import (
+    Code,
+    Compiled,
+    Effect,
+    Reference,
+    converted,
+    loaded,
+    pointer,
+    value_type,
+)
 from kconsole._worker.simulator.context import Census, Context, Jumped, at_line
 from kconsole._worker.simulator.events import Mask, Space
 from kconsole._worker.simulator.globals import Globals
@@ -47,16 +56,19 @@ def _parameter(context: Context, node: tree.TypedName) -> Code | Reference:
     while spelt.name in module.names and isinstance(alias := module.head(spelt.name), tree.Alias):
         spelt = alias.type
     match spelt:
-        case tree.Identifier(name="ptr", template=(tree.Identifier(name=space), stored, *_)):
-            return Reference(context.type(stored), cast(Space, space), _unset, is_pointer=True)
-    return Code(context.type(spelt), _unset)
+        case tree.Identifier(name="ptr", template=(tree.Identifier(name=space), stored, *mode)):
+            writable = space not in ("storage", "uniform") or [getattr(m, "name", "") for m in mode] == [
+                "read_write"
+            ]
+            return Reference(context.type(stored), cast(Space, space), _unset, writable, is_pointer=True)
+    return Code(value_type(context.type(spelt)), _unset)
 
 
 def _argument(given: Compiled, parameter: Code | Reference, name: str, line: int) -> Code | Reference:
     if isinstance(parameter, Code):
         return converted(loaded(given, line), parameter.type)
     found = pointer(given, name)
-    if (found.space, found.type) != (parameter.space, parameter.type):
+    if (found.space, found.type) != (parameter.space, parameter.type) or parameter.writable > found.writable:
         raise WgslError(f"{name} needs a pointer to {parameter.type} in {parameter.space} memory")
     return found
 

@@ -13,7 +13,7 @@ from kconsole._wgsl.arrays import Data, to_data, zeros
 from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.module import space_and_access
 from kconsole._wgsl.values import concrete, converted
-from kconsole._worker.simulator.code import Code, Reference, constant
+from kconsole._worker.simulator.code import Code, Reference, constant, value_type
 from kconsole._worker.simulator.events import Variable
 from kconsole._worker.simulator.locations import Location, Memory
 from kconsole._worker.simulator.machine import Machine
@@ -25,8 +25,9 @@ Buffers: TypeAlias = Mapping[str, NDArray[np.uint8]]
 
 
 def reference_to(memory: Memory) -> Reference:
-    whole = Location(memory, ())
-    return Reference(memory.variable.type, memory.variable.space, lambda mask: whole)
+    whole, variable = Location(memory, ()), memory.variable
+    writable = variable.slot.writable if variable.slot else variable.space != "uniform"
+    return Reference(variable.type, variable.space, lambda mask: whole, writable)
 
 
 class Globals:
@@ -77,7 +78,7 @@ class Globals:
         return memory
 
     def _private(self, node: tree.Variable) -> PrivateMemory:
-        type_ = self.evaluator.type(node.type) if node.type else None
+        type_ = value_type(self.evaluator.type(node.type)) if node.type else None
         if node.initializer:
             value = self.evaluator.value(node.initializer)
             value = converted(value, type_) if type_ else concrete(value)
