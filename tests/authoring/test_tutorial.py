@@ -24,4 +24,4 @@ def test_the_tutorial(tmp_path):
                     pattern = r"\s+".join(re.escape(word).replace(r"\.\.\.", ".*") for word in line.split())
                     assert re.search(pattern, done.stdout), f"{line}\nis not in\n{done.stdout}"
                 commands += 1
-    assert commands == 7
+    assert commands == 12

@@ -11,6 +11,7 @@ from kconsole._cli.main import invoke
 from kconsole._features.session import Session
 from kconsole._features.watch import Watcher
 from kconsole._model.events import Finished
+from kconsole._model.given import GivenCase
 from kconsole._model.options import RunOptions, Selection, Target
 from support.kernels import write_leaky
 from support.plugin_files import ROOT, edit
@@ -98,6 +99,20 @@ def test_tune_keeps_a_kernels_winner_apart_and_export_and_compare_follow(tmp_pat
 
     assert invoke(["export", "given", "out", *flags]) == 0
     assert '"detour": 0' in (tmp_path / "out/launch.js").read_text()
+
+
+def test_the_selectors_choice_runs_again_unless_only_the_kernel_has_changed(tmp_path):
+    given = GivenCase(shapes={"x": (64,)})
+    with Session(Selection(paths=(write_leaky(tmp_path),), given=given), Target()) as session:
+
+        def results():
+            return session.engine.results(session.cases(), RunOptions())
+
+        first, _ = results()
+        edit(tmp_path / "leaky.wgsl", ">= 0.0", "> 0.0")
+        kept, kernel = results()
+        assert (kept is first, kernel.speedup) == (True, first.time_us / kernel.time_us)
+        assert results()[0] is not first
 
 
 def test_watch_follows_the_shader_and_the_kernel_file_from_an_unfinished_one(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Status, Timing, blank_result, set_against
+from kconsole._run.reuse import LastRun, plans_of
 from kconsole._run.sanitizing import Sanitizing
 from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
@@ -57,6 +58,7 @@ class Engine:
         self._device = Supervisor(self._workspace, self.target, yielding=yielding)
         self._case: Case | None = None
         self._serial = 0
+        self._last_runs: dict[str, LastRun] = {}
         self._composed: dict[str, frozenset[str]] = {}
 
     def __enter__(self) -> Self:
@@ -99,6 +101,7 @@ class Engine:
     def retarget(self, target: Target) -> None:
         self.stop()
         self._device.close()
+        self._last_runs = {}
         self.target, self._device = target, Supervisor(self._workspace, target, yielding=self._yielding)
 
     def reload_plugins(self, plugins: Sequence[Path] | None = None) -> None:
@@ -233,7 +236,10 @@ class Engine:
         for name, choice in choices.items():
             if choice.verdict == "error" and name not in planned.chosen:
                 yield Notice("plugin", f"{case.op}: variant {name} is broken: {choice.reason}")
-        for name in (name for name in planned.chosen if not stopped()):
+        if (last := self._last_runs.pop(case.id, None)) and last.serves(case, options, planned):
+            first = last.result
+            yield Finished(first)
+        for name in (name for name in (planned.beside if first else planned.chosen) if not stopped()):
             own = replace(
                 blank, variant=name, tuned=name in planned.tuned, bytes=moved.bytes, flops=moved.flops
             )
@@ -242,6 +248,8 @@ class Engine:
             first = first or result
             if not stopped() or result.status != "error":
                 yield Finished(set_against(result, first) if name in planned.beside else result)
+        if first and planned.beside:
+            self._last_runs[case.id] = LastRun(case, options, plans_of(planned), first)
         if not planned.chosen:
             yield Finished(replace(blank, reason=planned.skip))
 
