@@ -97,6 +97,7 @@ def test_one_call_has_one_id_however_it_is_spelt():
 def test_dtypes_follow_the_first_input_and_the_ports_that_must_agree():
     assert "scale:float16" in call(one("RMSNormalization", shapes={"x": (2,)}, dtypes={"x": "float16"}))
     assert call(one("Add", shapes={"a": (2,)}, dtypes={"c": "int8"})) == "a:int8[2] b:int8[2] c:int8[2]"
+    assert call(one("Where", shapes={"x": (2,)})).startswith("condition:bool[2] x:float32[2]")
     mixed = one("RMSNormalization", shapes={"x": (2,)}, dtype="float16", dtypes={"scale": "float32"})
     assert call(mixed) == "x:float16[2] scale:float32[2] y:float32[2]"
 

@@ -26,6 +26,7 @@ from support.case_files import case_of, raw_case, registry_of, write_cases
         ('{"a": \u2018b\u2019}', "curly quote", 1),
         ('{"a\u201d: "b"}', "curly quote", 1),
         ('{"a": "b\u201d\n}', "curly quote", 1),
+        ('```json\n{"a": 1}\n```', "code fence", 1),
         ("{'a': 1}", "double quotes", 1),
         ('{"a": True}', "small letters", 1),
         ('{"a":\u00a01}', "no-break", 1),

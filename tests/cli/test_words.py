@@ -20,6 +20,7 @@ from kconsole._run.commands import shell_line
         (" [4096, N] ", (4096, "N")),
         ("(4096,)", (4096,)),
         ("4096x768", (4096, 768)),
+        ("Mx4xN", ("M", 4, "N")),
         ("2^10,1_000", (1024, 1000)),
         ("max(N,4),(N+1)*2", ("max(N,4)", "(N+1)*2")),
         ("", ()),
@@ -32,7 +33,7 @@ def test_shapes(text, shape):
 
 @pytest.mark.parametrize(
     ("text", "values"),
-    [("256, 1024,256", (256, 1024)), ("2^2..2^4", (4, 8, 16)), ("0,3..13", (0, 3, 6, 12)), ("7", (7,))],
+    [("256, 1024,256", (256, 1024)), ("2^2..2^4", (4, 8, 16)), ("0,3..13", (0, 3, 6, 12)), ("-1,7", (-1, 7))],
 )
 def test_sweeps(text, values):
     assert parse_sweep(text) == values
@@ -95,6 +96,8 @@ def test_a_script_gives_python_values():
     assert from_arguments(None, None, {}, None, None) is None
     with pytest.raises(InputError, match="shape must be a mapping"):
         from_arguments((4, 4), None, None, None, None)
+    with pytest.raises(InputError, match="past the limit of 2 GiB"):
+        from_arguments(None, None, None, {"x": np.broadcast_to(0.0, (2**20, 2**20))}, None)
 
 
 @pytest.mark.parametrize(

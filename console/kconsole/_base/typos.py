@@ -8,6 +8,8 @@ _CURLY = "[\u201c-\u201f\u2018-\u201b]"
 _CURLY_CAUSE = 'a curly quote stands where a straight " belongs'
 _ANYWHERE = {
     _CURLY: _CURLY_CAUSE,
+    "```": "a Markdown code fence was pasted with it",
+    r"\r(?!\n)": "its lines end in CR alone, not in LF or CRLF",
     r"[^\S \t\r\n]|[\u200b\ufeff]": "a no-break or invisible space stands where a plain one belongs",
 }
 _IN_JSON = {

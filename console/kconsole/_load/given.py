@@ -15,12 +15,14 @@ import numpy as np
 
 from kconsole._base.errors import InputError
 from kconsole._base.text import show
+from kconsole._load.cases.ports import MAX_TENSOR_BYTES
 from kconsole._model.given import GivenCase
 
 T = TypeVar("T")
 
 _WHOLE = re.compile(r"([0-9][0-9_]{0,18})(?:\s*(?:\^|\*\*)\s*([0-9]{1,2}))?")
-_TIMES = re.compile(r"[0-9]+(?:\s*[x\u00d7]\s*[0-9]+)+")
+_EXTENT = "(?:[0-9]+|[A-Z]+)"
+_TIMES = re.compile(rf"{_EXTENT}(?:\s*[x\u00d7]\s*{_EXTENT})+")
 _LARGEST = 2**53
 _MAX_ITEMS = 10_000
 
@@ -46,8 +48,8 @@ def _items(text: str) -> list[str]:
 
 
 def parse_shape(text: str) -> tuple[int | str, ...]:
-    """`4096,N`, `[4096, N]` or `4096x768`. Nothing at all is a scalar."""
-    items = re.findall("[0-9]+", text) if _TIMES.fullmatch(text.strip()) else _items(text)
+    """`4096,N`, `[4096, N]` or `4096xN`. Nothing at all is a scalar."""
+    items = re.findall(_EXTENT, text) if _TIMES.fullmatch(text.strip()) else _items(text)
     if not all(items):
         raise InputError("an extent is missing between two commas.")
     return tuple(item if (extent := _whole(item)) is None else extent for item in items)
@@ -57,6 +59,9 @@ def parse_sweep(text: str) -> tuple[int, ...]:
     """`256,1024,4096`, in which `2^10..2^24` stands for the values that doubling reaches."""
     values: list[int] = []
     for item in _items(text) or [""]:
+        if re.fullmatch("-[0-9]{1,15}", item):  # Such as an axis.
+            values.append(int(item))
+            continue
         ends = [_whole(end.strip()) for end in item.split("..")]
         first, last = ends[0], ends[-1]
         if first is None or last is None or len(ends) > 2:
@@ -108,7 +113,7 @@ def from_arguments(shape: Any, dtype: Any, attr: Any, input: Any, sweep: Any) ->
         dtype=common,
         dtypes=_table("dtype", dtype if by_port else None, _dtype_name),
         attrs=_table("attr", attr, lambda value: json.loads(json.dumps(value, default=_listed))),
-        inputs=_table("input", input, lambda v: Path(v) if isinstance(v, str | PathLike) else np.asarray(v)),
+        inputs=_table("input", input, _file_or_array),
         sweeps=_table("sweep", sweep, lambda value: parse_sweep(_as_typed(value))),
     )
     return given if any(vars(given).values()) else None
@@ -144,6 +149,16 @@ def _listed(value: Any) -> Any:
     if not isinstance(value, np.generic | np.ndarray):
         raise InputError(f"{show(value)} is not a number, a text or a list of them.")
     return value.tolist()
+
+
+def _file_or_array(value: Any) -> Any:
+    """An array that no dtype brings within the limit is refused before it is copied to a worker."""
+    if isinstance(value, str | PathLike):
+        return Path(value)
+    array = np.asarray(value)
+    if array.size * (2 if array.dtype.kind == "f" else 1) > MAX_TENSOR_BYTES:
+        raise InputError(f"{list(array.shape)} is past the limit of {MAX_TENSOR_BYTES >> 30} GiB a tensor.")
+    return array
 
 
 def _dtype_name(dtype: Any) -> str:

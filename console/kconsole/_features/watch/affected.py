@@ -25,6 +25,7 @@ def by_case_files(saved: Collection[Path], before: Sequence[Case], cases: Sequen
     """The ids of new and changed cases. A file that was saved with neither has all of its cases rerun."""
     old = {case.id: case for case in before}
     ids = {case.id for case in cases if case.id not in old}
+    ids.update(case.id for case in cases if any(file in saved for file in case.data_files))
     for file in saved:
         own = [case for case in cases if case.file and case.file.absolute() == file]
         changed = [case for case in own if case.id not in old or repr(old[case.id].raw) != repr(case.raw)]

@@ -31,7 +31,7 @@ def watched_files(session: Session) -> dict[Path, Role]:
     for root in session.selection.case_paths or session.manifest.case_roots:
         found = case_files(root, lambda error: None) if root.is_dir() else [root]
         files |= {file.absolute(): "cases" for file in found}
-    return files
+    return files | {file: "cases" for case in session.catalog.cases for file in case.data_files}
 
 
 def _code(plugin: PluginInfo) -> Iterator[Path]:

@@ -53,7 +53,8 @@ def _cases_of(given: GivenCase, op: Op) -> tuple[list[Case], list[str]]:
     faults = []
     for (point, first), *others in places.values():
         at = ", ".join(f"{name}={value}" for name, value in point.values.items()) if point else ""
-        place = f"at {at}{f' and {len(others)} more' * bool(others)}: " if at else ""
+        everywhere = not cases and len(places) == 1 and all(f.message == first.message for _, f in others)
+        place = f"at {at}{f' and {len(others)} more' * bool(others)}: " if at and not everywhere else ""
         faults.append(place + _worded(first, op, form.inferred))
     return cases, faults
 

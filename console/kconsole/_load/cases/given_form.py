@@ -35,7 +35,8 @@ def given_form(given: GivenCase, op: Op) -> GivenForm:
     ports = {port.name: port for port in (*op.outputs, *op.inputs)}
     for key, names in (("shape", given.shapes), ("dtype", given.dtypes), ("data", given.inputs)):
         for name in (name for name in names if name not in ports):
-            fault = f"{op.name} has no such port.{hint(name, list(ports)[::-1], 'ports')}"
+            in_order = dict.fromkeys(port.name for port in (*op.inputs, *op.outputs))
+            fault = f"{op.name} has no such port.{hint(name, in_order, 'ports')}"
             raise Invalid(f"{fields.child('inputs', name.replace('.', '_'))}.{key}", fault)
     reader = Reader(given.sweeps)
     arrays = {name: _array(value, f"inputs.{name}.data") for name, value in given.inputs.items()}
@@ -126,6 +127,7 @@ def _dtypes(
     """Of each input, and of each output that the op cannot work out.
 
     A port has its own, else the one for all, else its array's, else the first input's, else its first.
+    A mask sets no other port's.
     """
     ports = {port.name: port for port in (*op.outputs, *op.inputs)}
     inputs = [port for port in op.inputs if port.name in shapes]
@@ -141,7 +143,7 @@ def _dtypes(
     held = {leader(op, ports[name]).name: arrays[name] for name in reversed(leaders) if name in arrays}
     dtypes: dict[str, str] = {}
     for name, port in leaders.items():
-        first = next((dtype for other, dtype in dtypes.items() if not ports[other].host), None)
+        first = next((d for other, d in dtypes.items() if not ports[other].host and d != "bool"), None)
         of_array = nearest_dtype(held[port.name], port.dtypes) if port.name in held else None
         fitting = (d for d in (given.dtype, of_array, first, port.dtypes[0]) if d and d in port.dtypes)
         model = next((dtypes[other] for other in dtypes if leaders[other] is port), None)
@@ -170,7 +172,7 @@ def _name(op: Op, inputs: Mapping[str, Any], outputs: Mapping[str, Any], attrs: 
             parts.append(f"{port.name}={_joined(data['values'], ',')}")
         else:
             parts.append(f"{port.name}={shape}" if port.optional else shape)
-            parts += [Path(data["file"]).stem[:40] if "file" in data else "data"] if data else []
+            parts += [Path(data["file"]).stem[:40] if "file" in data else port.name] if data else []
     parts += [port.name for port in op.outputs if port.optional and port.name in outputs]
     parts += [f"{name}={_joined(value, ',')}" for name, value in attrs.items()]
     return "-".join(parts) or "call"
