@@ -46,12 +46,13 @@ def converse(args, *steps, env=(), stderr=None):
 
 
 def test_quitting_writes_the_files_and_exits_as_a_headless_run_would(args, project):
-    flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml"]
+    flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml", "--html", "out.html"]
     status, written = converse(flags, (b"ready", b"r"), (b"5/5", b"q"), env={"NO_COLOR": "1"})
     assert status == 1
     assert b"2 passed, 1 failed, 1 erred, 1 skipped" in written.rpartition(LEFT_THE_SCREEN)[2]
     assert len(json.loads((project / "out.json").read_text())["results"]) == 5
     assert (project / "out.xml").read_text().count("<testcase") == 5
+    assert (project / "out.html").read_text().count("<tr>") == 1 + 5
     attributes = {int(n) for codes in re.findall(rb"\x1b\[([\d;]+)m", written) for n in codes.split(b";")}
     assert attributes <= {0, 1, 2, 4, 7, 22, 39, 49}
 
