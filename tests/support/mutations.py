@@ -71,7 +71,7 @@ _ODD = [
 def mutated(seed):
     """Most changes keep the syntax, so that they reach the types."""
     chance = random.Random(seed)
-    tokens = _TOKEN.findall(TOURS[chance.random() < 0.3])
+    tokens = _TOKEN.findall(TOURS[chance.random() < 0.2])
     words = [n for n, token in enumerate(tokens) if token[0].isalnum()]
     calls = [n for n in words[:-1] if tokens[n + 1] == "("]
     for _ in range(chance.choice([1, 1, 1, 2, 5])):

@@ -149,6 +149,7 @@ def test_each_identifier_resolves_to_the_declaration_in_scope():
         ("let a = 1;", 1, "use 'const' at module scope"),
         ("const a: u32;", 1, "const a needs an initializer"),
         ("const a = 1;\n@must_use\nfn a() {}", 3, "a is declared twice"),
+        pytest.param(f"const {'a' * 9000}: u32;", 1, f"const {'a' * 100}... needs an", id="long name"),
         ("enable 1;", 1, "a directive takes only names"),
         ("\nfn f() {\nf() = 1; }", 3, "cannot be assigned to"),
         ("fn f() { a; }", 1, "an expression is no statement"),

@@ -23,7 +23,7 @@ from kconsole._wgsl.types import (
     Type,
     Vector,
 )
-from kconsole._wgsl.values import Value, represented
+from kconsole._wgsl.values import Value, represented, scalar_of
 
 Data: TypeAlias = Any
 """A WGSL value in each of many invocations.
@@ -79,12 +79,12 @@ def zeros(type_: Type, counts: tuple[int, ...] = ()) -> Data:
 
 def to_data(value: Value) -> Data:
     """A constant, as all invocations have it."""
+    if scalar := scalar_of(value.type):
+        return np.array(value.data, DTYPES[scalar])[..., None]
     match type_ := value.type:
-        case Scalar():
-            return np.array([value.data], DTYPES[type_])
         case Struct():
             return tuple(to_data(Value(m.type, d)) for m, d in zip(type_.members, value.data, strict=True))
-        case Vector() | Matrix() | Array():
+        case Array():
             return stack(*(to_data(Value(type_.element, part)) for part in value.data))
     raise WgslError(f"there is no value of the type {type_}")
 

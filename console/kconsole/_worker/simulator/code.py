@@ -97,8 +97,15 @@ def is_abstract(type_: Type) -> bool:
     return scalar_of(type_) in (ABSTRACT_INT, ABSTRACT_FLOAT)
 
 
+@functools.lru_cache(maxsize=64)
+def _concrete_constant(code: Code) -> Code:
+    """A shader may index a long table in many places."""
+    assert code.constant
+    return constant(values.concrete(code.constant))
+
+
 def concrete(code: Code) -> Code:
-    return constant(values.concrete(code.constant)) if code.constant and is_abstract(code.type) else code
+    return _concrete_constant(code) if is_abstract(code.type) else code
 
 
 def unknown(type_: Type) -> Value:

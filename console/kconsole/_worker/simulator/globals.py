@@ -42,6 +42,7 @@ class Globals:
         """Each with its initial value."""
         self._machine = machine
         self._buffers = buffers
+        self._workgroup_types = dict(self.entry_point.workgroup_variables)
         self._known: dict[str, Code | Reference] = {}
 
     def named(self, use: tree.Identifier) -> Code | Reference:
@@ -65,7 +66,7 @@ class Globals:
         if space == "private":
             return self._private(node)
         if space == "workgroup":
-            type_ = dict(self.entry_point.workgroup_variables)[node.name]
+            type_ = self._workgroup_types[node.name]
             memory = SharedMemory(
                 self._machine, Variable(node.name, "workgroup", type_, node.line, type_.size)
             )
