@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from kconsole._worker.simulator.errors import StepLimitError, UnsupportedError
+from kconsole._worker.simulator.errors import InvalidShaderError, StepLimitError, UnsupportedError
 from support.bare_shaders import simulated
 
 
@@ -24,7 +24,7 @@ def run(body, top="", **options):
         (
             "if i > 9 { _ = textureLoad(t, vec2(0), 0); }",
             "@group(1) @binding(0) var t: texture_2d<f32>;",
-            "5: the simulator has no function textureLoad",
+            "5: the simulator has no textureLoad",
         ),
         ("_ = t;", "@group(1) @binding(0) var t: sampler;", "5: t is a sampler, which the simulator lacks"),
         (
@@ -34,7 +34,7 @@ def run(body, top="", **options):
         ),
         ("out[i] = 1.5;", "", "5: expected a value of the type u32, found abstract-float"),
         ("out[i] = i + 1i;", "", "5: '+' cannot take u32 and i32"),
-        ("out[i] = maxx(i, 1);", "", "5: the simulator has no function maxx. Did you mean 'max'?"),
+        ("out[i] = maxx(i, 1);", "", "5: there is no function maxx. Did you mean 'max'?"),
         ("given[i] = 1;", "", "5: this storage memory is read-only"),
         ("let a = i; a = 2;", "", "5: expected a variable or a part of one"),
         ("const a = i;", "", "5: const a needs a constant expression"),
@@ -56,8 +56,10 @@ def run(body, top="", **options):
     ids=range(15),
 )
 def test_what_cannot_run_is_refused_at_its_line(body, top, message):
-    with pytest.raises(UnsupportedError, match=re.escape(f"test.wgsl:{message}")):
+    with pytest.raises(UnsupportedError, match=re.escape(f"test.wgsl:{message}")) as raised:
         run(body, top)
+    is_valid = re.search("simulator|past the limit", str(raised.value)) is not None
+    assert isinstance(raised.value, InvalidShaderError) != is_valid
 
 
 @pytest.mark.parametrize(

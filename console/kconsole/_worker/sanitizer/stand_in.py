@@ -10,7 +10,7 @@ from kconsole._worker.check.checker import Checker
 from kconsole._worker.measurement import measure
 from kconsole._worker.sanitizer.sampling import share_of
 from kconsole._worker.sanitizer.verdict import unsimulated
-from kconsole._worker.simulator.errors import SimulationError
+from kconsole._worker.simulator.errors import InvalidShaderError, SimulationError
 from kconsole._worker.timing.clock import Clock
 
 
@@ -20,5 +20,7 @@ def check_in_simulator(clock: Clock, checker: Checker, plan: Plan, blank: Result
         return replace(blank, status="skip", reason="too large for the simulator to work out its result")
     try:
         return measure(clock, checker, plan, blank, None, "hot", lambda _: None)
+    except InvalidShaderError as error:
+        return replace(blank, status="error", reason=str(error), cause="compile")
     except SimulationError as error:
         return unsimulated(blank, error, 1)

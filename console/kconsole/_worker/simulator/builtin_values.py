@@ -13,6 +13,7 @@ from kconsole._wgsl import tree
 from kconsole._wgsl.arrays import Data
 from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.types import U32, Struct, Type, Vector
+from kconsole._worker.simulator.errors import Lacking
 from kconsole._worker.simulator.events import Indices
 from kconsole._worker.simulator.globals import Globals
 from kconsole._worker.simulator.machine import Machine
@@ -66,4 +67,4 @@ def entry_argument(
             if type_ != wanted:
                 raise WgslError(f"{name} is a {wanted}, not {type_}", node.line)
             return lambda: np.ascontiguousarray(source(), np.uint32)
-    raise WgslError(f"{node.name} is no built-in value that the simulator has", node.line)
+    raise Lacking(f"{node.name} is no built-in value that the simulator has", node.line)

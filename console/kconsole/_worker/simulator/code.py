@@ -11,6 +11,7 @@ from kconsole._wgsl.arrays import Data, to_data, zeros
 from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.types import ABSTRACT_FLOAT, ABSTRACT_INT, Type
 from kconsole._wgsl.values import Value, scalar_of
+from kconsole._worker.simulator.errors import Lacking
 from kconsole._worker.simulator.events import Mask, Space
 from kconsole._worker.simulator.locations import Location
 
@@ -53,7 +54,7 @@ def constant(value: Value) -> Code:
 def value_type(type_: Type) -> Type:
     """The type, if the simulator can hold one of its values in each invocation."""
     if type_.size > MAX_VALUE_BYTES:
-        raise WgslError(
+        raise Lacking(
             f"{type_} takes {type_.size:,} bytes, past the limit of {MAX_VALUE_BYTES:,} for a value"
         )
     zeros(type_)

@@ -13,6 +13,7 @@ from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.scopes import Local, walk
 from kconsole._wgsl.types import Opaque, Type
 from kconsole._worker.simulator.code import Code, Compiled, Effect, Reference
+from kconsole._worker.simulator.errors import Lacking
 from kconsole._worker.simulator.events import Mask
 from kconsole._worker.simulator.globals import Globals
 from kconsole._worker.simulator.machine import Machine
@@ -66,7 +67,7 @@ class Context:
                     raise WgslError(f"{use.name} is not a constant, so no type can depend on it")
                 self.globals.evaluator.bind(use, named.constant)
         if isinstance(type_ := self.globals.evaluator.type(node), Opaque):
-            raise WgslError(f"the simulator has no type {type_}")
+            raise Lacking(f"the simulator has no type {type_}")
         return type_
 
 

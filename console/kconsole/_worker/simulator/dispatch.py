@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ from kconsole._model.plan import Extent3, Step
 from kconsole._wgsl import WgslError, parse
 from kconsole._worker.simulator.builtin_values import entry_argument
 from kconsole._worker.simulator.context import Census
-from kconsole._worker.simulator.errors import UnsupportedError
+from kconsole._worker.simulator.errors import InvalidShaderError, Lacking, UnsupportedError
 from kconsole._worker.simulator.events import Batch, Dispatch, Indices, Site
 from kconsole._worker.simulator.functions import Functions
 from kconsole._worker.simulator.globals import Buffers as Buffers
@@ -48,7 +49,7 @@ def simulate(
 
     `lanes` is the subgroup size, a power of two from 4 to 128. `workgroups` are those to run, in that order,
     each as `x + grid[0] * (y + grid[1] * z)`; by default all run. `max_steps` limits the statements that one
-    batch runs. Raises `UnsupportedError` before anything runs, and `StepLimitError`.
+    batch runs. Raises `UnsupportedError` and `StepLimitError`.
     """
     grid = grid_of(step, buffers)
     chosen = np.arange(math.prod(grid)) if workgroups is None else np.array(workgroups, np.int64)
@@ -57,12 +58,21 @@ def simulate(
         with np.errstate(all="ignore"):
             _run(machine, buffers, observers, grid, chosen)
     except WgslError as error:
-        raise UnsupportedError(error.message, step, Site(error.line or 1, ())) from None
+        kind = UnsupportedError if isinstance(error, Lacking) or _is_extended(step) else InvalidShaderError
+        raise kind(error.message, step, Site(error.line or 1, ())) from None
     except RecursionError:
         message = "its calls, blocks and expressions are nested too deep for the simulator"
         raise UnsupportedError(
             message, step, Site(parse(step.wgsl).head(step.entry_point).line, ())
         ) from None
+
+
+def _is_extended(step: Step) -> bool:
+    """Whether the shader asks for an extension, under which what looks like a fault may be valid."""
+    with contextlib.suppress(WgslError):
+        directives = [each for each in parse(step.wgsl).directives if each.kind != "diagnostic"]
+        return any(name not in ("f16", "subgroups") for each in directives for name in each.names)
+    return False
 
 
 def _workgroups_at_once(globals_: Globals, census: Census, size: int) -> int:
@@ -71,7 +81,7 @@ def _workgroups_at_once(globals_: Globals, census: Census, size: int) -> int:
     nbytes = size * own + globals_.entry_point.workgroup_bytes
     if nbytes > MAX_WORKGROUP_BYTES:
         message = f"a workgroup's variables take {nbytes:,} bytes, past the limit of {MAX_WORKGROUP_BYTES:,}"
-        raise WgslError(message, globals_.entry_point.line)
+        raise Lacking(message, globals_.entry_point.line)
     return 1 if census.polls else max(1, min(BATCH_INVOCATIONS // size, BATCH_BYTES // max(nbytes, 1)))
 
 

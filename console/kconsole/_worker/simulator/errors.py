@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kconsole._model.plan import Step
+from kconsole._wgsl import WgslError
 from kconsole._worker.simulator.events import Site
 
 
@@ -21,7 +22,15 @@ class SimulationError(Exception):
 
 
 class UnsupportedError(SimulationError):
-    """The shader uses what the simulator lacks, such as a texture, or is invalid. It is never a pass."""
+    """The shader uses what the simulator lacks, such as a texture. It is never a pass."""
+
+
+class InvalidShaderError(UnsupportedError):
+    """The shader is not valid WGSL. The simulator finds faults of names and types, but not every fault."""
+
+
+class Lacking(WgslError):
+    """What the simulator's compiler raises at valid WGSL that it cannot run."""
 
 
 class StepLimitError(SimulationError):

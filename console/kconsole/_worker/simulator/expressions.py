@@ -13,6 +13,7 @@ from kconsole._worker.simulator.builtin_calls import BUILTIN_FUNCTIONS, builtin_
 from kconsole._worker.simulator.code import Code, Compiled, Effect, Reference, constant, loaded, pointer
 from kconsole._worker.simulator.constructors import bitcast, constructed
 from kconsole._worker.simulator.context import Context
+from kconsole._worker.simulator.errors import Lacking
 from kconsole._worker.simulator.operations import chained, prefixed
 
 
@@ -64,8 +65,9 @@ def call(context: Context, node: tree.Call, used: bool = True) -> Code | Effect:
     declared = name in module.names
     is_type = name in PREDECLARED or name in SHAPES or name == "array"
     if not (declared or is_type or name in BUILTIN_FUNCTIONS or name == "bitcast"):
-        advice = suggest(name, [*module.functions, *BUILTIN_FUNCTIONS])
-        raise WgslError(f"the simulator has no function {name}.{advice}")
+        if name.startswith(("texture", "subgroupMatrix", "subgroup_matrix")):
+            raise Lacking(f"the simulator has no {name}")
+        raise WgslError(f"there is no function {name}.{suggest(name, [*module.names, *BUILTIN_FUNCTIONS])}")
     arguments = [expression(context, argument) for argument in node.arguments]
     if name in module.functions:
         return context.call(name, arguments, line)

@@ -14,6 +14,7 @@ from kconsole._wgsl.errors import WgslError
 from kconsole._wgsl.module import space_and_access
 from kconsole._wgsl.values import concrete, converted
 from kconsole._worker.simulator.code import Code, Reference, constant, value_type
+from kconsole._worker.simulator.errors import Lacking
 from kconsole._worker.simulator.events import Variable
 from kconsole._worker.simulator.locations import Location, Memory
 from kconsole._worker.simulator.machine import Machine
@@ -74,7 +75,7 @@ class Globals:
             memory = self._bound(self.module.resources[node.name])
         else:
             what = self.module.resources[node.name].type if space == "handle" else f"var<{space}>"
-            raise WgslError(f"{node.name} is a {what}, which the simulator lacks")
+            raise Lacking(f"{node.name} is a {what}, which the simulator lacks")
         self.shared[node.name] = memory
         return memory
 
