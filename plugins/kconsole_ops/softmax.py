@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
+from kconsole._kit.axes import checked_axis, other_axes
 from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, blocked_sum_error
 from kconsole._kit.rows.problem import RowProblem
 from kconsole._kit.rows.teams import ROW_TUNABLES
@@ -134,6 +134,7 @@ def _op(name: str, *, logarithm: bool) -> kc.Op:
         tolerance=log_softmax_tolerance if logarithm else softmax_tolerance,
         draw=draw,
         examples=examples,
+        batch_axes=other_axes,
     )
 
 

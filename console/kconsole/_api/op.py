@@ -134,6 +134,12 @@ class Op:
     """This returns inputs that lie in the domain and tell right from wrong. It can leave ports out."""
     examples: Callable[[int], Iterable[Example]] | None = None
     """This yields calls in which some extent is the given size. By default all inputs have one shape."""
+    batch_axes: Callable[[Call[Any]], Iterable[int | Mapping[str, int]]] | None = None
+    """This returns the axes along which the work is independent, so that a large case is checked in pieces.
+
+    Each is an axis of the first output, with which the other ports align as in broadcasting, or a dict with
+    its number in each port. `reference`, `tolerance` and `draw` then get smaller calls.
+    """
     bytes: Callable[[Call[Any]], float] | None = None
     """This returns the bytes that one run must move. By default they are those of all its ports."""
     flops: Callable[[Call[Any]], float] | None = None

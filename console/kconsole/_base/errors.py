@@ -43,6 +43,10 @@ class InputError(KconsoleError):
     """The usage was wrong, or a file was bad."""
 
 
+class OutOfMemory(KconsoleError):
+    """A case needs more memory than the host or the device has free. It is skipped."""
+
+
 class Invalid(ValueError):
     """An op's `shapes`, `dtypes` or attribute class raises this at a case that the op does not define."""
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from kconsole._api.problem import Call
 from kconsole._api.tensor import Tensor
 from kconsole._base.errors import Invalid
 from kconsole._kit.views import View
@@ -31,6 +33,17 @@ def axis_split(shape: Sequence[int], start: int, stop: int | None = None) -> Axi
     """Split a shape around the axis `start`, counted from 0, or around all from there to before `stop`."""
     stop = start + 1 if stop is None else stop
     return AxisSplit(math.prod(shape[:start]), math.prod(shape[start:stop]), math.prod(shape[stop:]))
+
+
+def every_axis(call: Call[Any]) -> range:
+    """Return the batch axes of an elementwise op."""
+    return range(len(next(iter(call.outputs.values())).shape))
+
+
+def other_axes(call: Call[Any]) -> list[int]:
+    """Return the batch axes of an op that works along the `axis` of its attributes."""
+    axes = every_axis(call)
+    return [axis for axis in axes if axis != axes[call.attrs.axis]]
 
 
 def checked_axis(axis: int, rank: int, field: str = "attrs.axis") -> int:

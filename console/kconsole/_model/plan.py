@@ -125,6 +125,11 @@ class Plan:
         """What a back end loads. All else, the simulator and `export` too, sees the shaders as written."""
         return replace(self, steps=tuple(step.instrumented() for step in self.steps))
 
+    @property
+    def nbytes(self) -> int:
+        """Of one set of buffers."""
+        return sum(buffer.nbytes for buffer in self.buffers)
+
     def digest(self) -> str:
         """Equal for plans that make the device do the same."""
         work = [

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from kconsole._base.errors import KconsoleError, NoAdapter, Notice
+from kconsole._base.errors import KconsoleError, NoAdapter, Notice, OutOfMemory
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
 from kconsole._model.plan import Origin, Plan
@@ -36,6 +36,8 @@ class Sanitizing:
             raise
         except KconsoleError as error:
             reason = "\n".join(filter(None, (result.reason, f"not sanitised: {error}")))
+            if isinstance(error, OutOfMemory) and result.status == "skip":
+                return result
             if result.status in ("fail", "error"):
                 return replace(result, reason=reason)
             return replace(untimed(result), status="error", reason=reason, cause=error.cause)

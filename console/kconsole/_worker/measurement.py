@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 
+from kconsole._base.errors import OutOfMemory
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
 from kconsole._model.results import PassTime, Result, Status, Timing
 from kconsole._worker.check.checker import Checker, Verdict
 from kconsole._worker.device.interface import CompileError, Program
 from kconsole._worker.loop_cap import loop_cap_warnings
+from kconsole._worker.memory import needing
+from kconsole._worker.timing import rotation
 from kconsole._worker.timing.ceiling import arithmetic_plan, ceiling_timer, copy_plan
 from kconsole._worker.timing.clock import Clock
 from kconsole._worker.timing.timer import Timer
@@ -29,7 +32,34 @@ def measure(
     cache: Cache,
     on_sample: Callable[[float], None],
 ) -> Result:
-    """`blank` names the case and the variant, and has their work. Without `sampling` nothing is timed."""
+    """`blank` names the case and the variant, and has their work. Without `sampling` nothing is timed.
+
+    A case for which there is not enough memory is a skip.
+    """
+    try:
+        with _memory_for([plan], clock, checker, cache if sampling else "hot"):
+            return _measure(clock, checker, plan, blank, sampling, cache, on_sample)
+    except OutOfMemory as error:
+        return replace(blank, status="skip", reason=str(error))
+
+
+def _memory_for(
+    plans: Sequence[Plan], clock: Clock, checker: Checker, cache: Cache
+) -> AbstractContextManager[None]:
+    adapter = clock.backend.adapter
+    checker.reserve(rotation.host_bytes(plans, adapter, cache))
+    return needing(rotation.held_bytes(plans, adapter, cache), "the device")
+
+
+def _measure(
+    clock: Clock,
+    checker: Checker,
+    plan: Plan,
+    blank: Result,
+    sampling: Sampling | None,
+    cache: Cache,
+    on_sample: Callable[[float], None],
+) -> Result:
     adapter, nbytes = clock.backend.adapter, blank.bytes or 0
     with ExitStack() as stack:
         try:
@@ -75,13 +105,14 @@ def measure(
 def time_in_turns(
     clock: Clock, checker: Checker, plans: Sequence[Plan], rounds: int, cache: Cache
 ) -> list[Timing]:
-    """Time plans that have passed in turns, `rounds` samples of each."""
-    with ExitStack() as stack:
+    """Time plans that have passed in turns, `rounds` samples of each. Raises `OutOfMemory`."""
+    with _memory_for(plans, clock, checker, cache), ExitStack() as stack:
         timers = []
         for plan in plans:
             program = _load(clock, plan, stack)
             checker.check(program, plan)
-            timers.append(Timer(clock, program, plan, cache, restores=not checker.idempotent(program, plan)))
+            restores = not checker.idempotent(program, plan)
+            timers.append(Timer(clock, program, plan, cache, restores=restores, rivals=len(plans)))
         for turn in range(rounds):
             for timer in reversed(timers) if turn % 2 else timers:
                 timer.sample()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.axes import every_axis
 from kconsole._kit.broadcasting import broadcast_shape, require_broadcast_to
 from kconsole._kit.strided_map import strided_map
 from kconsole._kit.views import View, dense_strides
@@ -84,6 +85,7 @@ def _declare(op: BroadcastOp) -> kc.Op:
         reference=partial(_reference, op),
         tolerance=partial(_tolerance, op),
         draw=op.draw,
+        batch_axes=every_axis,
         examples=partial(samples.examples, ports=op.ports[:-1], rule=op.rule, attrs=op.probed),
         variants=(vector,) if op.rule == "scalars" else (vector, gather),
     )

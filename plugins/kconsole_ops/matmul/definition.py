@@ -82,6 +82,22 @@ def _depth_axis(call: kc.Call[Any]) -> int:
     return -2 if isinstance(call.attrs, GemmAttrs) and call.attrs.transA and len(call["a"].shape) > 1 else -1
 
 
+def batch_axes(call: kc.Call[Any]) -> Iterator[dict[str, int]]:
+    """Yield every axis of y: its columns, its rows, and those of the batch."""
+    has_rows, has_columns = (len(call[name].shape) > 1 for name in "ab")
+    axes = iter(range(-1, -1 - len(call["y"].shape), -1))
+
+    def result(axis: int) -> dict[str, int]:
+        return {name: axis for name in ("y", "bias") if name == "y" or name in call.inputs}
+
+    if has_columns:
+        yield {"b": -2 if getattr(call.attrs, "transB", 0) else -1} | result(next(axes))
+    if has_rows:
+        yield {"a": -3 - _depth_axis(call)} | result(next(axes))
+    for number, axis in enumerate(axes):
+        yield dict.fromkeys("ab", -3 - number) | result(axis)
+
+
 def flops(call: kc.Call[Any]) -> float:
     return 2 * call["y"].size * call["a"].shape[_depth_axis(call)]
 

@@ -44,6 +44,10 @@ def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs, *statistics: str) -> d
     return {"y": x} | dict.fromkeys(statistics, x[:axis] + (1,) * (len(x) - axis))
 
 
+def batch_axes(call: kc.Call[Any]) -> range:
+    return range(len(call["x"].shape))[: call.attrs.axis]
+
+
 def row_length(shape: kc.Shape, attrs: Attrs) -> int:
     return math.prod(shape[attrs.axis :])
 

@@ -86,4 +86,5 @@ LAYER = kc.Op(
     tolerance=tolerance,
     draw=partial(common.draw, means=(0.0, 0.5, -3.0, 100.0)),
     examples=partial(common.examples, biased=True),
+    batch_axes=common.batch_axes,
 )

@@ -98,6 +98,7 @@ SIMPLIFIED = kc.Op(
     tolerance=partial(tolerance, roundings=1),
     draw=common.draw,
     examples=common.examples,
+    batch_axes=common.batch_axes,
 )
 
 RMS = kc.Op(
@@ -112,4 +113,5 @@ RMS = kc.Op(
     tolerance=partial(tolerance, roundings=2),
     draw=common.draw,
     examples=common.examples,
+    batch_axes=common.batch_axes,
 )

@@ -55,6 +55,13 @@ def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]
     return {"y": tuple(1 if i in axes else n for i, n in enumerate(shape) if attrs.keepdims or i not in axes)}
 
 
+def batch_axes(call: kc.Call[Attrs]) -> list[dict[str, int]]:
+    """Return each axis that is not reduced, by its number in x and in y."""
+    rank = len(call["x"].shape)
+    kept = [axis for axis in range(rank) if axis not in call.attrs.reduced(rank)]
+    return [{"x": axis, "y": axis if call.attrs.keepdims else i} for i, axis in enumerate(kept)]
+
+
 def term_count(shape: kc.Shape, attrs: Attrs) -> int:
     """Count the elements of x that go into one of y."""
     return math.prod(shape[axis] for axis in attrs.reduced(len(shape)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import kconsole as kc
+from kconsole._kit.axes import other_axes
 from kconsole_cases import CASES
 from kconsole_ops.scan import accuracy, definition
 from kconsole_ops.scan.tunables import TUNABLES
@@ -33,6 +34,7 @@ def kconsole_family() -> kc.Family:
             tolerance=tolerance,
             draw=draw,
             examples=accuracy.examples,
+            batch_axes=other_axes,
         )
         for name, arithmetic, tolerance, draw, specials in SCANS
     ]

@@ -22,6 +22,7 @@ def kconsole_family() -> kc.Family:
         attrs=definition.Attrs,
         shapes=definition.shapes,
         reference=definition.reference,
+        batch_axes=definition.batch_axes,
         moves_data=True,
         draw=definition.draw,
         examples=definition.examples,

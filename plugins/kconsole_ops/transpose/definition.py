@@ -34,6 +34,10 @@ def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]
     return {"y": tuple(shape[axis] for axis in axes_of(len(shape), attrs))}
 
 
+def batch_axes(call: kc.Call[Attrs]) -> list[dict[str, int]]:
+    return [{"x": axis, "y": i} for i, axis in enumerate(axes_of(len(call["x"].shape), call.attrs))]
+
+
 def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
     return {"y": np.transpose(inputs["x"], attrs.perm)}
 

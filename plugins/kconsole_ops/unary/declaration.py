@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.axes import every_axis
 from kconsole._kit.draws import any_integers
 from kconsole._kit.rounding import SMALLEST_NORMAL
 from kconsole_ops.unary import kernels
@@ -106,4 +107,5 @@ def declare(op: UnaryOp) -> kc.Op:
         tolerance=lambda call, inputs: _tolerance(op, call),
         draw=lambda call, rng: _draw(op, call, rng),
         examples=lambda size: _examples(op, size),
+        batch_axes=every_axis,
     )

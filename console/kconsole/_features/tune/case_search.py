@@ -12,7 +12,7 @@ import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from kconsole._base.errors import NoAdapter, Notice, WorkerLost
+from kconsole._base.errors import NoAdapter, Notice, OutOfMemory, WorkerLost
 from kconsole._features.tune.budget import Budget
 from kconsole._features.tune.events import Candidate, Ranking
 from kconsole._features.tune.space import Frontier
@@ -22,13 +22,14 @@ from kconsole._model.options import Overrides, RunOptions, Sampling
 from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Timing, blank_result
 from kconsole._run.engine import Engine
+from kconsole._worker.timing.rotation import affordable
 
 SCREENING = Sampling(seconds=0.05, min_samples=3, max_samples=5, in_detail=False)
 """Enough to tell a slow candidate from one that may win."""
 PRUNING_RATIO = 1.25
 """A candidate this many times slower than the fastest is dropped."""
-HALVING_CANDIDATES, HALVING_BYTES = 6, 1 << 30
-"""The most candidates that halving starts with, and the most that their tensors may take together."""
+HALVING_CANDIDATES = 6
+"""The most that halving starts with, if the device can hold their buffers."""
 HALVING_ROUNDS, CONFIRMATION_ROUNDS = 7, 15
 LEAST_GAIN = 0.02
 """Where buffers happen to lie moves a time by this much, which no samples on one set of buffers show."""
@@ -152,13 +153,13 @@ class CaseSearch:
 
     def halve(self) -> Iterator[Ranking]:
         """Time the kept candidates in turns, and drop the slower half each time, until one is left."""
-        nbytes = max(sum(buffer.nbytes for buffer in plan.buffers) for plan in self.plans.values())
-        kept = self._keep(max(min(HALVING_CANDIDATES, HALVING_BYTES // nbytes), 2))
+        plans = [self.plans[key] for key in self._kept()[:HALVING_CANDIDATES]]
+        kept = self._keep(affordable(plans, self.engine.adapter(), self.options.cache))
         while len(kept) > 1 and not self.budget.overrun:
             yield self.ranking("halving")
             try:
                 timings = self._time_in_turns(kept, HALVING_ROUNDS)
-            except WorkerLost:
+            except (WorkerLost, OutOfMemory):
                 break  # `confirm` takes the candidates one at a time, and so finds which was at fault.
             for key, timing in zip(kept, timings, strict=True):
                 self._update(key, time_us=timing.median_us)

@@ -6,7 +6,7 @@ import dataclasses
 import time
 from collections.abc import Generator, Iterator, Sequence
 
-from kconsole._base.errors import KconsoleError, Notice, PluginError, WorkerLost
+from kconsole._base.errors import KconsoleError, Notice, OutOfMemory, PluginError, WorkerLost
 from kconsole._base.text import duration
 from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
 from kconsole._features.tune.case_search import CaseSearch, PairedTiming, Stopped
@@ -77,6 +77,8 @@ def _tune_or_report(search: CaseSearch) -> Iterator[TuneEvent]:
     """A fault of the case's plugin costs that case alone."""
     try:
         yield from _tune_case(search)
+    except OutOfMemory as error:
+        yield Tuned(search.case.id, "skipped", f"Timing two candidates in turns {error.notice.message}.")
     except (PluginError, WorkerLost) as error:
         yield Notice("plugin", f"{search.case.id} cannot be tuned. {error}")
 
@@ -128,6 +130,8 @@ def _decide(
 ) -> Generator[TuneEvent, None, tuple[TuneOutcome, str, float | None]]:
     default = search.candidates[search.default]
     if default.time_us is None:
+        if default.result and default.result.status == "skip":
+            return "skipped", default.reason, None
         if default.result and default.result.cause == "timeout" and search.budget.left <= 0:
             return "out of time", "The budget was spent before the default had run.", None
         return "failed", f"The default, {default.label}, does not pass, and a tuning would hide that.", None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import zip_longest
 
 import numpy as np
@@ -12,6 +12,7 @@ from kconsole._api.tensor import Array
 from kconsole._base.arrays import cast
 from kconsole._load.cases.calls import as_numbers, by_name, calling, declared_call, require_exact
 from kconsole._load.cases.elements import generate
+from kconsole._load.cases.pieces import pieces
 from kconsole._load.cases.sources import default_source, read_seed
 from kconsole._load.cases.structures import structured
 from kconsole._model.case import Case
@@ -54,14 +55,28 @@ def _draw(case: Case, op: Op, seeds: Mapping[str, int]) -> dict[str, Array]:
     """Those of the ports in `seeds` that the op's `draw` supplies."""
     if op.draw is None:
         return {}
+    rng = np.random.Generator(np.random.PCG64(list(seeds.values())))
+    parts = pieces(op, case)
+    if len(parts) == 1:
+        return _draw_piece(case, op, seeds.keys(), rng)
+    tensors = {name: port.tensor for name, port in case.inputs.items()}
+    arrays: dict[str, Array] = {}
+    for piece in parts:
+        for name, array in _draw_piece(piece.case, op, seeds.keys(), rng).items():
+            if name not in arrays:
+                arrays[name] = np.zeros(tensors[name].shape, tensors[name].dtype)
+            arrays[name][piece.slices[name]] = array
+    return arrays
+
+
+def _draw_piece(case: Case, op: Op, wanted: Set[str], rng: np.random.Generator) -> dict[str, Array]:
     call = declared_call(case, op)
     with calling(op, "draw") as draw:
-        rng = np.random.Generator(np.random.PCG64(list(seeds.values())))
         drawn = by_name(draw(call, rng), "input")
         if strangers := set(drawn) - {port.name for port in op.inputs}:
             raise TypeError(f"it returned {strangers.pop()!r}, which is not an input")
         arrays = {}
-        for name in seeds.keys() & drawn.keys():
+        for name in wanted & drawn.keys():
             tensor, array = call.inputs[name], as_numbers(drawn[name])
             if array is None:
                 raise TypeError(f"it returned {type(drawn[name]).__name__} for {name!r}, not numbers")

@@ -27,6 +27,7 @@ _SIGNATURES = {
     "tolerance": ("call", "inputs"),
     "draw": ("call", "rng"),
     "examples": ("size",),
+    "batch_axes": ("call",),
     "bytes": ("call",),
     "flops": ("call",),
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,15 +11,16 @@ from kconsole._api.op import Op
 from kconsole._model.case import Case
 from kconsole._model.plan import Plan
 from kconsole._model.results import Check
+from kconsole._worker import memory
 from kconsole._worker.check.comparison import OutputComparison
 from kconsole._worker.check.dataset import (
     Dataset,
-    Expected,
     case_dataset,
     drawn_dataset,
     is_drawn,
     with_stated_tolerances,
 )
+from kconsole._worker.check.expected import Expected
 from kconsole._worker.check.findings import UNSTEADY, Finding
 from kconsole._worker.check.harness import Harness, Inspection
 from kconsole._worker.check.runs import check_runs
@@ -38,13 +40,19 @@ class Verdict:
 class Checker:
     """Judges programs on one case. It makes the inputs and the expected outputs once, when first needed.
 
-    Its methods raise `PluginError` where the op's reference, tolerance or draw fails.
+    Its methods raise `PluginError` where the op's reference, tolerance or draw fails, and `OutOfMemory`.
     """
 
     def __init__(self, op: Op, case: Case) -> None:
         self.op = op
         self.case = case
+        self._reserved = 0
         self._passed: dict[Expected, OutputComparison] = {}
+
+    def reserve(self, nbytes: int) -> None:
+        """Raise `OutOfMemory` at once, unless the host can hold the case's data beside so many bytes."""
+        self._reserved = nbytes
+        memory.require(nbytes + (0 if "_own" in vars(self) else self._bytes))
 
     def check(
         self, program: Program, plan: Plan, witness: Callable[[Harness], None] = lambda _: None
@@ -93,8 +101,17 @@ class Checker:
         return (self._own, self._drawn) if self._drawn else (self._own,)
 
     @cached_property
+    def _bytes(self) -> int:
+        return memory.dataset_bytes(self.op, self.case)
+
+    def _making_a_dataset(self) -> AbstractContextManager[None]:
+        memory.require(self._bytes + self._reserved)
+        return memory.needing(self._bytes + self._reserved, "the host")
+
+    @cached_property
     def _own(self) -> Dataset:
-        return case_dataset(self.op, self.case)
+        with self._making_a_dataset():
+            return case_dataset(self.op, self.case)
 
     @cached_property
     def _weakness(self) -> str | None:
@@ -104,8 +121,10 @@ class Checker:
     @cached_property
     def _drawn(self) -> Dataset | None:
         """A kernel keeps the slack that the case gives it, unless that slack is what makes the check weak."""
-        weak = self._weakness and not is_drawn(self.case)
-        strict = drawn_dataset(self.op, self.case, self._own.inputs) if weak else None
+        if not self._weakness or is_drawn(self.case):
+            return None
+        with self._making_a_dataset():
+            strict = drawn_dataset(self.op, self.case, self._own.inputs)
         if strict is None:
             return None
         lenient = with_stated_tolerances(strict, self.case)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,8 +11,8 @@ import numpy as np
 from kconsole._api.tensor import Array
 from kconsole._model.results import Check, Miss
 from kconsole._worker.check import layout, poison
-from kconsole._worker.check.dataset import Expected
 from kconsole._worker.check.error_map import error_map
+from kconsole._worker.check.expected import Expected
 from kconsole._worker.check.rule import Errors, allowance, measure
 from kconsole._worker.device.interface import Program
 
@@ -33,8 +34,8 @@ class OutputComparison:
     """Wrong elements that hold the poison of scratch."""
     from_padding: int
     """Wrong elements that hold the padding of an input."""
-    passed: tuple[Array | None, ...]
-    """Where all pass, the bits of each chunk; None for a chunk that has the expected bits."""
+    passed: tuple[int | None, ...]
+    """Where all pass, the CRC-32 of each chunk; None for a chunk that has the expected bits."""
 
 
 def compare(
@@ -42,7 +43,7 @@ def compare(
 ) -> OutputComparison:
     tensor, rule = expected.tensor, expected.rule
     tally = _Tally(expected)
-    passed: list[Array | None] = []
+    passed: list[int | None] = []
     for start, stop in layout.chunks(tensor):
         got = layout.read(program, tensor, start, stop, copy)
         want = layout.stored(expected.want, tensor, start, stop)
@@ -50,7 +51,7 @@ def compare(
             tally.add(start + i, got[i : i + BLOCK], want[i : i + BLOCK]) for i in range(0, got.size, BLOCK)
         ]
         if tally.wrong is None:
-            passed.append(None if all(same) else layout.bits(got).copy())
+            passed.append(None if all(same) else zlib.crc32(got.data))
     check = Check(
         port=tensor.name,
         dtype=tensor.dtype,
@@ -76,9 +77,13 @@ def repeats(program: Program, expected: Expected, earlier: OutputComparison, cop
     """Whether the output has the very bits that passed `earlier`."""
     tensor = expected.tensor
     for (start, stop), before in zip(layout.chunks(tensor), earlier.passed, strict=True):
+        got = layout.read(program, tensor, start, stop, copy)
         if before is None:
-            before = layout.bits(layout.stored(expected.want, tensor, start, stop))
-        if not np.array_equal(layout.bits(layout.read(program, tensor, start, stop, copy)), before):
+            if not np.array_equal(
+                layout.bits(got), layout.bits(layout.stored(expected.want, tensor, start, stop))
+            ):
+                return False
+        elif zlib.crc32(got.data) != before:
             return False
     return True
 

@@ -15,23 +15,12 @@ from kconsole._base.arrays import cast, compact, widen
 from kconsole._base.errors import InputError
 from kconsole._load.cases.calls import as_numbers, by_name, call_of, calling, require_exact, run_reference
 from kconsole._load.cases.data import drawn_inputs, make_inputs, pinned
+from kconsole._load.cases.pieces import pieces
 from kconsole._model.case import Case, CaseTensor
 from kconsole._worker.check import poison
-from kconsole._worker.check.rule import Rule, default_rule, is_stated, stated_rule, widened
-
-
-@dataclass(frozen=True, eq=False)
-class Expected:
-    """What one output must hold."""
-
-    tensor: Tensor
-    want: Array
-    """In the tensor's dtype and shape; possibly a broadcast view."""
-    rule: Rule
-    ambiguous: bool
-    """Whether the usual poison would be a right answer for some element."""
-    before: Array | None = None
-    """The input that it overwrites, if it is written in place."""
+from kconsole._worker.check.expected import Expected
+from kconsole._worker.check.joining import Joiner
+from kconsole._worker.check.rule import default_rule, is_stated, stated_rule, widened
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +66,21 @@ def with_stated_tolerances(dataset: Dataset, case: Case) -> Dataset:
 
 
 def _dataset(op: Op, case: Case, inputs: Arrays, label: Literal["case", "drawn"]) -> Dataset:
-    pins = {name: pinned(case, name) for name in case.outputs}
-    unpinned = [case.outputs[name].tensor for name, pin in pins.items() if pin is None]
+    pins = {name: pin for name in case.outputs if (pin := pinned(case, name)) is not None}
+    parts = pieces(op, case)
+    if len(parts) == 1:
+        return Dataset(label, inputs, _expected(op, case, inputs, pins))
+    tensors = [port.tensor for port in case.outputs.values()]
+    joiners = {t.name: Joiner(t, inputs[t.shares] if t.shares else None) for t in tensors}
+    for piece in parts:
+        for name, expected in _expected(op, piece.case, piece.of(inputs), piece.of(pins)).items():
+            with calling(op, "tolerance"):
+                joiners[name].add(expected, piece.slices[name])
+    return Dataset(label, inputs, {name: joiner.expected() for name, joiner in joiners.items()})
+
+
+def _expected(op: Op, case: Case, inputs: Arrays, pins: Arrays) -> dict[str, Expected]:
+    unpinned = [port.tensor for name, port in case.outputs.items() if name not in pins]
     unstated = [p.tensor for p in case.outputs.values() if p.tensor.dtype in FLOATS and not is_stated(p)]
     wide = {name: widen(array) for name, array in inputs.items()} if unpinned or unstated else {}
     computed = _reference(op, case, wide, unpinned)
@@ -86,7 +88,7 @@ def _dataset(op: Op, case: Case, inputs: Arrays, label: Literal["case", "drawn"]
 
     outputs = {}
     for name, port in case.outputs.items():
-        tensor, pin = port.tensor, pins[name]
+        tensor, pin = port.tensor, pins.get(name)
         exact = computed.pop(name) if pin is None else pin
         want = pin if pin is not None else _rounded(exact, tensor)
         nan = pin is None or port.allow_nan
@@ -98,7 +100,7 @@ def _dataset(op: Op, case: Case, inputs: Arrays, label: Literal["case", "drawn"]
             rule = replace(rule, kept=np.asarray(kept))
         distinct = compact(want).astype(stored_dtype(tensor), copy=False)
         outputs[name] = Expected(tensor, want, rule, bool(poison.would_pass(distinct, tensor).any()), before)
-    return Dataset(label, inputs, outputs)
+    return outputs
 
 
 def _same(a: Array, b: Array) -> Array:

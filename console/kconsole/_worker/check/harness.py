@@ -14,7 +14,8 @@ from kconsole._model.plan import Buffer, Plan
 from kconsole._model.results import Check
 from kconsole._worker.check import findings, layout, poison
 from kconsole._worker.check.comparison import OutputComparison, compare, repeats
-from kconsole._worker.check.dataset import Dataset, Expected
+from kconsole._worker.check.dataset import Dataset
+from kconsole._worker.check.expected import Expected
 from kconsole._worker.check.findings import Finding
 from kconsole._worker.check.poison import Filling
 from kconsole._worker.check.regions import regions

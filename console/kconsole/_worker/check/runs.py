@@ -53,7 +53,7 @@ def check_runs(harness: Harness, witness: Callable[[Harness, Inspection], None])
 
 def _extremes(plan: Plan) -> tuple[Filling, ...]:
     """They cost two more runs, which a large plan gets only where atomics may fold into old contents."""
-    small = sum(buffer.nbytes for buffer in plan.buffers) <= EXTREMES_BYTES
+    small = plan.nbytes <= EXTREMES_BYTES
     return ("lowest", "highest") if small or any("atomic<" in step.wgsl for step in plan.steps) else ()
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from kconsole._api.op import Op
 from kconsole._api.tensor import Array, stored_dtype
-from kconsole._worker.check.dataset import Dataset, Expected
+from kconsole._worker.check.dataset import Dataset
+from kconsole._worker.check.expected import Expected
 from kconsole._worker.check.rule import measure
 
 SAMPLE = 1 << 15

@@ -15,7 +15,9 @@ from kconsole._model.options import Cache
 from kconsole._model.plan import Plan
 from kconsole._plan.limits import PastLimit
 from kconsole._plan.planner import build_plan
+from kconsole._worker.memory import free_bytes
 from kconsole._worker.timing.clock import Clock
+from kconsole._worker.timing.rotation import host_bytes
 from kconsole._worker.timing.timer import Timer
 
 _WORKGROUP_SIZE = 256
@@ -77,11 +79,15 @@ def arithmetic_plan(flops: float | None, adapter: Adapter) -> Plan | None:
 
 
 def ceiling_timer(clock: Clock, plan: Plan | None, cache: Cache, stack: ExitStack) -> Timer | None:
-    if plan is None:
+    """None where there is no plan, or no memory for it."""
+    if plan is None or host_bytes([plan], clock.backend.adapter, cache) > free_bytes():
         return None
-    program = clock.backend.load(plan)
-    stack.callback(program.release)
-    for buffer in (buffer for buffer in plan.buffers if buffer.role == "input"):
-        program.fill(buffer.name, _PATTERN)
-    program.run()
-    return Timer(clock, program, plan, cache)
+    try:
+        program = clock.backend.load(plan)
+        stack.callback(program.release)
+        for buffer in (buffer for buffer in plan.buffers if buffer.role == "input"):
+            program.fill(buffer.name, _PATTERN)
+        program.run()
+        return Timer(clock, program, plan, cache)
+    except MemoryError:
+        return None

@@ -7,16 +7,13 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from kconsole._api.tensor import ceil_div
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
 from kconsole._model.results import Timing, noise
 from kconsole._worker.device.interface import MAX_STAMPED, BatchTime, Program
 from kconsole._worker.timing.clock import Clock
+from kconsole._worker.timing.rotation import set_count
 
-# Bytes to rotate through, and the most sets of buffers. A software adapter's come out of the host's memory.
-_GPU_ROTATION = (400_000_000, 128)
-_SOFTWARE_ROTATION = (64_000_000, 16)
 _WALL_SPAN_US = 20_000.0
 """Long enough to hide the cost of a submission."""
 _SHORTEST_RUN_US = 4.0
@@ -54,16 +51,16 @@ class Timer:
         *,
         prepare: bool = False,
         restores: bool = False,
+        rivals: int = 1,
     ) -> None:
         """It times the runs, or with `prepare` the preparation.
 
         `restores` is for a program that must not run on what it wrote in place. Its inputs are put back
-        before each batch, which then uses each set of buffers once at most.
+        before each batch, which then uses each set of buffers once at most. `rivals` counts the programs
+        that are timed in turns.
         """
         backend = clock.backend
-        rotate, most = _SOFTWARE_ROTATION if backend.adapter.software else _GPU_ROTATION
-        one_set = sum(buffer.nbytes for buffer in plan.buffers)
-        self._copies = min(ceil_div(rotate, one_set), most) if cache == "cold" else 1
+        self._copies = set_count(plan, backend.adapter, cache, rivals)
         self._program, self._clock, self._prepare, self._restores = program, clock, prepare, restores
         self._steps = sum(step.prepare == prepare for step in plan.steps)
         self._span_us = backend.min_span_us
