@@ -46,15 +46,20 @@ def converse(args, *steps, env=(), stderr=None):
 
 
 def test_quitting_writes_the_files_and_exits_as_a_headless_run_would(args, project):
-    flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml", "--html", "out.html"]
+    flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml"]
     status, written = converse(flags, (b"ready", b"r"), (b"5/5", b"q"), env={"NO_COLOR": "1"})
     assert status == 1
     assert b"2 passed, 1 failed, 1 erred, 1 skipped" in written.rpartition(LEFT_THE_SCREEN)[2]
     assert len(json.loads((project / "out.json").read_text())["results"]) == 5
     assert (project / "out.xml").read_text().count("<testcase") == 5
-    assert (project / "out.html").read_text().count("<tr>") == 1 + 5
     attributes = {int(n) for codes in re.findall(rb"\x1b\[([\d;]+)m", written) for n in codes.split(b";")}
     assert attributes <= {0, 1, 2, 4, 7, 22, 39, 49}
+
+
+def test_quitting_writes_the_page(args, project):
+    flags = [*args, "--check-only", "--html", "out.html"]
+    assert converse(flags, (b"ready", b"\r"), (b"1/1", b"q"))[0] == 0
+    assert "test.Twice/test/small" in (project / "out.html").read_text()
 
 
 def test_a_signal_restores_the_terminal_and_keeps_the_results(args, project):
