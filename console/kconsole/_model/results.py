@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from kconsole._api.tensor import Shape
@@ -123,6 +124,8 @@ class Result:
     """The sanitizer's verdict holds for these subgroup sizes. They are empty where it did not run."""
     reproduce: str | None = None
     """For a failure or an error, this command shows it again."""
+    dump: Path | None = None
+    """This folder holds its tensors, where the run was asked to dump them."""
     timing: Timing | None = None
     copy: Timing | None = None
     """This times a plain copy of the same bytes, in the same way."""

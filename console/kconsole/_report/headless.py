@@ -130,6 +130,8 @@ class Report:
             self._detail(f"passes: {times}", "dim")
         if result.reason:
             self._detail(result.reason.partition("\n")[0], "dim")
+        if result.dump:
+            self._detail(f"tensors: {result.dump}", "dim")
         for warning in result.warnings:
             self._detail(f"warning: {warning}", "yellow")
 

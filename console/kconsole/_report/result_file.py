@@ -56,6 +56,7 @@ def _describe(result: Result) -> dict[str, Any]:
         "passes": result.passes,
         "checks": [{key: getattr(check, key) for key in checks} for check in result.checks],
         "patterns": result.patterns,
+        "dump": result.dump and str(result.dump),
         "warnings": result.warnings,
         "findings": result.findings,
         "lanes": result.lanes,

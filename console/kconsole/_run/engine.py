@@ -255,7 +255,7 @@ class Engine:
 
     def _measure(
         self, case: Case, choice: Choice, blank: Result, options: RunOptions, stopped: Callable[[], bool]
-    ) -> Generator[Sampled, None, Result]:
+    ) -> Generator[Sampled | Notice, None, Result]:
         if choice.plan is None:
             status: Status = "skip" if choice.verdict == "wrong" else "error"
             return replace(blank, status=status, reason=choice.reason, cause=choice.cause)
@@ -266,8 +266,10 @@ class Engine:
             stream = self._device.stream(request, options.timeout, whole=True, stopped=stopped)
             with contextlib.closing(stream) as samples:
                 while True:
-                    time_us = cast(float, next(samples))
-                    yield Sampled(case.id, choice.variant, time_us, blank.bytes or 0, blank.flops)
+                    if isinstance(progress := cast(float | Notice, next(samples)), Notice):
+                        yield progress
+                    else:
+                        yield Sampled(case.id, choice.variant, progress, blank.bytes or 0, blank.flops)
         except StopIteration as end:
             return cast(Result, end.value)
         except NoAdapter:

@@ -10,7 +10,7 @@ from kconsole._base.errors import OutOfMemory
 from kconsole._model.options import Cache, Sampling
 from kconsole._model.plan import Plan
 from kconsole._model.results import PassTime, Result, Status, Timing
-from kconsole._worker.check.checker import Checker, Verdict
+from kconsole._worker.check.checker import Checker, Verdict, Witness
 from kconsole._worker.device.interface import CompileError, Program
 from kconsole._worker.loop_cap import loop_cap_warnings
 from kconsole._worker.memory import needing
@@ -31,6 +31,7 @@ def measure(
     sampling: Sampling | None,
     cache: Cache,
     on_sample: Callable[[float], None],
+    witness: Witness | None = None,
 ) -> Result:
     """`blank` names the case and the variant, and has their work. Without `sampling` nothing is timed.
 
@@ -38,7 +39,7 @@ def measure(
     """
     try:
         with _memory_for([plan], clock, checker, cache if sampling else "hot"):
-            return _measure(clock, checker, plan, blank, sampling, cache, on_sample)
+            return _measure(clock, checker, plan, blank, sampling, cache, on_sample, witness)
     except OutOfMemory as error:
         return replace(blank, status="skip", reason=str(error))
 
@@ -59,6 +60,7 @@ def _measure(
     sampling: Sampling | None,
     cache: Cache,
     on_sample: Callable[[float], None],
+    witness: Witness | None = None,
 ) -> Result:
     adapter, nbytes = clock.backend.adapter, blank.bytes or 0
     with ExitStack() as stack:
@@ -69,7 +71,7 @@ def _measure(
             return replace(
                 blank, status="error", reason=reason, diagnostics=error.diagnostics, cause="compile"
             )
-        verdict = checker.check(program, plan)
+        verdict = checker.check(program, plan, witness)
         warnings = (*plan.warnings, *verdict.warnings, *(d.describe(plan) for d in program.warnings))
         warnings += loop_cap_warnings(plan, blank.flops, adapter.device) if verdict.reason else ()
         result = _judged(replace(blank, warnings=warnings, diagnostics=program.warnings), verdict)
@@ -81,7 +83,7 @@ def _measure(
         if sampling.in_detail and adapter.software and cache == "cold" and nbytes <= _BESIDE_BYTES:
             beside = ceiling_timer(clock, copy_plan(nbytes, adapter), cache, stack)
         timing = timer.measure(sampling, on_sample, beside)
-        if (batched := checker.confirm(program, plan, timer.last_copy)).reason:
+        if (batched := checker.confirm(program, plan, timer.last_copy, witness)).reason:
             return _judged(result, batched)
         if timing.clock == "wall":
             warnings = (*warnings, "timed by the wall clock: the device gives no usable timestamps")

@@ -110,7 +110,7 @@ class AskVariant(Request[Choice | None]):
 
 @dataclass(frozen=True)
 class Measure(Request[Result]):
-    """Checks the plan and times it. Its progress is the microseconds of each sample."""
+    """Checks the plan and times it. Its progress is the microseconds of each sample, or a notice."""
 
     case: Case
     serial: int

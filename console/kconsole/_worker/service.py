@@ -28,6 +28,7 @@ from kconsole._plan.shader.templates import forget_templates, loaded_templates
 from kconsole._worker import measurement
 from kconsole._worker.check.checker import Checker
 from kconsole._worker.device.interface import DeviceError
+from kconsole._worker.dump import Dump
 from kconsole._worker.messages import Envelope, Progress, Reply, SourceVersions, encode
 from kconsole._worker.timing.clock import Clock
 
@@ -118,11 +119,19 @@ class Service:
         self, case: Case, serial: int | None, plan: Plan, blank: Result, options: RunOptions
     ) -> Result:
         checker, sampling = self.checker_of(case, serial), None if case.is_probe else options.sampling
+        dump = Dump(options.dump, blank) if options.dump else None
+        witness = dump.write if dump else None
         if self.clock.backend.adapter.simulated:
             from kconsole._worker.sanitizer.stand_in import check_in_simulator
 
-            return check_in_simulator(self.clock, checker, plan, blank)
-        return measurement.measure(self.clock, checker, plan, blank, sampling, options.cache, self.report)
+            result = check_in_simulator(self.clock, checker, plan, blank, witness)
+        else:
+            result = measurement.measure(
+                self.clock, checker, plan, blank, sampling, options.cache, self.report, witness
+            )
+        if dump and dump.error:
+            self.report(dump.error.notice)
+        return replace(result, dump=dump.folder) if dump and dump.files and not dump.error else result
 
     def sanitize(
         self, case: Case, serial: int | None, plan: Plan, result: Result, lanes: Sequence[int]

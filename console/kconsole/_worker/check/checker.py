@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 from kconsole._api.op import Op
 from kconsole._model.case import Case
@@ -26,6 +27,9 @@ from kconsole._worker.check.harness import Harness, Inspection
 from kconsole._worker.check.runs import check_runs
 from kconsole._worker.check.weakness import weakness
 from kconsole._worker.device.interface import Program
+
+Witness: TypeAlias = Callable[[Harness, int], None]
+"""It looks at the numbered set of buffers after a run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +58,7 @@ class Checker:
         self._reserved = nbytes
         memory.require(nbytes + (0 if "_own" in vars(self) else self._bytes))
 
-    def check(
-        self, program: Program, plan: Plan, witness: Callable[[Harness], None] = lambda _: None
-    ) -> Verdict:
+    def check(self, program: Program, plan: Plan, witness: Witness | None = None) -> Verdict:
         """Run a program and check it. A pass leaves it prepared, on the case's own inputs, for timing.
 
         The last run that `witness` sees is the one that the verdict speaks of.
@@ -64,8 +66,8 @@ class Checker:
         drawn = Inspection((), ())
 
         def see(harness: Harness, inspection: Inspection) -> None:
-            if inspection.found or not drawn.found:
-                witness(harness)
+            if witness and (inspection.found or not drawn.found):
+                witness(harness, 0)
 
         if self._drawn:
             drawn = check_runs(Harness(program, plan, self._drawn, self._passed), see)
@@ -76,10 +78,12 @@ class Checker:
         )
         return self._verdict(inspection, preface)
 
-    def confirm(self, program: Program, plan: Plan, copy: int) -> Verdict:
+    def confirm(self, program: Program, plan: Plan, copy: int, witness: Witness | None = None) -> Verdict:
         """Check one set of buffers after the timed batches of a program that has passed."""
-        inspection = Harness(program, plan, self._own, self._passed).inspect(copy)
-        if inspection.found:
+        harness = Harness(program, plan, self._own, self._passed)
+        if (inspection := harness.inspect(copy)).found:
+            if witness:
+                witness(harness, copy)
             inspection = inspection.adding(
                 Finding("a single run was right, and the timed batches were not.", UNSTEADY)
             )
