@@ -1,15 +1,18 @@
 """A case that does not fit is skipped with its need named, and timing keeps to its budgets."""
 
 import re
+import sys
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._base.errors import InputError, OutOfMemory
+from kconsole._cli.main import invoke
 from kconsole._load.cases.parse import parse_case
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Buffer, Plan
@@ -41,11 +44,34 @@ def measure(clock, engine):
     return run
 
 
-def test_a_case_that_does_not_fit_is_skipped_before_any_data_are_made(measure, registry, monkeypatch):
+def test_a_case_that_does_not_fit_is_skipped_before_its_data_are_made(measure, registry, monkeypatch):
     monkeypatch.setenv(memory.SETTING, "1")
-    result = measure(replace(registry.op("Softmax"), draw=lambda call, rng: 1 / 0), [65536, 4096])
-    assert result.status == "skip"
-    assert re.match(r"needs about [\d.]+ GB of memory, and 1 GB is free", result.reason)
+    drawn = []
+    op = replace(registry.op("Softmax"), draw=lambda call, rng: drawn.append(call["x"].shape) or {})
+    result = measure(op, [65536, 4096])
+    assert (result.status, drawn) == ("skip", [(1024, 4096)])
+    assert re.fullmatch(r"needs about [\d.]+ GB of memory, and KCONSOLE_MEMORY_GB allows 1 GB", result.reason)
+
+
+def test_tune_skips_such_a_case_without_a_search(monkeypatch, capsys):
+    monkeypatch.setenv(memory.SETTING, "0.01")
+    invoke(["tune", "--op", "Neg", "--shape", "x=2500000", "--tuning", "none"])
+    printed = capsys.readouterr().out
+    assert (printed.count("needs about"), "1 skipped" in printed) == (1, True)
+
+
+def test_a_device_that_runs_out_raises_a_memory_error(clock):
+    if sys.platform != "linux" or not clock.backend.adapter.software:
+        pytest.skip("only a software adapter on Linux can be held to a limit")
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (1 << 28), limits[1]))
+    try:
+        with pytest.raises(MemoryError):
+            clock.backend.load(plan_of(1 << 30))
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 def test_a_case_of_several_pieces_passes(measure, registry):
@@ -56,10 +82,7 @@ def test_pieces_need_far_less_than_the_whole(registry):
     op = registry.op("Softmax")
     case = case_of(op, [262143, 4096])
     assert (
-        memory.dataset_bytes(op, case)
-        < 10e9
-        < 28e9
-        < memory.dataset_bytes(replace(op, batch_axes=None), case)
+        memory.dataset_bytes(op, case) < 6e9 < 28e9 < memory.dataset_bytes(replace(op, batch_axes=None), case)
     )
 
 

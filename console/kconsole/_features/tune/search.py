@@ -78,7 +78,7 @@ def _tune_or_report(search: CaseSearch) -> Iterator[TuneEvent]:
     try:
         yield from _tune_case(search)
     except OutOfMemory as error:
-        yield Tuned(search.case.id, "skipped", f"Timing two candidates in turns {error.notice.message}.")
+        yield Tuned(search.case.id, "skipped", f"Timing two candidates in turns {error}.")
     except (PluginError, WorkerLost) as error:
         yield Notice("plugin", f"{search.case.id} cannot be tuned. {error}")
 
@@ -103,7 +103,10 @@ def _tune_case(search: CaseSearch) -> Iterator[TuneEvent]:
     op = _share_of(op, kernel)
     axes, notices = axes_of(op, dataclasses.replace(case, space={}) if kernel else case, asked.tunables)
     yield from notices
-    search.evaluate(default.chosen[0], values_of(default.tunables))
+    first, _ = search.evaluate(default.chosen[0], values_of(default.tunables))
+    if first and first.result and first.result.status == "skip":
+        yield Tuned(case.id, "skipped", first.reason)
+        return
     yield search.ranking()
     if (old := _saved(options).lookup(adapter, case, kernel)) and (tuned := old.settings(op)) is not None:
         tunables = values_of(default.tunables) | tuned
@@ -130,8 +133,6 @@ def _decide(
 ) -> Generator[TuneEvent, None, tuple[TuneOutcome, str, float | None]]:
     default = search.candidates[search.default]
     if default.time_us is None:
-        if default.result and default.result.status == "skip":
-            return "skipped", default.reason, None
         if default.result and default.result.cause == "timeout" and search.budget.left <= 0:
             return "out of time", "The budget was spent before the default had run.", None
         return "failed", f"The default, {default.label}, does not pass, and a tuning would hide that.", None

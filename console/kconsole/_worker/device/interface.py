@@ -89,4 +89,4 @@ class Backend(Protocol):
     """The shortest span that its clock resolves well."""
 
     def load(self, plan: Plan) -> Program:
-        """Compile the steps and allocate one set of buffers. Raises `CompileError`."""
+        """Compile the steps and allocate one set of buffers. Raises `CompileError` or `MemoryError`."""

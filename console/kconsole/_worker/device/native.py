@@ -171,12 +171,18 @@ class NativeProgram:
         self._turn = 0
         self._add_set()
 
+    def _storage(self, size: int, usage: int = 0) -> Any:
+        try:
+            return self._device.create_buffer(size=size, usage=_STORAGE | usage)
+        except wgpu.GPUValidationError as error:
+            if "Not enough memory" in str(error):  # wgpu-native reports it as any other refusal.
+                raise MemoryError from error
+            raise
+
     def _add_set(self) -> dict[str, Any]:
         indirect = {step.grid for step in self._plan.steps}
         buffers = {
-            b.name: self._device.create_buffer(
-                size=b.nbytes, usage=_STORAGE | _USAGE.INDIRECT * (b.name in indirect)
-            )
+            b.name: self._storage(b.nbytes, _USAGE.INDIRECT * (b.name in indirect))
             for b in self._plan.buffers
         }
         self._sets.append(buffers)
@@ -267,9 +273,7 @@ class NativeProgram:
 
     def keep(self, buffers: Sequence[str]) -> None:
         first = self._sets[0]
-        self._kept = {
-            name: self._device.create_buffer(size=first[name].size, usage=_STORAGE) for name in buffers
-        }
+        self._kept = {name: self._storage(first[name].size) for name in buffers}
         self._copy((first[name], kept) for name, kept in self._kept.items())
 
     def restore(self) -> None:
