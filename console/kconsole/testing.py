@@ -14,6 +14,7 @@ import pytest
 from kconsole._base.errors import InputError, KconsoleError, Notice
 from kconsole._base.text import suggest
 from kconsole._features.session import Session
+from kconsole._load.kernels.kernel_file import kernel_file_of
 from kconsole._load.plugins.sources import canonical, find_sources
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Selection, Target, lanes_of
@@ -39,6 +40,7 @@ def case_tests(
 
     `plugin` is the path of a project or a file, or the name of an installed distribution. A plugin without
     cases of its own gets those of the ops that it adds variants to. A bad case is a test that fails.
+    A kernel file, or its plain shader, can stand for the plugin, and is then the one variant that runs.
     `sanitize` and `lanes` are as in `kconsole.run`.
     """
     presets = (preset,) if isinstance(preset, str) else tuple(preset)
@@ -51,6 +53,9 @@ def case_tests(
         items += faults
         if not faults:
             session = Session(selection, Target(adapter=adapter, profile=profile), runs=False)
+            session.require_kernels()
+            kernels = [name for op in session.manifest.ops.values() for name in op.kernels]
+            options = replace(options, variant=kernels[0] if kernels else "all")
             items += session.cases()
             items += (notice for notice in session.notices if notice not in session.manifest.notices)
     except KconsoleError as error:
@@ -80,6 +85,12 @@ def case_tests(
 
 def _select(plugin: str | PathLike[str], presets: tuple[str, ...]) -> tuple[Selection, list[Notice]]:
     """The plugin's cases, and why it did not load if it did not."""
+    if (kernel := Selection(paths=(Path(plugin).absolute(),), presets=presets)).kernels:
+        if not (file := kernel_file_of(kernel.paths[0])).exists():
+            raise InputError(
+                f"{file} does not exist.", "`kconsole SHADER.wgsl --op OP` drafts a kernel file."
+            )
+        return kernel, []
     installed = find_sources(())
     paths: tuple[Path, ...] = ()
     sources = [

@@ -1,4 +1,4 @@
-"""Every built-in variant is clean at every subgroup size, and right both in the simulator and on the device."""
+"""Every built-in variant is clean at every subgroup size, and right in the simulator as on the device."""
 
 from dataclasses import replace
 

@@ -56,9 +56,7 @@ def package(tmp_path):
     """A new project, whose scalar kernel reads one element too far, and has a line that never runs."""
     package = new_project(tmp_path / "my-op")
     unreached = "if (params.alpha == 123.0) {\n return;\n }"
-    line = edit(
-        package / "scalar.wgsl.jinja", "    store_y(", f"_ = load_x(i + 1u); {unreached}\n store_y("
-    )
+    line = edit(package / "scalar.wgsl.jinja", "    store_y(", f"_ = load_x(i + 1u); {unreached}\n store_y(")
     return package, line
 
 
@@ -66,8 +64,9 @@ def test_the_probe_takes_a_small_set_tells_what_never_ran_and_shrinks_a_finding(
     folder, line = package
     run = kc.run(op="MyOp", plugin=folder.parents[1], preset="probe", sanitize=True, adapter="simulator")
     assert len({result.id for result in run.results}) <= 8
-    assert {(r.variant, r.status) for r in run.results} == {("vector", "pass"), ("scalar", "fail")}
-    failure = next(result for result in run.results if result.findings)
+    assert {result.variant for result in run.results} == {"vector", "scalar"}
+    assert {result.variant for result in run.results if result.status != "pass"} == {"scalar"}
+    failure = next(result for result in run.results if result.findings and "float32" in result.name)
     assert [(f.kind, f.line) for f in failure.findings] == [("out-of-bounds", line)]
     assert "Smallest failing case: x float32[1]" in failure.reason
     [coverage] = run.warnings

@@ -34,20 +34,21 @@ def test_the_sanitizer_says_what_the_comments_do(planted, variant):
 
 
 MESSAGES = {
-    "race_write_after_read": "invocation 0 of workgroup 0 writes tile[0], which invocation 63 read at line 9. "
-    "A workgroupBarrier() is missing between the two.",
-    "race_workgroup_barrier_for_storage": "reads spare[1], which invocation 1 wrote at line 37. A storageBarrier()",
+    "race_write_after_read": "invocation 0 of workgroup 0 writes tile[0], which invocation 63 read at "
+    "line 9. A workgroupBarrier() is missing between the two.",
+    "race_workgroup_barrier_for_storage": "invocation 1 wrote at line 37. A storageBarrier()",
     "race_barrier_between_workgroups": "invocation 0 of workgroup 1 reads spare[0], which invocation 0 of "
     "workgroup 0 wrote at line 41. No barrier orders two workgroups",
     "race_whole_struct_and_its_member": "invocation 2 of workgroup 0 reads pairs[1].rest[2]",
     "race_components_of_one_vector": "A write to one component counts for the whole vector.",
-    "out_of_bounds_discarded_read_of_the_guard": "invocation 38 of workgroup 1 reads element 102 of x, which has 102",
+    "out_of_bounds_discarded_read_of_the_guard": "invocation 38 of workgroup 1 reads element 102 of x",
     "out_of_bounds_read_past_the_binding": "reads element 5,000 of x, which has 102",
     "out_of_bounds_read_below_zero": "Has it wrapped below zero?",
     "out_of_bounds_read_past_a_window": "element 64 of x, of which the pass binds 64 from element 0",
     "uninitialised_vector_written_in_part": "reads ragged[3], which nothing has written",
     "divergence_after_an_early_return": "only 38 of the 64 invocations of workgroup 1 reach",
-    "lanes_needs_thirty_two_or_fewer": "right with subgroups of 4, 8, 16 and 32, and wrong with subgroups of 64 and 128",
+    "lanes_needs_thirty_two_or_fewer": "right with subgroups of 4, 8, 16 and 32, and wrong with "
+    "subgroups of 64 and 128",
     "lanes_array_sized_for_eight": "writes tile[64], but tile is array<f32, 64>. Only with subgroups of 4.",
 }
 

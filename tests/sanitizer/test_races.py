@@ -20,7 +20,8 @@ from support.hidden_faults import run
 GROUPS, SIZE, CELLS = 3, 4, 12
 HEAD = f"""var<workgroup> workgroup_cells: array<u32, {CELLS}>;
 @group(0) @binding(0) var<storage, read_write> storage_cells: array<u32>;
-@compute @workgroup_size({SIZE}) fn main(@builtin(workgroup_id) g: vec3u, @builtin(local_invocation_index) l: u32) {{
+@compute @workgroup_size({SIZE})
+fn main(@builtin(workgroup_id) g: vec3u, @builtin(local_invocation_index) l: u32) {{
 """
 SPACES = st.sampled_from(["workgroup", "storage"])
 EVERYONE = 2 ** (GROUPS * SIZE) - 1

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from kconsole._api.op import Op
+from kconsole._load.kernels.variant import KernelVariant
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
 from kconsole._model.plan import EMPTY, Choice
@@ -18,7 +20,11 @@ _VECTOR = 4
 
 
 def small_set(op: Op, selector: Selector, cases: Sequence[Case]) -> list[Case]:
-    """A greedy cover of the traits that the cheap cases have, and of each variant that only others reach."""
+    """A greedy cover of the traits that the cheap cases have, and of each variant that only others reach.
+
+    Where the op has kernel files, the run is about those, and the set is picked for them alone.
+    """
+    op = replace(op, variants=[v for v in op.variants if isinstance(v, KernelVariant)] or op.variants)
     ordered = sorted(cases, key=_elements)
     traits = {
         case: {trait for choice in _choices(op, selector, case) for trait in _traits(case, choice)}

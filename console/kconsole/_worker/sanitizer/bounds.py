@@ -18,8 +18,8 @@ def _ends(variable: Variable) -> dict[AccessKind, int]:
     held, type_ = variable.slot.held, variable.type
     _, last, start = type_.members[-1] if isinstance(type_, Struct) else ("", type_, 0)
     words = round_up(held, 4)
-    values = start + round_up(held - start, stride(last.element)) if isinstance(last, Array) else 0
-    return {"read": max(values, words), "write": words, "update": words}
+    values = start + round_up(held - start, stride(last.element)) if isinstance(last, Array) else words
+    return {"read": values, "write": words, "update": words}
 
 
 class Bounds(Detector):
