@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -48,8 +49,9 @@ def command(
 ) -> int:
     """Show each line that the invocation which writes an element runs, with its values, in the simulator.
 
-    CASE is an id, or any part of one that picks a single case. The kernel is your own, if you give one, or
-    else the one that a run with the same options would choose.
+    CASE is an id, or any part of one that picks a single case. It can be left out before a file with one
+    case. The kernel is your own, if you give one, or else the one that a run with the same options would
+    choose.
     """
     from rich.text import Text
 
@@ -63,8 +65,11 @@ def command(
 
     if flags["variant"] == "all":
         raise click.BadParameter("a trace is of one variant.", param_hint="--variant")
+    if Path(name).suffix in (".wgsl", ".toml", ".json"):
+        name, flags["paths"] = "", (Path(name), *flags["paths"])
     wanted, lines = None if element is None else parse_element(element), list[Text]()
     with shared.open_session(flags, everything=True) as session:
+        session.require_kernels()
         status = conclude(session.notices)
         case = find_case(name, session.cases())
         options = shared.run_options({**flags, "own_variants": True}, session, [case])

@@ -129,6 +129,8 @@ def find_case(text: str, cases: Sequence[Case]) -> Case:
         near = suggest(text, (case.id if "/" in text else case.name for case in cases))
         raise InputError(f"No case matches {show(text)}.{near}")
     listed = [f"  {case.id}" for case in found[:10]] + [f"  and {len(found) - 10} more"] * (len(found) > 10)
+    if not text:
+        raise InputError(f"There are {len(found)} cases. Name one:", "\n".join(listed))
     raise InputError(f"{show(text)} matches {len(found)} cases. Give more of one id:", "\n".join(listed))
 
 
