@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kconsole._worker.simulator.errors import InvalidShaderError, StepLimitError, UnsupportedError
+from kconsole._worker.simulator.observer import Observer
 from support.bare_shaders import simulated
 
 
@@ -78,3 +79,28 @@ def test_what_cannot_run_is_refused_at_its_line(body, top, message):
 def test_what_never_ends_meets_the_step_limit(body, top, message):
     with pytest.raises(StepLimitError, match=f"test.wgsl:{message} was still running after 500 statements"):
         run(body, top, max_steps=500)
+
+
+class Iterations(Observer):
+    count = 0
+
+    def iteration(self, site, loop, number, mask):
+        self.count += 1
+
+
+def test_observers_need_not_wait_for_the_limit_and_see_a_long_loop_once():
+    endless, long = Iterations(), Iterations()
+    with pytest.raises(StepLimitError, match="5: this loop was still running after 12,800 statements"):
+        run("loop { out[i]++; }", observers=[endless], max_steps=12_800)
+    assert endless.count == 50
+    out = run("while out[i] != 1000 { out[i]++; }", observers=[long], max_steps=12_800)["out"]
+    assert (long.count, out.tolist()) == (1000, [1000] * 4)
+
+
+@pytest.mark.parametrize(("grid", "want"), [((2, 3, 1), 6), ((2, 0, 1), 0), ((2, 65_536, 1), 0)])
+def test_an_indirect_dispatch_past_the_limit_does_nothing(grid, want):
+    source = """@group(0) @binding(0) var<storage, read_write> count: atomic<u32>;
+        @compute @workgroup_size(1) fn main() { atomicAdd(&count, 1); }"""
+    assert (
+        simulated(source, "extents", count=np.zeros(1, np.uint32), extents=np.uint32(grid))["count"] == want
+    )

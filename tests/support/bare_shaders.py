@@ -12,6 +12,8 @@ def plan_of(source, arrays, grid=(1, 1, 1), overrides=None):
     module, overrides = parse(source), overrides or {}
     buffers, slots, uniforms = [], [], []
     for name, array in arrays.items():
+        if name == grid:
+            continue
         resource = module.resources[name]
         place, writable = (resource.group, resource.binding), resource.access == "read_write"
         if resource.space == "uniform":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from kconsole._model.plan import Extent3, Step
 from kconsole._wgsl import WgslError, parse
+from kconsole._worker.device.profile import BASELINE_LIMITS
 from kconsole._worker.simulator.builtin_values import entry_argument
 from kconsole._worker.simulator.context import Census
 from kconsole._worker.simulator.errors import InvalidShaderError, Lacking, UnsupportedError
@@ -29,11 +30,11 @@ MAX_WORKGROUP_BYTES = 1 << 30
 
 
 def grid_of(step: Step, buffers: Buffers) -> Extent3:
-    """The workgroups of a step. An indirect dispatch has them in a buffer."""
+    """A step's workgroups. An indirect dispatch has them in a buffer, and does nothing past the limit."""
     if not isinstance(step.grid, str):
         return step.grid
     x, y, z = buffers[step.grid][:12].view(np.uint32).tolist()
-    return x, y, z
+    return (x, y, z) if max(x, y, z) <= BASELINE_LIMITS["maxComputeWorkgroupsPerDimension"] else (0, 1, 1)
 
 
 def simulate(
@@ -85,6 +86,22 @@ def _workgroups_at_once(globals_: Globals, census: Census, size: int) -> int:
     return 1 if census.polls else max(1, min(BATCH_INVOCATIONS // size, BATCH_BYTES // max(nbytes, 1)))
 
 
+def _trial(machine: Machine, buffers: Buffers) -> Callable[[int], None] | None:
+    """What runs a workgroup as if it came first, unobserved and on copies, if those are cheap to keep."""
+    written = {slot.buffer: buffers[slot.buffer] for slot in machine.step.slots if slot.writable}
+    if sum(data.nbytes for data in written.values()) > BATCH_BYTES:
+        return None
+    before = {name: data.copy() for name, data in written.items()}
+
+    def try_alone(workgroup: int) -> None:
+        copies = {**buffers, **{name: data.copy() for name, data in before.items()}}
+        simulate(
+            machine.step, copies, lanes=machine.lanes, workgroups=[workgroup], max_steps=machine.steps.most
+        )
+
+    return try_alone
+
+
 def _run(
     machine: Machine, buffers: Buffers, observers: Sequence[Observer], grid: Extent3, workgroups: Indices
 ) -> None:
@@ -96,6 +113,8 @@ def _run(
     arguments = [entry_argument(machine, globals_, grid, node, parameter.type) for node, parameter in pairs]
     size = math.prod(globals_.entry_point.workgroup_size)
     at_once = _workgroups_at_once(globals_, census, size)
+    if not census.polls and (observers or min(at_once, len(workgroups)) > 1):
+        machine.steps.try_alone = _trial(machine, buffers)
     variables = {name: memory.variable for name, memory in globals_.shared.items()}
     dispatch = Dispatch(
         step, module, grid, workgroups, machine.lanes, variables, frozenset(census.statements)

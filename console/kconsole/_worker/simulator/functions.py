@@ -109,8 +109,7 @@ class Functions:
 
         def run(mask: Mask) -> Data:
             given = [argument(mask) for argument in runs]
-            machine.steps += 1
-            machine.check_steps(line, "call")
+            machine.take_step(line, "call", mask)
             for observer in on_call:
                 observer.call(machine.site(line), function.node, mask)
             callers = machine.callers

@@ -10,6 +10,7 @@ from kconsole._model.plan import Step
 from kconsole._worker.simulator.errors import StepLimitError
 from kconsole._worker.simulator.events import Batch, Indices, Mask, Site
 from kconsole._worker.simulator.observer import Observer
+from kconsole._worker.simulator.steps import StepLimit
 
 
 class Machine:
@@ -17,7 +18,7 @@ class Machine:
         self.step = step
         self.lanes = lanes
         self._observers = observers
-        self._max_steps = max_steps
+        self.steps = StepLimit(max_steps)
         self.callers: tuple[int, ...] = ()
 
     def begin(self, batch: Batch) -> None:
@@ -29,7 +30,7 @@ class Machine:
         """Each invocation's `local_invocation_index`."""
         self.group: Indices = (self.invocations // batch.size)[: None if len(batch.workgroups) > 1 else 1]
         """Each invocation's place in `batch.workgroups`, as data."""
-        self.steps = 0
+        self.steps.begin()
         self._active = self.everyone, self.invocations
 
     def listeners(self, hook: str) -> list[Observer]:
@@ -50,7 +51,12 @@ class Machine:
         """One number for each invocation, also where all have the same."""
         return numbers if len(numbers) == len(self.everyone) else np.full(len(self.everyone), numbers[0])
 
-    def check_steps(self, line: int, what: str) -> None:
-        if self.steps > self._max_steps:
-            message = f"this {what} was still running after {self._max_steps:,} statements"
+    def take_step(self, line: int, what: str, mask: Mask) -> None:
+        """Counts an iteration or a call."""
+        steps, batch = self.steps, self.batch
+        steps.taken += 1
+        if steps.taken > steps.checkpoint and steps.is_reached(
+            int(batch.workgroups[mask.argmax() // batch.size])
+        ):
+            message = f"this {what} was still running after {steps.most:,} statements"
             raise StepLimitError(message, self.step, self.site(line))

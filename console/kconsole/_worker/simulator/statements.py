@@ -34,7 +34,7 @@ def block(context: Context, *statements: tree.Statement | None) -> Run:
     machine, count = context.machine, len(runs)
 
     def run(mask: Mask) -> Mask | None:
-        machine.steps += count
+        machine.steps.taken += count
         left: Mask | None = mask
         for statement in runs:
             if left is None:
@@ -173,8 +173,7 @@ def _loop(context: Context, node: AnyLoop) -> Run:
     def run(entered: Mask) -> Mask | None:
         mask, number = start(entered), 0
         while mask is not None and (mask := test(mask) if test else mask) is not None:
-            machine.steps += 1
-            machine.check_steps(node.line, "loop")
+            machine.take_step(node.line, "loop", mask)
             for observer in on_iteration:
                 observer.iteration(machine.site(node.line), node, number, mask)
             through = body(mask)
