@@ -9,7 +9,7 @@ from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import RunOptions, Selection
 from kconsole._plan.planning import plan_case
 from kconsole._plan.selector import Selector
-from kconsole._plan.shader.aliases import without_aliased_constructors
+from kconsole._plan.shader.aliases import without_aliases
 from kconsole._wgsl import parse
 from kconsole_cases import CASES
 
@@ -44,12 +44,14 @@ def test_for_direct3d_no_value_is_constructed_through_an_alias(engine):
 @pytest.mark.parametrize(
     ("code", "written_out"),
     [
-        ("let a: B = B();", "let a: B = array<vec2<f32>, 2>();"),
-        ("let a = A (1.0); // A(1.0)", "let a = vec2<f32> (1.0); // A(1.0)"),
-        ("let A = 1; let b = myA(A) + s.A;", "let A = 1; let b = myA(A) + s.A;"),
+        ("let a: B = B();", "let a: array<vec2<f32>, 2> = array<vec2<f32>, 2>();"),
+        ("var a: array<A, 3>; // A(1.0)", "var a: array<vec2<f32>, 3>; // A(1.0)"),
+        ("let b = myA(s.A);", "let b = myA(s.A);"),
+        ("let A = 1; let b = A;", "let A = 1; let b = A;"),
+        ("fn f(A: u32) -> u32 { return A; }", "fn f(A: u32) -> u32 { return A; }"),
         ("let c = C(); let d = Loop();", "let c = C(); let d = Loop();"),
     ],
 )
-def test_only_constructors_are_written_out_and_no_line_moves(code, written_out):
+def test_only_uses_of_a_type_are_written_out_and_no_line_moves(code, written_out):
     head = "alias B = array<A, /* two */\n 2>;\nalias A = vec2<f32>;\n// alias C = u32;\nalias Loop = Loop;\n"
-    assert without_aliased_constructors(head + code) == head + written_out
+    assert without_aliases(head + code).split("\n")[5] == written_out

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from kconsole._api.passes import Binding, Pass
 from kconsole._model.adapter import Adapter, Dialect
 from kconsole._model.plan import Origin
-from kconsole._plan.shader.aliases import without_aliased_constructors
+from kconsole._plan.shader.aliases import without_aliases
 from kconsole._plan.shader.templates import TemplateError, read_plain, render
 from kconsole._wgsl import Directive, Module, WgslError, parse
 
@@ -97,7 +97,7 @@ def template_shader(step: Pass, params: Params, adapter: Adapter) -> Shader:
     directives, rest = _without_directives(parsed, module.directives, drop=_EXTENSIONS)
     shader = _shader([*enables, *directives, *rest], module.features, module, parsed)
     if adapter.backend == "D3D12":
-        return replace(shader, wgsl=without_aliased_constructors(shader.wgsl))
+        return replace(shader, wgsl=without_aliases(shader.wgsl))
     return shader
 
 
