@@ -1,4 +1,4 @@
-PYTHON ?= python3
+# `make run PYTHON=/path/to/python` names the Python for .venv. Otherwise one is found.
 BIN := .venv/bin
 
 # The tests start many workers, and each would compile the package anew.
@@ -22,8 +22,10 @@ lint: .venv/installed
 setup: .venv/installed
 	@scripts/system-packages vulkan
 
-.venv/installed: pyproject.toml
-	@PYTHON=$(PYTHON) scripts/system-packages venv
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+# A link to a Python that has since been removed counts as missing.
+$(BIN)/python:
+
+.venv/installed: pyproject.toml $(BIN)/python
+	@scripts/make-venv "$(PYTHON)"
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
