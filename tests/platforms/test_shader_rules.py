@@ -20,7 +20,7 @@ def shaders(engine, **changes):
     registry, paths = engine.registry, tuple(CASES / folder / "test.json" for folder in FAMILIES)
     selector = Selector(dataclasses.replace(engine.adapter(), **changes), registry.op)
     cases = load_catalog(Selection(paths=paths), registry).cases
-    planned = [plan_case(selector, registry.op(case.op), case, RunOptions(), None) for case in cases]
+    planned = [plan_case(selector, registry.op(case.op), case, RunOptions()) for case in cases]
     return {step.wgsl for each in planned for c in each.choices if c.plan for step in c.plan.steps}
 
 
