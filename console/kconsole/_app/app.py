@@ -142,6 +142,13 @@ class ConsoleApp(App[BaseException | None]):
         self.controller.run_selected("tuning")
         self.main.action_detail("Tune")
 
+    def action_next_variant(self) -> None:
+        self.controller.next_variant()
+
+    def action_pick_variant(self, place: int) -> None:
+        if row := self.store.listing.selected:
+            self.controller.pick_variant(list(self.store.ops[row.case.op].variants)[place])
+
     def action_stop(self) -> None:
         self.controller.jobs.stop()
 
@@ -192,7 +199,7 @@ class ConsoleApp(App[BaseException | None]):
         def save(text: str) -> None:
             self.controller.save_results(path_of(text))
 
-        if self.store.counts.total() == self.store.counts[None]:
+        if not self.store.counts.total():
             self.say("There are no results yet. Press r to run the cases.")
             return
         about = "Each case's latest result, as JSON, or as JUnit for a name in .xml."

@@ -155,6 +155,9 @@ class MainScreen(Screen[None]):
         if self._zoomed and not self.cases.filtering:
             self.action_zoom()
         elif self.cases.has_focus_within:
+            listing = self._store.listing
+            if listing.selected and not (listing.text or listing.failures_only or self.cases.filtering):
+                self._store.pick(listing.selected, None)
             self.cases.clear_filters()
         self.set_focus(self.cases.table, scroll_visible=False)
 

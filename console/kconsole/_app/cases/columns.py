@@ -13,15 +13,15 @@ from rich.text import Text
 from kconsole._app.cases import changes
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import fit, line, shorten
-from kconsole._app.paint.verdicts import MARKS, gist, share_style
+from kconsole._app.paint.verdicts import MARKS, gist, share_style, speedup
 from kconsole._app.state.rows import SEVERITY, Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import duration
 from kconsole._model.results import Result
 from kconsole._report.figures import rate
 
-FIGURES = ("time", "rate", "of ceiling")
-_WHOLE_OR_NOT = ("status", "rate", "change")
+FIGURES = ("time", "rate", "of ceiling", "speedup")
+_WHOLE_OR_NOT = ("status", "rate", "speedup", "change")
 """These have a short form and a long one, and no use for a width between the two."""
 
 
@@ -104,6 +104,15 @@ def _of_ceiling(store: Store, row: Row, now: Result | None, width: int) -> Text:
     )
 
 
+def _speedup(store: Store, row: Row, now: Result | None, width: int) -> Text:
+    """Where there is room, behind the time of the selector's choice."""
+    factor = now and row.speedup(now)
+    if not (now and now.time_us and factor):
+        return line()
+    chosen = duration(now.time_us * factor) if width > 7 else ""
+    return line((chosen, "muted"), fit(speedup(factor), 7, right=True))
+
+
 COLUMNS: Mapping[str, Column] = {
     column.title: column
     for column in (
@@ -121,6 +130,7 @@ COLUMNS: Mapping[str, Column] = {
             "rate", _rate, lambda _, row: row.result and (row.result.gflops or row.result.gbps), right=True
         ),
         Column("of ceiling", _of_ceiling, lambda _, row: row.result and row.result.of_ceiling, right=True),
+        Column("speedup", _speedup, lambda _, row: row.result and row.speedup(row.result), right=True),
         Column("change", changes.since, changes.since_key, right=True),
     )
 }
@@ -135,6 +145,8 @@ class TextWidths:
     case: int = 4
     shape: int = 5
     variant: int = 7
+    rivals: bool = False
+    """Whether some variant is set against the selector's choice."""
 
 
 def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
@@ -147,6 +159,7 @@ def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
         case=max(cell_len(longest) + 1, 5),
         shape=max(map(len, ["shape", *(row.signature for row in rows)])),
         variant=max(map(cell_len, ["variant", *variants])),
+        rivals=any(store.has_rivals(op) for op in ops),
     )
 
 
@@ -164,6 +177,7 @@ def column_widths(
         "rate": 9,
         "of ceiling": 8,
     }
+    widths |= {"speedup": 7} if widest.rivals else {}
     widths |= {"change": changes.WIDTH} if change else {}
     gap = 2 if width >= 130 else 1
 
@@ -178,7 +192,7 @@ def column_widths(
         {"op": min(widest.short_op, 12), "case": min(widest.case, 22), "variant": min(widest.variant, 12)},
         {"time": 14, "of ceiling": 13, "shape": min(widest.shape, 18)},
         {"op": min(widest.short_op, 16), "case": min(widest.case, 30), "variant": min(widest.variant, 18)},
-        {"status": 7, "rate": 14},
+        {"status": 7, "rate": 14, "speedup": 14},
         {
             "op": widest.short_op,
             "case": min(widest.case, 44),
@@ -202,12 +216,13 @@ def column_widths(
 
 def row_text(store: Store, row: Row, widths: Mapping[str, int], gap: int) -> Text:
     """A row without figures gives their room to its reason."""
-    now, result = row.reading, row.result
+    result = row.result
+    now = row.reading(result.variant if result else None)
     cells = {
         name: fit(COLUMNS[name].draw(store, row, now, width), width, right=COLUMNS[name].right)
         for name, width in widths.items()
     }
-    if result and result.reason and not row.stream:
+    if result and result.reason and now is result:
         room = sum(cells.pop(name).cell_len + gap for name in FIGURES[1:] if name in cells) + widths["time"]
         cells["time"] = fit(gist(result), room)
     return Text(" " * gap).join(cells.values())

@@ -58,7 +58,7 @@ class CaseTable(ThemedLines, can_focus=True):
         if not self.size.width:
             return
         width = self.size.width - 2
-        tab = (listing.tab, id(listing.tabs), store.epoch)
+        tab = (listing.tab, id(listing.tabs), store.epoch, store.picks)
         if tab not in self._widest:
             self._widest[tab] = text_widths(store, listing.tabs.get(listing.tab, []))
         change = bool(store.baseline) or (store.reran and (store.watching or width >= _ROOM_FOR_CHANGE))

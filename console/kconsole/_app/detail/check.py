@@ -16,9 +16,10 @@ from kconsole._model.results import Check, Miss
 
 
 def check_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
-    result = row.result
+    shown = store.shown(row)
+    result = row.results.get(shown)
     if result is None:
-        return [hint("enter", "check this case")]
+        return [hint("enter", f"check {shown} on this case" if shown else "check this case")]
     first, _, rest = (result.reason or "Every element is within its tolerance.").partition("\n")
     lines = paragraph(first, width, lead=line(badge(result.status), " "))
     if result.patterns:

@@ -7,7 +7,15 @@ from rich.text import Text
 from kconsole._app.cases.changes import baseline_lines
 from kconsole._app.paint.charts import bar, plot
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
-from kconsole._app.paint.verdicts import MARKS, badge, change, settings_text, share_style, status_word
+from kconsole._app.paint.verdicts import (
+    MARKS,
+    badge,
+    change,
+    settings_text,
+    share_style,
+    speedup,
+    status_word,
+)
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import duration
@@ -18,10 +26,11 @@ _TALLEST_PLOT = 16
 
 
 def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
-    now, history = row.reading, _history(row, width)
+    shown = store.shown(row)
+    now, history = row.reading(shown), _history(row, shown, width)
     lines = [fit(text, width) for text in (_headline(store, row, now), *_why(store, row, now))]
     if now and now.timing:
-        lines += baseline_lines(store, row.result, width)
+        lines += _against(row, now, width) + baseline_lines(store, row.results.get(shown), width)
         history = _passes(now, width) + history
         room = height - len(lines) - min(len(history), max(height // 3, 3) + len(now.passes))
         lines += plot(now.timing.samples_us, width, max(min(room, _TALLEST_PLOT), 3), duration)
@@ -39,8 +48,8 @@ def _headline(store: Store, row: Row, now: Result | None) -> Text:
         state = line((f" ▶ {store.activity.upper()} ", "key.chip"))
     else:
         state = (
-            badge(row.status)
-            if row.status
+            badge(now.status)
+            if now and row.results
             else line((" QUEUED " if row.phase == "queued" else " NOT RUN ", "tab"))
         )
     if not (now and now.timing):
@@ -65,7 +74,7 @@ def _why(store: Store, row: Row, now: Result | None) -> list[Text]:
     planned = store.planned(row)
     if planned and planned.skip and not now:
         return [line((planned.skip, "warn"))]
-    variant = now.variant if now else planned.chosen[0] if planned and planned.chosen else None
+    variant = now.variant if now else store.shown(row)
     reason = next((c.reason for c in planned.choices if c.variant == variant), "") if planned else ""
     tuned = " ◆ tuned" if now and now.tuned else ""
     return (
@@ -73,6 +82,14 @@ def _why(store: Store, row: Row, now: Result | None) -> list[Text]:
         if variant or not now
         else []
     )
+
+
+def _against(row: Row, now: Result, width: int) -> list[Text]:
+    factor = row.speedup(now)
+    if not (factor and now.time_us):
+        return []
+    words = f" the speed of {row.choice}, the selector's choice, which takes {duration(now.time_us * factor)}"
+    return [fit(line(speedup(factor), (words, "muted")), width)]
 
 
 def _passes(now: Result, width: int) -> list[Text]:
@@ -91,12 +108,11 @@ def _passes(now: Result, width: int) -> list[Text]:
     return [heading("Passes", width), *(fit(text, width) for text in grid(table, "<><"))]
 
 
-def _history(row: Row, width: int) -> list[Text]:
+def _history(row: Row, variant: str | None, width: int) -> list[Text]:
     """Newest first. The tunables that differ between runs come before the others."""
-    attempts = row.attempts
-    if not attempts:
+    if not (runs := row.history(variant)):
         return []
-    results = [attempt.result for attempt in attempts]
+    attempts, results = zip(*runs, strict=True)
     seen = {(name, value) for result in results for name, value in result.tunables.items()}
     varied = {name for name, _ in seen if sum(name == other for other, _ in seen) > 1}
     devices = len({attempt.device for attempt in attempts}) > 1

@@ -13,7 +13,8 @@ from textual.containers import Vertical
 from kconsole._app.detail.case import case_lines
 from kconsole._app.detail.check import check_lines
 from kconsole._app.detail.live import live_lines
-from kconsole._app.detail.shader import MARKED, shader_view
+from kconsole._app.detail.shader import shader_view
+from kconsole._app.detail.strip import strip_lines
 from kconsole._app.detail.tuning import tuning_lines
 from kconsole._app.detail.variants import variant_lines
 from kconsole._app.keys import TABS
@@ -26,6 +27,8 @@ from kconsole._app.state.store import Store
 _VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = dict(
     zip(TABS, (live_lines, check_lines, variant_lines, shader_view, case_lines, tuning_lines), strict=True)
 )
+
+_OF_A_VARIANT = ("Live", "Check", "Shader")
 
 
 class DetailPage(ScrollingTextView):
@@ -44,20 +47,20 @@ class DetailPane(Vertical):
         self.page = DetailPage(self._draw)
         self._store = store
         self._rule = TextView(self._draw_tabs, classes="rule")
+        self._strip = TextView(self._draw_strip)
         self._subject: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._rule, self.page)
+        yield from (self._rule, self._strip, self.page)
 
     def redraw(self) -> None:
-        """A new subject is shown from its top, or from its compile error."""
-        self._rule.redraw()
-        self.page.redraw()
-        shader = self.page.lines if self.tab == "Shader" else ()
-        if self._subject != (subject := (self.tab, self._store.listing.selected, shader)):
+        """A new subject is shown from its top, and a shader from its first fault or its author's code."""
+        for view in (self._rule, self._strip, self.page):
+            view.redraw()
+        row, preview = self._store.listing.selected, self._store.preview
+        top = preview.opens_at if self.tab == "Shader" and preview and preview.row is row else 0
+        if self._subject != (subject := (self.tab, row, row and self._store.shown(row), top)):
             self._subject = subject
-            marked = (y for y, text in enumerate(shader) if text.spans and text.spans[0].style == MARKED)
-            top = max(next(marked, 0) - self.page.size.height // 3, 0)
             self.page.scroll_home(animate=False, immediate=True)
             if top:
                 self.call_after_refresh(self.page.scroll_to, y=top, animate=False)
@@ -65,6 +68,9 @@ class DetailPane(Vertical):
     def _draw(self, width: int, height: int) -> Sequence[Text]:
         row = self._store.listing.selected
         return _VIEWS[self.tab](self._store, row, width, height) if row else ()
+
+    def _draw_strip(self, width: int, height: int) -> list[Text]:
+        return strip_lines(self._store, width) if len(self.tabs) > 1 and self.tab in _OF_A_VARIANT else []
 
     def _draw_tabs(self, width: int, height: int) -> list[Text]:
         row, focused = self._store.listing.selected, self.page.has_focus

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 from rich.text import Text
 
+from kconsole._app.detail.strip import pick_link
 from kconsole._app.paint.charts import bar
 from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import gist, status_word, value_text
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 from kconsole._model.events import Planned
-from kconsole._model.results import Result
 from kconsole._report.figures import timed
 
 _VERDICTS = {
@@ -33,17 +33,15 @@ def variant_lines(store: Store, row: Row, width: int, height: int) -> list[Text]
     if planned is None:
         return unplanned(store)
     lines = paragraph(planned.skip, width, "warn") if planned.skip and not planned.choices else []
-    raced = row.race.results if row.race else {}
-    if not row.race and row.result and len(row.attempts[-1].results) > 1:
-        raced = {result.variant or "": result for result in row.attempts[-1].results}
-    if raced or row.race:
-        how = "Race, timed in turns" if row.race and row.race.interleaved else "Race"
-        lines += [heading(how, width), *_bars(raced, planned, row, width), heading("Selector", width)]
+    if row.race or len(row.results) > 1:
+        how = "Race, timed in turns" if row.race and row.race.turns else "Race"
+        lines += [heading(how, width), *_bars(store, row, planned, width), heading("Selector", width)]
     room = min(max((len(choice.variant) for choice in planned.choices), default=0), width // 3)
     for choice in planned.choices:
-        chosen = planned.chosen == (choice.variant,) and choice.verdict != "error"
+        chosen = row.choice == choice.variant and choice.verdict != "error"
         verdict, style = ("● chosen", "good.strong") if chosen else _VERDICTS[choice.verdict]
         name = fit(line((choice.variant, "info.strong" if chosen else "info")), room)
+        name = name if choice.verdict == "wrong" else pick_link(store, row, choice.variant, name)
         why = "By a saved tuning. " if chosen and planned.tuned else ""
         lead = line((verdict.ljust(9), style), name, "  ")
         lines += paragraph(why + choice.reason, width, "" if chosen else "muted", lead=lead)
@@ -63,13 +61,17 @@ def variant_lines(store: Store, row: Row, width: int, height: int) -> list[Text]
     return lines
 
 
-def _bars(results: Mapping[str, Result], planned: Planned, row: Row, width: int) -> list[Text]:
+def _bars(store: Store, row: Row, planned: Planned, width: int) -> list[Text]:
     """Fastest first. A longer bar is faster."""
+    turns = row.race.turns if row.race else {}
+    results = {name: replace(r, timing=turns.get(name, r.timing)) for name, r in row.results.items() if name}
     best = min((result.time_us for result in results.values() if result.time_us), default=0.0)
     room = max(width - max((len(choice.variant) for choice in planned.choices), default=0) - 32, 6)
     table: list[list[Part]] = []
     for name, result in sorted(results.items(), key=lambda item: item[1].time_us or float("inf")):
-        label = line(("● " if planned.chosen == (name,) else "  ", "good"), (name, "info"))
+        label = pick_link(
+            store, row, name, line(("● " if row.choice == name else "  ", "good"), (name, "info"))
+        )
         if time_us := result.time_us:
             behind = ("fastest", "good") if time_us == best else (f"{time_us / best:.2f}x", "muted")
             table.append(

@@ -9,6 +9,7 @@ from typing import Any
 from rich.text import Text
 
 from kconsole._app.paint.text import line
+from kconsole._base.text import digits
 from kconsole._model.results import Result, Status
 
 MARKS: Mapping[Status, tuple[str, str]] = {
@@ -40,6 +41,11 @@ def gist(result: Result) -> Text:
 
 def percent(factor: float) -> str:
     return f"{factor - 1:+z.1%}" if factor < 10 else f"{factor:,.0f}x"
+
+
+def speedup(factor: float | None) -> Text:
+    """Against the selector's choice. Above 1 is faster."""
+    return line((f"{digits(factor)}x", "good" if factor >= 1 else "warn")) if factor else line()
 
 
 def ratio(before: Result | None, after: Result | None) -> float | None:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from kconsole._app.state.following import Following
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._model.case import Case
-from kconsole._model.events import Planned, Sampled
+from kconsole._model.events import Sampled
 from kconsole._model.plan import Plan
-from kconsole._model.results import Result, Status, Timing, noise
+from kconsole._model.results import Result, Status, Timing, noise, set_against
 from kconsole._report.figures import signature
 
 SEVERITY: Mapping[Status | None, int] = {"fail": 0, "error": 1, "skip": 2, "pass": 3, None: 4}
@@ -22,28 +23,19 @@ KEPT_ATTEMPTS = 100
 
 @dataclass(frozen=True)
 class Attempt:
-    """A finished run of a case. It has several results under `--variant all`."""
+    """A finished run of a case, with a result for each variant that took part."""
 
     number: int
     at: datetime
     device: str
-    results: tuple[Result, ...]
-    compiled: Mapping[str, Plan]
-    """By variant, the plans that the results' diagnostics point into."""
-
-    @property
-    def result(self) -> Result:
-        """The one that speaks for the case: the first of the worst."""
-        return min(self.results, key=lambda result: SEVERITY[result.status])
+    results: Mapping[str | None, Result]
 
 
 @dataclass
 class VariantRace:
-    """Every legal variant of a case, checked and timed."""
+    """Every legal variant of a case is checked and timed, and those that pass then take turns."""
 
-    results: dict[str, Result] = field(default_factory=dict)
-    interleaved: bool = False
-    """Whether the times are those of the last stage, in which the variants take turns."""
+    turns: dict[str, Timing] = field(default_factory=dict)
 
 
 @dataclass(eq=False, slots=True)
@@ -54,8 +46,14 @@ class Row:
     words: str
     """What the filter searches, in lower case."""
     phase: Literal["idle", "queued", "running"] = "idle"
+    results: dict[str | None, Result] = field(default_factory=dict)
+    """The latest of each variant on this device."""
     result: Result | None = None
-    """The last attempt's, unless that was on another device."""
+    """The one of those that speaks for the case."""
+    choice: str | None = None
+    """The selector's, which the other variants are measured against."""
+    compiled: Mapping[str | None, Plan] = field(default_factory=dict)
+    """By variant, the plans that the results' diagnostics and findings point into."""
     attempts: tuple[Attempt, ...] = ()
     stream: tuple[Sampled, ...] = ()
     """The samples of the run in progress, or of the continuous measurement that ran last."""
@@ -75,13 +73,29 @@ class Row:
     @property
     def before(self) -> Result | None:
         """The result before the present one."""
-        return self.attempts[-2].result if self.result and len(self.attempts) > 1 else None
+        earlier = self.history(self.result.variant)[:-1] if self.result and len(self.attempts) > 1 else ()
+        return earlier[-1][1] if earlier else None
 
-    @property
-    def reading(self) -> Result | None:
-        """The figures to show: those of the samples so far, else the result's."""
-        if not self.stream:
-            return self.result
+    def history(self, variant: str | None) -> list[tuple[Attempt, Result]]:
+        """The runs of a variant, and of those that ran in its place, as the selector's earlier choices did."""
+        found = []
+        for attempt in self.attempts:
+            first, *beside = attempt.results
+            if variant in attempt.results:
+                found.append((attempt, attempt.results[variant]))
+            elif first not in self.results and (variant == self.choice or not beside):
+                found.append((attempt, attempt.results[first]))
+        return found
+
+    def speedup(self, result: Result) -> float | None:
+        """How many times as fast as the selector's choice another variant is."""
+        chosen = self.results.get(self.choice) if self.choice != result.variant else None
+        return set_against(result, chosen).speedup if chosen else None
+
+    def reading(self, variant: str | None) -> Result | None:
+        """The figures to show: those of the samples so far, else the variant's result."""
+        if not self.stream or (self.phase != "running" and self.stream[-1].variant != variant):
+            return self.results.get(variant)
         last, case = self.stream[-1], self.case
         samples = tuple(sample.time_us for sample in self.stream)
         timing = Timing(
@@ -92,7 +106,7 @@ class Row:
             copies=0,
             clock="timestamp",
         )
-        known = self.result or Result(
+        known = self.results.get(last.variant) or Result(
             id=case.id, op=case.op, name=case.name, preset=case.preset, status="pass"
         )
         return replace(known, variant=last.variant, timing=timing, bytes=last.bytes, flops=last.flops)
@@ -102,22 +116,27 @@ class Row:
         self.stream = (*kept[1 - KEPT_SAMPLES :], event)
         self.version += 1
 
-    def finish(self, result: Result, planned: Planned | None, device: str, *, joins: bool) -> None:
+    def finish(self, result: Result, plan: Plan | None, device: str, *, joins: bool) -> None:
         """Record a result. One that `joins` the last attempt takes the place of its variant's there."""
-        compiled = {
-            choice.variant: choice.plan
-            for choice in (planned.choices if planned and result.diagnostics else ())
-            if choice.plan and choice.variant == result.variant
-        }
         earlier, number = self.attempts, self.attempts[-1].number + 1 if self.attempts else 1
         results = {result.variant: result}
+        self.results |= results
+        if plan and (result.diagnostics or result.findings):
+            self.compiled = {**self.compiled, result.variant: plan}
         if joins and earlier:
-            earlier, last = earlier[:-1], earlier[-1]
-            number, compiled = last.number, {**last.compiled, **compiled}
-            results = {other.variant: other for other in last.results} | results
-        attempt = Attempt(number, datetime.now(), device, tuple(results.values()), compiled)
-        self.attempts, self.result = (*earlier[1 - KEPT_ATTEMPTS :], attempt), attempt.result
+            earlier, number, results = earlier[:-1], earlier[-1].number, {**earlier[-1].results, **results}
+        self.attempts = (*earlier[1 - KEPT_ATTEMPTS :], Attempt(number, datetime.now(), device, results))
+
+    def keep_only(self, variants: Collection[str]) -> None:
+        self.results = {variant: result for variant, result in self.results.items() if variant in variants}
+
+    def follow(self, following: Following) -> None:
+        self.result = following.foremost(self.results.values()) if self.results else None
         self.version += 1
+
+    def forget(self) -> None:
+        """Its verdicts remain only in its history."""
+        self.results, self.result, self.stream, self.race, self.search = {}, None, (), None, None
 
 
 def row_of(case: Case) -> Row:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rich.text import Text
 
 from kconsole._app.state import edits
+from kconsole._app.state.following import Following, selectable
 from kconsole._app.state.listing import Listing
 from kconsole._app.state.rows import Row
 from kconsole._base.errors import Notice
@@ -18,7 +20,7 @@ from kconsole._model.adapter import Adapter
 from kconsole._model.events import Planned, Setting
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import Overrides, RunOptions, Target
-from kconsole._model.plan import Choice
+from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Status
 from kconsole._run.queue import JobQueue
 
@@ -38,6 +40,8 @@ class Preview:
     choice: Choice | None = None
     """The variant that the detail shows."""
     shader: Sequence[Text] = ()
+    opens_at: int = 0
+    """The line of `shader` that is at the top at first."""
     automatic: dict[str, str] = field(default_factory=dict)
     """For each tunable at 0, what that variant made of it, as in `as 256`. It fills while they are shown."""
 
@@ -59,9 +63,12 @@ class Store:
     queue: JobQueue[tuple[JobKind, Row]] = field(default_factory=JobQueue)
     activity: str = "loading the cases"
     """A `JobKind`, or words such as `starting the device`. Empty while nothing goes on."""
-    counts: Counter[Status | None] = field(default_factory=Counter)
+    counts: Counter[Status] = field(default_factory=Counter)
+    """Of the results, as a headless run counts them."""
     recorded: int = 0
     """How many results have arrived."""
+    picks: int = 0
+    """How often a variant was picked."""
     reran: bool = False
     """Whether some case has an earlier run to be compared with."""
     showing_tunables: bool = False
@@ -70,12 +77,16 @@ class Store:
     notices: dict[Notice, bool] = field(default_factory=dict)
     """Each, and whether the user has seen it."""
     watching: bool = False
+    saved_files: frozenset[Path] = frozenset()
+    """Those of the last save that watch mode saw."""
     baseline: RecordedRun | None = None
     comparison: Comparison | None = None
     epoch: int = 0
     """Rises with each change that may alter any case's plan."""
     _known: dict[str, Row] = field(default_factory=dict)
     """Also the rows that are gone for now, as while their plugin has a syntax error."""
+    _following: defaultdict[str, Following] = field(default_factory=lambda: defaultdict(Following))
+    """By op."""
 
     @property
     def options(self) -> RunOptions:
@@ -92,7 +103,32 @@ class Store:
 
     def results(self) -> list[Result]:
         """The latest of each case that has run on this device."""
-        return [result for row in self.rows.values() if row.result for result in row.attempts[-1].results]
+        return [result for row in self.rows.values() for result in row.results.values()]
+
+    def following(self, row: Row) -> Following:
+        return self._following[row.case.op]
+
+    def has_rivals(self, op: str) -> bool:
+        following = self._following[op]
+        return bool(following.picked or (following.own and len(self.ops[op].variants) > 1))
+
+    def shown(self, row: Row, planned: Planned | None = None) -> str | None:
+        """The variant that the detail shows."""
+        following, planned = self.following(row), planned or self.planned(row)
+        if following.picked and (not planned or following.picked in (*row.results, *selectable(planned))):
+            return following.picked
+        if row.result:
+            return row.result.variant
+        return min(planned.chosen if planned else (), key=following.rank, default=None)
+
+    def pick(self, row: Row, variant: str | None) -> None:
+        """For every case of the op."""
+        self.following(row).picked = variant
+        for other in self.rows.values():
+            if other.result and other.case.op == row.case.op:
+                other.follow(self.following(row))
+        self.listing.stale = True
+        self.picks += 1
 
     def planned(self, row: Row) -> Planned | None:
         return self.preview.planned if self.preview and self.preview.row is row else None
@@ -116,19 +152,30 @@ class Store:
         for row in rows:
             kept = self.rows[row.case.id] = self._known.setdefault(row.case.id, row)
             if kept.result and repr(kept.case.raw) != repr(row.case.raw):  # Its verdict was on another case.
-                kept.result, kept.stream, kept.race, kept.search = None, (), None, None
+                kept.forget()
             kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
-        self.counts = Counter(row.status for row in self.rows.values() if row.result)
+        self.counts = Counter(result.status for result in self.results())
+        for name, op in ops.items():
+            self._following[name].own = op.own_variants
         self.ops, self.loaded = ops, True
         self.listing.fill(self.rows.values())
         self.epoch += 1
 
-    def record(self, row: Row, result: Result, planned: Planned | None, *, joins: bool) -> None:
-        self.counts[row.status] -= 1
-        row.finish(result, planned, self.adapter.label if self.adapter else "", joins=joins)
-        self.counts[row.status] += 1
+    def record(
+        self, row: Row, result: Result, plan: Plan | None, *, joins: bool, keeps: Collection[str] = ()
+    ) -> None:
+        """A new attempt drops the results of all variants but those in `keeps`."""
+        counted = (
+            self.counts if self.rows.get(row.case.id) is row else Counter()
+        )  # A save may have removed it.
+        counted.subtract(old.status for old in row.results.values())
+        if not joins:
+            row.keep_only(keeps)
+        row.finish(result, plan, self.adapter.label if self.adapter else "", joins=joins)
+        row.follow(self.following(row))
+        counted.update(new.status for new in row.results.values())
         self.recorded += 1
-        self.reran |= row.before is not None
+        self.reran |= len(row.attempts) > 1
         self.listing.stale = True
         if result.copy and (result.bytes or 0) >= ((self.ceiling and self.ceiling.bytes) or 0):
             self.ceiling = result
@@ -136,7 +183,7 @@ class Store:
     def use(self, adapter: Adapter, target: Target) -> None:
         """Start on a device. Verdicts from another one remain only in the cases' histories."""
         for row in self._known.values():
-            row.result, row.stream, row.race, row.search = None, (), None, None
+            row.forget()
         self.adapter, self.target, self.ceiling, self.comparison = adapter, target, None, None
         self.notices = {notice: seen for notice, seen in self.notices.items() if notice.kind != "adapter"}
         self.counts.clear()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kconsole._app.state import edits
+from kconsole._app.state.following import selectable
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import JobKind, Store
 from kconsole._app.work import automatic, derived, files, loading
@@ -74,6 +75,22 @@ class Controller:
         """Ahead of any that wait."""
         if row := self.store.listing.selected:
             self.jobs.add([row], kind, first=True)
+
+    def pick_variant(self, variant: str | None) -> None:
+        if row := self.store.listing.selected:
+            self.store.pick(row, variant)
+            self._frontend.changed(now=True)
+
+    def next_variant(self) -> None:
+        """Those that run come first, and then the other legal ones."""
+        row = self.store.listing.selected
+        planned = row and self.store.planned(row)
+        names = selectable(planned) if planned else [name for name in (row.results if row else ()) if name]
+        if row and len(names) > 1:
+            shown = self.store.shown(row)
+            self.pick_variant(names[(names.index(shown) + 1 if shown in names else 0) % len(names)])
+        elif planned:
+            self._frontend.say("No other variant can run this case.")
 
     def toggle_watch(self) -> None:
         if self.store.watching or (self.store.loaded and self.store.adapter):

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from kconsole._app.detail.shader import shader_lines
+from kconsole._app.state.following import selectors_choice
 from kconsole._app.state.store import Preview
 from kconsole._app.work.context import Context
 from kconsole._app.work.threads import in_thread
@@ -55,8 +56,8 @@ class Derived:
 def preview_key(context: Context) -> object:
     store = context.store
     row = store.listing.selected
-    ran = row and row.result and (row.attempts[-1].number, row.result.variant)
-    return store.adapter and row and (row, store.epoch, ran)
+    ran = row and row.result and (row.attempts[-1].number, row.result.variant, len(row.attempts[-1].results))
+    return store.adapter and row and (row, store.epoch, ran, store.following(row).picked)
 
 
 async def make_preview(context: Context) -> None:
@@ -66,20 +67,16 @@ async def make_preview(context: Context) -> None:
     if row is None or store.adapter is None:
         return
     engine, case, options = context.session.engine, row.case, store.options
-    attempt = row.attempts[-1] if row.result else None
-
-    def look() -> Preview:
-        try:
-            planned = engine.plan(case, options)
-        except KconsoleError as error:
-            planned = Planned(case.id, {}, (), (), str(error))
-        result = attempt and attempt.result
-        variants = (result and result.variant, *planned.chosen)
-        choices = {choice.variant: choice for choice in planned.choices}
-        choice = next((choices[name] for name in variants if name in choices), None)
-        return Preview(row, planned, choice, shader_lines(planned, choice, attempt))
-
-    store.preview = await in_thread(look)
+    try:
+        planned = await in_thread(lambda: engine.plan(case, options))
+    except KconsoleError as error:
+        planned = Planned(case.id, {}, (), (), str(error))
+    row.choice = selectors_choice(planned)
+    variant = store.shown(row, planned)
+    choice = next((choice for choice in planned.choices if choice.variant == variant), None)
+    result, compiled = row.results.get(variant), row.compiled.get(variant)
+    shader = await in_thread(lambda: shader_lines(planned, choice, result, compiled))
+    store.preview = Preview(row, planned, choice, *shader)
 
 
 def comparison_key(context: Context) -> object:

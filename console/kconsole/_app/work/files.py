@@ -73,7 +73,10 @@ async def save_edits(context: Context) -> None:
 def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
     """The headless command that runs `row` as the console would."""
     planned = store.planned(row)
-    variant = planned.chosen[0] if planned and planned.tuned and len(planned.chosen) == 1 else None
+    shown = store.shown(row)
+    unforced = shown == row.choice and not (planned and shown in planned.tuned)
+    every = store.given.variant == "all" or row.case.is_probe
+    variant = None if unforced or (every and not store.following(row).picked) else shown
     tunables = {n: s.value for n, s in store.settings(row).items() if s.source not in ("default", "case")}
     return command_line(
         launch.selection, store.target, store.options, case=row.case, variant=variant, tunables=tunables

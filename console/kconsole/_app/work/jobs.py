@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import threading
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from kconsole._app.state.following import selectors_choice, using_files
 from kconsole._app.state.rows import Row, VariantRace
 from kconsole._app.state.store import JobKind
 from kconsole._app.work.context import Context
-from kconsole._app.work.threads import streamed
+from kconsole._app.work.threads import in_thread, streamed
 from kconsole._base.errors import KconsoleError, Notice
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._features.tune.search import tune
@@ -64,7 +65,12 @@ class JobRunner:
 
     async def _do(self, kind: JobKind, row: Row, cancelled: threading.Event) -> None:
         store = self._store
-        job = {"running": self._run, "measuring": self._measure, "racing": self._race, "tuning": self._tune}
+        job: dict[JobKind, Callable[[Row], Awaitable[object]]] = {
+            "running": self._run,
+            "measuring": self._measure,
+            "racing": self._race,
+            "tuning": self._tune,
+        }
         store.activity, row.phase = kind, "running"
         try:
             if store.adapter is None:
@@ -108,62 +114,85 @@ class JobRunner:
             remedy = f"A new worker takes the next case. To see it again: {result.reproduce}"
             self._store.note(Notice("warning", f"{result.id}: {result.reason}", remedy))
 
-    async def _record(self, row: Row, options: RunOptions, *, joins: bool = False) -> None:
-        planned = None
+    async def _record(
+        self, row: Row, options: RunOptions, *, joins: bool = False, others_stay: bool = False
+    ) -> Planned | None:
+        """Run the case. Until its turn comes, each variant that is to run keeps its last result."""
+        store, planned = self._store, None
         async for event in self._events(row, options):
             if isinstance(event, Planned):
                 planned = event
+                if options.variant == store.given.variant:
+                    row.choice = selectors_choice(planned)
+                    self._follow_edits(row, planned)
             elif isinstance(event, Sampled):
                 row.sample(event)
-            elif isinstance(event, Finished):
-                self._store.record(row, event.result, planned, joins=joins)
+            elif isinstance(event, Finished) and planned:
+                keeps = store.ops[row.case.op].variants if others_stay and row.case.op in store.ops else None
+                plan = next((c.plan for c in planned.choices if c.variant == event.result.variant), None)
+                store.record(
+                    row, event.result, plan, joins=joins, keeps=keeps or store.following(row).to_run(planned)
+                )
                 joins = True
+        return planned
 
-    async def _run(self, row: Row) -> None:
-        row.stream = ()
+    def _follow_edits(self, row: Row, planned: Planned) -> None:
+        saved = self._store.saved_files
+        if saved and (edited := using_files(planned, saved)):
+            self._store.following(row).edited = edited
+
+    async def _run(
+        self, row: Row, options: RunOptions | None = None, race: VariantRace | None = None
+    ) -> Planned | None:
+        """The picked variant runs too, or in the place of one that `--variant` forces."""
+        following, options = self._store.following(row), options or self._store.options
+        if following.picked and options.variant not in (None, "all"):
+            options = dataclasses.replace(options, variant=following.picked)
+        row.stream, row.race = (), race
         try:
-            await self._record(row, self._store.options)
+            planned = await self._record(row, options)
+            for variant in following.to_run(planned)[len(planned.chosen) :] if planned else ():
+                await self._record(row, dataclasses.replace(options, variant=variant), joins=True)
+            return planned
         finally:
             row.stream = ()
             row.version += 1
 
+    async def _alone(self, row: Row) -> RunOptions:
+        """The options under which only the variant that the detail shows runs."""
+        store, engine = self._store, self._context.session.engine
+        options = store.options
+        planned = await in_thread(lambda: engine.plan(row.case, options))
+        row.choice = selectors_choice(planned)
+        return dataclasses.replace(options, variant=store.shown(row, planned) or options.variant)
+
     async def _measure(self, row: Row) -> None:
         """Round after round, each checked again, until a stop or other work. It is one run in the history."""
-        options = self._store.options
+        options = await self._alone(row)
         sampling = Sampling(seconds=min(1.5, options.timeout / 8), min_samples=100, max_samples=100)
-        variant = options.variant if options.variant != "all" else None
-        options, row.stream, joins = (
-            dataclasses.replace(options, sampling=sampling, variant=variant),
-            (),
-            False,
-        )
+        options, row.stream, joins = dataclasses.replace(options, sampling=sampling), (), False
         while (cancelled := self._queue.cancelled) and not cancelled.is_set():
-            await self._record(row, options, joins=joins)
+            await self._record(row, options, joins=joins, others_stay=True)
             joins = True
-            if not (row.result and row.result.timing):
+            if not ((result := row.results.get(options.variant)) and result.timing):
                 row.stream = ()
             if self._queue.waiting or self._context.wanted or not row.stream:
                 return
 
     async def _race(self, row: Row) -> None:
         """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
-        row.race = race = VariantRace()
-        options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling(in_detail=False))
-        engine, plans = self._context.session.engine, {}
-        async for event in self._events(row, options):
-            if isinstance(event, Planned):
-                plans = {choice.variant: choice.plan for choice in event.choices if choice.plan}
-            elif isinstance(event, Finished) and event.result.variant:
-                race.results[event.result.variant] = event.result
-        passed = {name: plans[name] for name, result in race.results.items() if result.timing}
-        if len(passed) > 1:
-            passed_plans = list(passed.values())
+        race = VariantRace()
+        options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling())
+        planned, engine = await self._run(row, options, race), self._context.session.engine
+        timed = [variant for variant, result in row.results.items() if result.timing]
+        plans = {
+            c.variant: c.plan for c in (planned.choices if planned else ()) if c.plan and c.variant in timed
+        }
+        if len(plans) > 1:
             async for timings in self._follow(
-                lambda: [engine.time_in_turns(row.case, passed_plans, options, _RACE_ROUNDS)]
+                lambda: [engine.time_in_turns(row.case, list(plans.values()), options, _RACE_ROUNDS)]
             ):
-                for name, timing in zip(passed, timings, strict=True):
-                    race.results[name] = dataclasses.replace(race.results[name], timing=timing)
-                race.interleaved = True
+                race.turns = dict(zip(plans, timings, strict=True))
 
     async def _tune(self, row: Row) -> None:
         engine, options = self._context.session.engine, self._store.options

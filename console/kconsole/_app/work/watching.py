@@ -63,6 +63,7 @@ class Watch:
     async def _rerun(self, cases: Sequence[Case], files: Sequence[Path]) -> None:
         """The affected cases that are listed, the selected one first, and those with a verdict to renew."""
         context, store = self._context, self._context.store
+        store.saved_files = frozenset(files)
         judged = [row for row in store.rows.values() if row.result]
         try:
             await loading.take(context, await in_thread(context.session.cases))
