@@ -61,8 +61,10 @@ async def test_each_detail_tab_at_80_by_24(console):
         assert "An invocation for each element." in user.line_of("● chosen single")
         assert "half the lanes idle" in user.line_of("◔ slow   paired")
         await user.press("4")
+        await user.until(" 1 │ @compute @workgroup_size(WORKGROUP_SIZE)   ← twice.wgsl.jinja")
+        await user.press("tab", "g")
         assert re.search(r"1 +twice +twice.wgsl.jinja +4 +64 +x → y", user.screen)
-        await user.press("5")
+        await user.press("shift+tab", "5")
         assert "test.Twice/test/small" in user.screen
         assert "/test.json" in "".join(user.screen.split())
         await user.press("tab", "G")
@@ -70,7 +72,7 @@ async def test_each_detail_tab_at_80_by_24(console):
         await user.press("right")
         assert "Press u to search" in user.screen
         await user.press("left", "left")
-        assert "twice.wgsl.jinja" in user.screen
+        await user.until("twice.wgsl.jinja")
         await user.press("l")
         assert "twice.wgsl.jinja" not in user.screen
         await user.press("h")
@@ -126,4 +128,4 @@ async def test_help_palette_and_themes(console):
         await user.press("f", "4")
         for user.app.theme in ("nord", "solarized-light", "ansi-light"):
             await user.settle()
-            assert "const WORKGROUP_SIZE" in user.screen
+            assert "@workgroup_size(WORKGROUP_SIZE)" in user.screen

@@ -7,7 +7,7 @@ from kconsole._base.text import duration
 
 
 async def test_saves_results_and_compares_with_them(console, project):
-    async with console(size=(200, 50)) as user:
+    async with console("--variant", "single", size=(200, 50)) as user:
         await user.press("e")
         await user.until("no results yet")
         (project / "results.json").write_text("precious")

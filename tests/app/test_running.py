@@ -25,7 +25,7 @@ async def test_runs_the_listed_cases_the_selected_one_and_the_failures(console):
         await user.press("r")
         assert [user.row(name).status for name in SMOKE] == ["pass", "pass", "fail", "error", "skip"]
         assert user.row("one").status is None
-        assert "✓ 2 pass  ✗ 1 fail  ! 1 error  ○ 1 skip" in user.lines[1]
+        assert "✓ 4 pass  ✗ 2 fail  ! 2 error  ○ 1 skip" in user.lines[1]
         assert "done 5/5" in user.lines[1]
         assert "GB/s at 65.5 kB" in user.lines[0]
         for cell in (
@@ -47,7 +47,7 @@ async def test_runs_the_listed_cases_the_selected_one_and_the_failures(console):
         assert runs(user) == [1, 2, 2, 2, 1]
         await user.click("f32[256]", times=2)
         assert runs(user) == [2, 2, 2, 2, 1]
-        assert "✓ 2 pass  ✗ 1 fail  ! 1 error  ○ 1 skip" in user.lines[1]
+        assert "✓ 4 pass  ✗ 2 fail  ! 2 error  ○ 1 skip" in user.lines[1]
 
 
 async def test_measures_continuously_as_one_run_until_stopped(console):
@@ -66,7 +66,7 @@ async def test_measures_continuously_as_one_run_until_stopped(console):
 
 
 async def test_stop_and_quit_end_a_hung_kernel_and_keep_the_results(console):
-    async with console("--preset", "all", "--check-only") as user:
+    async with console("--preset", "all", "--check-only", "--variant", "single") as user:
         engine = user.app.controller.context.session.engine
         await user.press("enter", "G")
         for key in ("s", "ctrl+c", "q"):
@@ -87,7 +87,7 @@ async def test_a_selected_case_goes_ahead_of_a_run_and_a_lost_worker_costs_one_c
     cases = json.loads((project / "test.json").read_text())
     cases["cases"].reverse()
     (project / "test.json").write_text(json.dumps(cases))
-    async with console("--preset", "all", "--check-only") as user:
+    async with console("--preset", "all", "--check-only", "--variant", "single") as user:
         await user.pilot.press("r", "G", "enter")
         await user.until(lambda: user.row("hang").phase == "running")
         await asyncio.sleep(0.5)
@@ -104,10 +104,9 @@ async def test_a_selected_case_goes_ahead_of_a_run_and_a_lost_worker_costs_one_c
 async def test_races_the_legal_variants(console):
     async with console() as user:
         await user.press("v")
-        race = user.row("small").race
-        assert race.interleaved
-        assert list(race.results) == ["single", "paired"]
-        fastest = min(race.results, key=lambda name: race.results[name].time_us)
+        turns = user.row("small").race.turns
+        assert list(turns) == ["single", "paired"]
+        fastest = min(turns, key=lambda name: turns[name].median_us)
         assert fastest in user.line_of("fastest")
         assert "━" in user.line_of("fastest")
         await user.press("down", "down", "v")
@@ -142,7 +141,7 @@ async def test_the_probe_gets_a_tab_and_runs_every_variant(console):
             ("single", "pass"),
             ("paired", "pass"),
         ]
-        assert "✓ 1 pass" in user.lines[1]
+        assert "✓ 2 pass" in user.lines[1]
 
 
 async def test_watch_reruns_on_save_and_shows_the_change_in_verdict(console, project):

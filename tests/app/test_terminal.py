@@ -49,9 +49,9 @@ def test_quitting_writes_the_files_and_exits_as_a_headless_run_would(args, proje
     flags = [*args, "--check-only", "--json", "out.json", "--junit", "out.xml"]
     status, written = converse(flags, (b"ready", b"r"), (b"5/5", b"q"), env={"NO_COLOR": "1"})
     assert status == 1
-    assert b"2 passed, 1 failed, 1 erred, 1 skipped" in written.rpartition(LEFT_THE_SCREEN)[2]
-    assert len(json.loads((project / "out.json").read_text())["results"]) == 5
-    assert (project / "out.xml").read_text().count("<testcase") == 5
+    assert b"4 passed, 2 failed, 2 erred, 1 skipped" in written.rpartition(LEFT_THE_SCREEN)[2]
+    assert len(json.loads((project / "out.json").read_text())["results"]) == 9
+    assert (project / "out.xml").read_text().count("<testcase") == 9
     attributes = {int(n) for codes in re.findall(rb"\x1b\[([\d;]+)m", written) for n in codes.split(b";")}
     assert attributes <= {0, 1, 2, 4, 7, 22, 39, 49}
 
@@ -66,13 +66,13 @@ def test_a_signal_restores_the_terminal_and_keeps_the_results(args, project):
     flags = [*args, "--check-only", "--json", "out.json"]
     status, written = converse(flags, (b"ready", b"\r"), (b"1/1", signal.SIGTERM))
     assert (status, LEFT_THE_SCREEN in written) == (130, True)
-    assert len(json.loads((project / "out.json").read_text())["results"]) == 1
+    assert len(json.loads((project / "out.json").read_text())["results"]) == 2
 
 
 def test_a_closed_terminal_keeps_the_results(args, project):
     flags = [*args, "--check-only", "--json", "out.json"]
     assert converse(flags, (b"ready", b"\r"), (b"1/1", signal.SIGHUP))[0] == 130
-    assert len(json.loads((project / "out.json").read_text())["results"]) == 1
+    assert len(json.loads((project / "out.json").read_text())["results"]) == 2
 
 
 def test_a_file_that_cannot_be_written_does_not_cost_the_other(args, project):
@@ -80,7 +80,7 @@ def test_a_file_that_cannot_be_written_does_not_cost_the_other(args, project):
     steps = (b"ready", b"\r"), (b"1/1", lambda: (project / "out.json").mkdir()), (b"1/1", b"q")
     status, written = converse(flags, *steps)
     assert (status, b"out.json" in written.rpartition(LEFT_THE_SCREEN)[2]) == (2, True)
-    assert (project / "out.xml").read_text().count("<testcase") == 1
+    assert (project / "out.xml").read_text().count("<testcase") == 2
 
 
 def test_quitting_before_any_run_is_no_failure_and_leaves_an_earlier_result_file(args, project):

@@ -57,6 +57,8 @@ class ConsoleApp(App[BaseException | None]):
         self.launch = launch
         self.store = Store(launch.target)
         self.main = MainScreen(self.store, self)
+        if launch.selection.given and launch.selection.given.sweeps:
+            self.main.detail.tab = "Sweep"
         self._frame: asyncio.TimerHandle | None = None
         self._drawn = 0.0
 
@@ -135,8 +137,15 @@ class ConsoleApp(App[BaseException | None]):
         self.main.action_detail("Live")
 
     def action_race(self) -> None:
-        self.controller.run_selected("racing")
-        self.main.action_detail("Variants")
+        if not (self.main.detail.tab == "Sweep" and self.controller.race_sweep()):
+            self.controller.run_selected("racing")
+            self.main.action_detail("Variants")
+
+    def action_edit_case(self) -> None:
+        if row := self.store.listing.selected:
+            from kconsole._app.dialogs.editing import edit_case
+
+            self.spawn(edit_case(self.main, self.controller, row))
 
     def action_tune(self) -> None:
         self.controller.run_selected("tuning")
@@ -202,7 +211,7 @@ class ConsoleApp(App[BaseException | None]):
         if not self.store.counts.total():
             self.say("There are no results yet. Press r to run the cases.")
             return
-        about = "Each case's latest result, as JSON, or as JUnit for a name in .xml."
+        about = "Each case's latest result, as JSON. A name in .xml gives JUnit, and .html a page."
         name = str(self.launch.json_path or "results.json")
         await self.main.open(PathDialog("Save the results", about, name, save, writes=True))
 

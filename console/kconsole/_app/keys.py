@@ -10,7 +10,7 @@ from rich.text import Text
 from kconsole._app.paint.text import fit, heading, line, paragraph
 from kconsole._app.paint.verdicts import MARKS
 
-TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune")
+TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ COMMANDS = (
     Command("Run", "v", "app.race", "Race the variants", "race"),
     Command("Detail", "V", "app.next_variant", "Show the next variant", "variant"),
     Command("List", "f", "screen.failures", "Show only the failures", "failures"),
+    Command("Run", "E", "app.edit_case", "Edit or sweep the case", "edit"),
     Command("Run", "u", "app.tune", "Tune the selected case", "tune"),
     Command("Run", "m", "app.measure", "Measure it continuously", "measure"),
     Command("Run", "w", "app.watch", "Watch: rerun on save", "watch"),

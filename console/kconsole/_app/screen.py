@@ -25,6 +25,8 @@ from kconsole._app.work.context import Frontend
 
 WIDE = 150
 """From this width, Live has a pane of its own beside the other tabs."""
+_TALL = ("Sweep",)
+"""The tabs that take more than half of the height."""
 
 
 class MainScreen(Screen[None]):
@@ -53,6 +55,7 @@ class MainScreen(Screen[None]):
         yield self._footer
 
     def redraw(self) -> None:
+        self.set_class(self.detail.tab in _TALL, "-tall-detail")
         for region in (self._status, self._banner, self.cases, self.live, self.detail, self._footer):
             region.redraw()
         if self.dialog:
@@ -72,7 +75,9 @@ class MainScreen(Screen[None]):
         self.dialog = dialog
         self._focus_before = self.detail.page if self.detail.page.has_focus else self.cases.table
         await self.mount(dialog)
-        self.set_focus(next(w for w in (dialog, *dialog.children) if w.can_focus), scroll_visible=False)
+        self.set_focus(
+            next(w for w in dialog.walk_children(Widget, with_self=True) if w.can_focus), scroll_visible=False
+        )
 
     def action_close_dialog(self) -> None:
         if dialog := self.dialog:

@@ -30,6 +30,8 @@ class CasesPane(Vertical):
         yield from (self._tabs, self.table, self._filter)
 
     def redraw(self) -> None:
+        if not (self._listing.text or self.filtering):
+            self._filter.value = ""
         self._tabs.redraw()
         self.table.redraw()
 

@@ -15,6 +15,7 @@ from kconsole._app.detail.check import check_lines
 from kconsole._app.detail.live import live_lines
 from kconsole._app.detail.shader import shader_view
 from kconsole._app.detail.strip import strip_lines
+from kconsole._app.detail.sweep import sweep_lines
 from kconsole._app.detail.tuning import tuning_lines
 from kconsole._app.detail.variants import variant_lines
 from kconsole._app.keys import TABS
@@ -25,7 +26,11 @@ from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 
 _VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = dict(
-    zip(TABS, (live_lines, check_lines, variant_lines, shader_view, case_lines, tuning_lines), strict=True)
+    zip(
+        TABS,
+        (live_lines, check_lines, variant_lines, shader_view, case_lines, tuning_lines, sweep_lines),
+        strict=True,
+    )
 )
 
 _OF_A_VARIANT = ("Live", "Check", "Shader")

@@ -20,13 +20,21 @@ def path_of(text: str) -> Path:
 
 
 class PathDialog(Dialog):
-    """With `writes`, it asks again before a file is replaced."""
+    """With `writes`, it asks again before a file is replaced, and with `new` it replaces none."""
 
     def __init__(
-        self, heading: str, about: str, default: str, use: Callable[[str], None], *, writes: bool
+        self,
+        heading: str,
+        about: str,
+        default: str,
+        use: Callable[[str], None],
+        *,
+        writes: bool,
+        new: bool = False,
     ) -> None:
         super().__init__(heading, [("enter", "save" if writes else "load", "submit")])
         self._about, self._use, self._writes = about, use, writes
+        self._new = new
         self._input = Input(default, compact=True)
         self._warned: str | None = None
 
@@ -35,7 +43,8 @@ class PathDialog(Dialog):
 
     def _draw(self, width: int, height: int) -> list[Text]:
         if self._warned == self._input.value.strip():
-            return paragraph(f"{self._warned} exists. Press enter again to replace it.", width, "warn")
+            remedy = "Choose another name." if self._new else "Press enter again to replace it."
+            return paragraph(f"{self._warned} exists. {remedy}", width, "warn")
         return paragraph(self._about, width, "muted")
 
     def on_input_changed(self) -> None:
@@ -46,7 +55,8 @@ class PathDialog(Dialog):
 
     async def action_submit(self) -> None:
         text = self._input.value.strip()
-        if self._writes and self._warned != text and os.path.isfile(path_of(text)):  # noqa: PTH113 - never raises
+        asks = self._new or (self._writes and self._warned != text)
+        if asks and os.path.isfile(path_of(text)):  # noqa: PTH113 - never raises
             self._warned = text
             self.redraw()
         elif text or not self._writes:

@@ -16,6 +16,7 @@ from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
 
 _IN_USE = "●"
+_OTHERS = {"chromium": "Chromium, through Playwright", "simulator": "The simulator, which only checks"}
 
 
 def command_picks(app: App[Any]) -> list[Pick]:
@@ -38,14 +39,9 @@ def adapter_picks(store: Store, adapters: Sequence[Adapter], use: Callable[[Targ
         Pick(label, partial(use, replace(target, adapter=label)), _IN_USE * (label == present))
         for label in (adapter.label for adapter in adapters)
     ]
-    browser = replace(target, adapter="chromium")
-    picks.append(
-        Pick(
-            "Chromium, through Playwright",
-            partial(use, browser),
-            _IN_USE * (browser == target and bool(present)),
-        )
-    )
+    for name, title in _OTHERS.items():
+        in_use = name == target.adapter and bool(present)
+        picks.append(Pick(title, partial(use, replace(target, adapter=name)), _IN_USE * in_use))
     if target.profile:
         title, other = "This adapter, with all its features and limits", replace(target, profile=None)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -25,6 +26,21 @@ def bar(share: float, width: int, style: str) -> Text:
     return line((filled, style), ("┈" * (width - len(filled)), "faint"))
 
 
+def stroke(points: Sequence[tuple[int, int]]) -> dict[tuple[int, int], int]:
+    """The line through some braille dots, as the dots of each cell that it crosses."""
+    cells: defaultdict[tuple[int, int], int] = defaultdict(int)
+    for (x0, y0), (x1, y1) in pairwise([*points[:1], *points]):
+        length = max(x1 - x0, abs(y1 - y0), 1)
+        for n in range(length + 1):
+            x, y = round(x0 + (x1 - x0) * n / length), round(y0 + (y1 - y0) * n / length)
+            cells[x // 2, y // 4] |= _DOTS[x % 2][y % 4]
+    return cells
+
+
+def braille(dots: int) -> str:
+    return chr(0x2800 + dots)
+
+
 def plot(samples: Sequence[float], width: int, height: int, label: Callable[[float], str]) -> list[Text]:
     """The latest samples as a line, over a dashed median."""
     samples = samples[-2 * max(width - 12, 1) :]
@@ -40,19 +56,15 @@ def plot(samples: Sequence[float], width: int, height: int, label: Callable[[flo
     middle = level(median) // 4
     labels = {0: "≥" * (max(samples) > high) + label(high), height - 1: label(low), middle: label(median)}
     gutter = max(map(len, labels.values()))
-    cells = [[0] * max(width - gutter - 2, 1) for _ in range(height)]
-    step = (2 * len(cells[0]) - 1) / max(len(samples) - 1, 1)
-    points = [(round(n * step), level(value)) for n, value in enumerate(samples)]
-    for (x0, y0), (x1, y1) in pairwise([points[0], *points]):
-        length = max(x1 - x0, abs(y1 - y0), 1)
-        for n in range(length + 1):
-            x, y = round(x0 + (x1 - x0) * n / length), round(y0 + (y1 - y0) * n / length)
-            cells[y // 4][x // 2] |= _DOTS[x % 2][y % 4]
+    columns = max(width - gutter - 2, 1)
+    step = (2 * columns - 1) / max(len(samples) - 1, 1)
+    cells = stroke([(round(n * step), level(value)) for n, value in enumerate(samples)])
 
     lines = []
-    for y, row in enumerate(cells):
+    for y in range(height):
         blank = "┄" if y == middle else " "
-        trace = line(("".join(chr(0x2800 + dots) if dots else blank for dots in row), "faint"))
+        row = (braille(cells[x, y]) if (x, y) in cells else blank for x in range(columns))
+        trace = line(("".join(row), "faint"))
         trace.highlight_regex("[\u2801-\u28ff]+", "not dim")
         trace.highlight_regex("[\u2801-\u28ff]+", "info")
         tick = (labels.get(y, "").rjust(gutter), "" if y == middle else "muted")

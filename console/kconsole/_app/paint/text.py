@@ -75,6 +75,17 @@ def paragraph(text: str, width: int, style: str = "", *, lead: Part = "") -> lis
     return [line(" " * first.cell_len if n else first, (piece, style)) for n, piece in enumerate(pieces)]
 
 
+def flow(items: Iterable[Text], width: int) -> list[Text]:
+    """The items side by side, on as many lines as they need."""
+    lines: list[Text] = []
+    for item in items:
+        if lines and lines[-1].cell_len + 2 + item.cell_len <= width:
+            lines[-1] = line(lines[-1], "  ", item)
+        else:
+            lines.append(item)
+    return lines
+
+
 def facts(pairs: Iterable[tuple[str, str]], width: int) -> list[Text]:
     """Labelled paragraphs. Those with nothing to say are left out."""
     said = [(label, text) for label, text in pairs if text]

@@ -24,11 +24,14 @@ class Following:
     def rank(self, variant: str | None) -> tuple[bool, ...]:
         return variant is None or variant != self.picked, variant not in self.edited, variant not in self.own
 
-    def foremost(self, results: Iterable[Result]) -> Result:
-        """The result that speaks for a case. Nothing hides a failure."""
-        return min(
-            results, key=lambda r: (_FAULTS.get(r.status, 2), self.rank(r.variant), r.status == "skip")
-        )
+    def foremost(self, results: Iterable[Result], choice: str | None) -> Result:
+        """The result that speaks for a case. Nothing hides a failure. `choice` is the selector's."""
+
+        def order(result: Result) -> tuple[int, ...]:
+            status, variant = result.status, result.variant
+            return _FAULTS.get(status, 2), *self.rank(variant), status == "skip", variant != choice
+
+        return min(results, key=order)
 
     def to_run(self, planned: Planned) -> tuple[str, ...]:
         """What the selector chose, and the picked variant wherever it is not wrong."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from kconsole._app.state.rows import Row
 
-ALL = "all"
+ALL, EDITED = "all", "edited"
 _FIRST_PRESETS = ("smoke", "edge", "model", "stress")
 
 
@@ -43,11 +43,12 @@ class Listing:
     def widest_op(self) -> int:
         return self._widest_ops.get(self.tab, 0)
 
-    def fill(self, rows: Iterable[Row]) -> None:
+    def fill(self, rows: Iterable[Row], edited: Collection[Row] = ()) -> None:
+        """Those of `rows` that are `edited` have a tab of their own."""
         everything = list(rows)
         found: dict[str, list[Row]] = {preset: [] for preset in _FIRST_PRESETS}
         for row in everything:
-            found.setdefault(row.case.preset, []).append(row)
+            found.setdefault(EDITED if row in edited else row.case.preset, []).append(row)
         self.tabs = {preset: members for preset, members in found.items() if members and preset != ALL}
         if list(self.tabs.values()) != [everything]:
             self.tabs[ALL] = everything
@@ -82,6 +83,12 @@ class Listing:
         if self.stale and (self.failures_only or self.text or (self.sort and self.sort.of_results)):
             self.update()
         self.stale = False
+
+    def show(self, tab: str, row: Row) -> None:
+        """Select a row of that tab, whatever the filters were."""
+        self.tab, self.text, self.failures_only = tab, "", False
+        self.update()
+        self.cursor = self.rows.index(row)
 
     def move_to(self, place: int) -> None:
         self.cursor = max(min(place, len(self.rows) - 1), 0)

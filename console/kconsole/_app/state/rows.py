@@ -12,6 +12,7 @@ from kconsole._app.state.following import Following
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._model.case import Case
 from kconsole._model.events import Sampled
+from kconsole._model.given import GivenCase
 from kconsole._model.plan import Plan
 from kconsole._model.results import Result, Status, Timing, noise, set_against
 from kconsole._report.figures import signature
@@ -45,6 +46,10 @@ class Row:
     size: int
     words: str
     """What the filter searches, in lower case."""
+    given: GivenCase | None = None
+    """What the editor made it from."""
+    every_variant: bool = False
+    """Whether each legal variant runs, as for the lines of a sweep."""
     phase: Literal["idle", "queued", "running"] = "idle"
     results: dict[str | None, Result] = field(default_factory=dict)
     """The latest of each variant on this device."""
@@ -77,7 +82,7 @@ class Row:
         return earlier[-1][1] if earlier else None
 
     def history(self, variant: str | None) -> list[tuple[Attempt, Result]]:
-        """The runs of a variant, and of those that ran in its place, as the selector's earlier choices did."""
+        """The runs of a variant, and of those that the selector once chose in its place."""
         found = []
         for attempt in self.attempts:
             first, *beside = attempt.results
@@ -131,7 +136,7 @@ class Row:
         self.results = {variant: result for variant, result in self.results.items() if variant in variants}
 
     def follow(self, following: Following) -> None:
-        self.result = following.foremost(self.results.values()) if self.results else None
+        self.result = following.foremost(self.results.values(), self.choice) if self.results else None
         self.version += 1
 
     def forget(self) -> None:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from kconsole._app.state import edits
 from kconsole._app.state.following import Following, selectable
-from kconsole._app.state.listing import Listing
+from kconsole._app.state.listing import EDITED, Listing
 from kconsole._app.state.rows import Row
 from kconsole._base.errors import Notice
 from kconsole._load.tunables import resolve
@@ -27,6 +27,7 @@ from kconsole._run.queue import JobQueue
 if TYPE_CHECKING:
     from kconsole._features.compare.comparison import Comparison
     from kconsole._features.compare.runs import RecordedRun
+    from kconsole._features.sweep.charts import Chart
 
 JobKind: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
 
@@ -58,6 +59,8 @@ class Store:
     saved_edits: Overrides | None = None
     """What was left of `edits` after the last save, because `--set` would hide the file's values."""
     rows: dict[str, Row] = field(default_factory=dict)
+    edited: dict[str, Row] = field(default_factory=dict)
+    """Those that were made in the console. They outlast a reload."""
     listing: Listing = field(default_factory=Listing)
     preview: Preview | None = None
     queue: JobQueue[tuple[JobKind, Row]] = field(default_factory=JobQueue)
@@ -148,18 +151,40 @@ class Store:
 
     def fill(self, ops: Mapping[str, OpInfo], rows: Iterable[Row]) -> None:
         """Take newly read cases. One that was here before keeps its history."""
-        self.rows = {}
-        for row in rows:
-            kept = self.rows[row.case.id] = self._known.setdefault(row.case.id, row)
-            if kept.result and repr(kept.case.raw) != repr(row.case.raw):  # Its verdict was on another case.
-                kept.forget()
-            kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
+        self.rows = {row.case.id: self._merged(row) for row in rows}
+        self.rows |= {id: row for id, row in self.edited.items() if row.case.op in ops}
         self.counts = Counter(result.status for result in self.results())
         for name, op in ops.items():
             self._following[name].own = op.own_variants
         self.ops, self.loaded = ops, True
-        self.listing.fill(self.rows.values())
+        self.listing.fill(self.rows.values(), set(self.edited.values()))
         self.epoch += 1
+
+    def _merged(self, row: Row) -> Row:
+        kept = self._known.setdefault(row.case.id, row)
+        if kept.result and repr(kept.case.raw) != repr(row.case.raw):  # Its verdict was on another case.
+            kept.forget()
+        kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
+        return kept
+
+    def add_edited(self, new: Sequence[Row]) -> list[Row]:
+        """List the rows and select the first. A sweep replaces an earlier one of the same shapes."""
+        sweeps = {row.case.sweep.sweep for row in new if row.case.sweep}
+        gone = {id for id, row in self.rows.items() if row.case.sweep and row.case.sweep.sweep in sweeps}
+        rows = [self._merged(row) for row in new]
+        self.edited = {id: row for id, row in self.edited.items() if id not in gone}
+        self.edited |= {row.case.id: row for row in rows}
+        self.fill(self.ops, [row for id, row in self.rows.items() if id not in gone])
+        self.listing.show(EDITED, rows[0])
+        return rows
+
+    def chart(self, row: Row) -> Chart | None:
+        """That of the sweep which the case is part of."""
+        from kconsole._features.sweep.charts import chart_of
+
+        kin = [other for other in self.rows.values() if other.case.sweep] if row.case.sweep else []
+        results = (result for other in kin for result in other.results.values())
+        return chart_of(row.case, (other.case for other in kin), results)
 
     def record(
         self, row: Row, result: Result, plan: Plan | None, *, joins: bool, keeps: Collection[str] = ()

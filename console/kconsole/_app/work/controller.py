@@ -76,6 +76,16 @@ class Controller:
         if row := self.store.listing.selected:
             self.jobs.add([row], kind, first=True)
 
+    def race_sweep(self) -> bool:
+        """Run the selected case's sweep with every legal variant, from now on. False if it has none."""
+        chart = self.store.chart(row) if (row := self.store.listing.selected) else None
+        rows = [self.store.rows[id] for id in chart.cases.values()] if chart else []
+        for row in rows:
+            row.every_variant = True
+        if rows:
+            self.jobs.add(rows, first=True)
+        return bool(rows)
+
     def pick_variant(self, variant: str | None) -> None:
         if row := self.store.listing.selected:
             self.store.pick(row, variant)

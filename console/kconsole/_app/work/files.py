@@ -78,6 +78,9 @@ def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
     every = store.given.variant == "all" or row.case.is_probe
     variant = None if unforced or (every and not store.following(row).picked) else shown
     tunables = {n: s.value for n, s in store.settings(row).items() if s.source not in ("default", "case")}
+    selection = launch.selection
+    if row.given:
+        selection = replace(selection, paths=selection.kernels, given=row.given)
     return command_line(
-        launch.selection, store.target, store.options, case=row.case, variant=variant, tunables=tunables
+        selection, store.target, store.options, case=row.case, variant=variant, tunables=tunables
     )

@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from kconsole._app.state.following import selectors_choice, using_files
 from kconsole._app.state.rows import Row, VariantRace
 from kconsole._app.state.store import JobKind
 from kconsole._app.work.context import Context
-from kconsole._app.work.threads import in_thread, streamed
+from kconsole._app.work.threads import streamed
 from kconsole._base.errors import KconsoleError, Notice
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._features.tune.search import tune
@@ -146,8 +147,12 @@ class JobRunner:
     ) -> Planned | None:
         """The picked variant runs too, or in the place of one that `--variant` forces."""
         following, options = self._store.following(row), options or self._store.options
-        if following.picked and options.variant not in (None, "all"):
+        if row.every_variant and options.variant is None:
+            options = dataclasses.replace(options, variant="all")
+        elif following.picked and options.variant not in (None, "all"):
             options = dataclasses.replace(options, variant=following.picked)
+        if options.variant == "all" != self._store.given.variant:
+            await self._plan(row)
         row.stream, row.race = (), race
         try:
             planned = await self._record(row, options)
@@ -158,13 +163,22 @@ class JobRunner:
             row.stream = ()
             row.version += 1
 
+    async def _plan(self, row: Row) -> Planned | None:
+        """Learn the selector's choice, ahead of a run that does not ask for it."""
+        session, options, cases = self._context.session, self._store.options, [row.case]
+
+        def first_plan() -> list[Planned]:
+            """On the device's worker, where a stop reaches a selector that hangs."""
+            return list(islice((e for e in session.run(cases, options) if isinstance(e, Planned)), 1))
+
+        plans = [planned async for planned in self._follow(first_plan)]
+        row.choice = selectors_choice(plans[0]) if plans else None
+        return plans[0] if plans else None
+
     async def _alone(self, row: Row) -> RunOptions:
         """The options under which only the variant that the detail shows runs."""
-        store, engine = self._store, self._context.session.engine
-        options = store.options
-        planned = await in_thread(lambda: engine.plan(row.case, options))
-        row.choice = selectors_choice(planned)
-        return dataclasses.replace(options, variant=store.shown(row, planned) or options.variant)
+        shown, options = self._store.shown(row, await self._plan(row)), self._store.options
+        return dataclasses.replace(options, variant=shown or options.variant)
 
     async def _measure(self, row: Row) -> None:
         """Round after round, each checked again, until a stop or other work. It is one run in the history."""

@@ -52,6 +52,7 @@ class Watch:
         try:
             watcher = await in_thread(lambda: Watcher(context.session))
             watcher.overrides = store.options.overrides
+            watcher.more_cases = lambda: [row.case for row in list(store.edited.values())]
             context.frontend.say("Watching shaders, plugins, case files and kconsole.toml.")
             async for cases, files, notices in streamed(saves):
                 store.renew_notices(notices)

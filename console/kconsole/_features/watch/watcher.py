@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import watchfiles
@@ -35,6 +35,8 @@ class Watcher:
         self.session = session
         self.overrides: Sequence[Overrides] = ()
         """The tunables in force, which can decide which templates a case uses."""
+        self.more_cases: Callable[[], Sequence[Case]] = tuple
+        """Those that a front end runs beside the session's."""
         self.saved: tuple[Path, ...] = ()
         """The files behind the last change."""
         self.notices: tuple[Notice, ...] = ()
@@ -110,6 +112,7 @@ class Watcher:
             session.reload()
         cases = session.cases()
         ids = affected.by_case_files(case_files, before, cases)
+        cases = (*cases, *(case for case in self.more_cases() if case.op in session.manifest.ops))
         ops = affected.by_python(python, (manifest, session.manifest))
         ops |= affected.by_kernels(saved, session.manifest)
         ids |= {case.id for case in cases if case.op in ops or engine.composed(case.op) & ops}
