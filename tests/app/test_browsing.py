@@ -72,11 +72,11 @@ async def test_each_detail_tab_at_80_by_24(console):
         await user.press("right")
         assert "Press u to search" in user.screen
         await user.press("left", "left")
-        await user.until("twice.wgsl.jinja")
+        await user.until("@compute")
         await user.press("l")
-        assert "twice.wgsl.jinja" not in user.screen
+        assert "@compute" not in user.screen
         await user.press("h")
-        assert "twice.wgsl.jinja" in user.screen
+        assert "@compute" in user.screen
         await user.press("6", "shift+tab", "r", "down", "down", "2")
         assert "128 of 1,024" in user.line_of("FAIL")
         assert "times the tolerance" in user.line_of("Worst error")

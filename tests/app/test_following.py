@@ -33,7 +33,7 @@ async def test_a_broken_rival_is_run_counted_and_shown(rivalry, shader, project)
         await user.press("2")
         assert (row.status, row.result.variant) == ("fail", RIVAL)
         assert " FAIL " in user.screen
-        assert re.search(rf"✓ {row.choice} .*▌ ✗ {RIVAL}", user.screen)
+        assert re.search(rf"✓ {row.choice} .*▌ ✗ {RIVAL}", user.screen), user.screen
         await user.press("4")
         await user.until(lambda: "1 │ fn tanh4(" in user.lines[user.lines.index(user.line_of("V next")) + 1])
         await user.press("c")

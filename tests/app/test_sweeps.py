@@ -73,8 +73,8 @@ async def test_a_sweep_streams_follows_saves_and_becomes_a_case_file(console, pr
         assert "test.json exists. Choose another name." in user.screen
         await user.press(CLEAR, *"mine.toml", "enter")
         await user.until("Saved 4 cases to mine.toml")
-    results = kconsole.run(project / "mine.toml", plugin=project / "twice.py", check_only=True)
-    assert [result.status for result in results] == ["pass", "pass", "fail", "fail"]
+    again = kconsole.run(project / "mine.toml", plugin=project / "twice.py", check_only=True)
+    assert [result.status for result in again.results] == ["pass", "pass", "fail", "fail"]
 
 
 def chart_with(speeds):

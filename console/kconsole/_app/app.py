@@ -101,7 +101,8 @@ class ConsoleApp(App[BaseException | None]):
         self._frame, self._drawn = None, time.monotonic()
         if self.is_running and self.main.is_attached:
             editing = isinstance(self.main.dialog, TunablesDialog)
-            self.store.showing_tunables = editing or self.main.detail.tab in ("Variants", "Case")
+            self.store.tab = self.main.detail.tab
+            self.store.showing_tunables = editing or self.store.tab in ("Variants", "Case")
             if self.store.loaded:
                 self.controller.keep_up()
             self.main.redraw()
@@ -157,6 +158,18 @@ class ConsoleApp(App[BaseException | None]):
     def action_pick_variant(self, place: int) -> None:
         if row := self.store.listing.selected:
             self.controller.pick_variant(list(self.store.ops[row.case.op].variants)[place])
+
+    def action_sanitise(self) -> None:
+        self.controller.run_selected("sanitising")
+        self.main.action_detail("Check")
+
+    def action_trace(self, place: int = 0) -> None:
+        self.controller.trace(place)
+        self.main.action_detail("Trace")
+
+    def action_costs(self) -> None:
+        self.controller.model_costs()
+        self.main.action_detail("Costs")
 
     def action_stop(self) -> None:
         self.controller.jobs.stop()

@@ -10,7 +10,7 @@ from rich.text import Text
 from kconsole._app.paint.text import fit, heading, line, paragraph
 from kconsole._app.paint.verdicts import MARKS
 
-TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep")
+TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep", "Trace", "Costs")
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,12 @@ COMMANDS = (
     Command("List", "/", "screen.filter", "Filter by text", "filter"),
     Command("Tunables", "t", "app.tunables", "Edit the tunables", "tunables"),
     Command("Run", "v", "app.race", "Race the variants", "race"),
-    Command("Detail", "V", "app.next_variant", "Show the next variant", "variant"),
     Command("List", "f", "screen.failures", "Show only the failures", "failures"),
     Command("Run", "E", "app.edit_case", "Edit or sweep the case", "edit"),
+    Command("Simulator", "x", "app.sanitise", "Sanitise the case", "sanitise"),
+    Command("Simulator", "T", "app.trace", "Trace its worst element", "trace"),
+    Command("Simulator", "C", "app.costs", "Model each line's costs", "costs"),
+    Command("Detail", "V", "app.next_variant", "Show the next variant", "variant"),
     Command("Run", "u", "app.tune", "Tune the selected case", "tune"),
     Command("Run", "m", "app.measure", "Measure it continuously", "measure"),
     Command("Run", "w", "app.watch", "Watch: rerun on save", "watch"),

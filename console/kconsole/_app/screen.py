@@ -25,7 +25,7 @@ from kconsole._app.work.context import Frontend
 
 WIDE = 150
 """From this width, Live has a pane of its own beside the other tabs."""
-_TALL = ("Sweep",)
+_TALL = ("Shader", "Sweep", "Trace", "Costs")
 """The tabs that take more than half of the height."""
 
 

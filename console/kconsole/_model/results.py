@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,11 @@ class Miss:
     want: float
     allowed: float
     ulps: float
+
+    @property
+    def right(self) -> bool:
+        both_nan = math.isnan(self.got) and math.isnan(self.want)
+        return both_nan or self.got == self.want or abs(self.got - self.want) <= self.allowed
 
 
 @dataclass(frozen=True, kw_only=True)

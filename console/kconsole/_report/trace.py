@@ -25,17 +25,17 @@ def trace_heading(trace: Trace) -> str:
     return values + f" This is {trace.invocation}, in subgroups of {trace.lanes}." * bool(trace.invocation)
 
 
-def _flat(entries: Iterable[Entry], depth: int = 0) -> Iterator[tuple[int, Entry]]:
+def flattened(entries: Iterable[Entry], depth: int = 0) -> Iterator[tuple[int, Entry]]:
     for entry in entries:
         yield depth, entry
-        yield from _flat(entry.children, depth + 1)
+        yield from flattened(entry.children, depth + 1)
 
 
 def trace_lines(trace: Trace) -> Iterator[Text]:
     """A row's values follow it as a comment. `>` leads to the write."""
     yield Text(printable(trace_heading(trace)))
     yield from (Text(printable(note)) for note in trace.notes)
-    rows = [*_flat(trace.entries)]
+    rows = [*flattened(trace.entries)]
     width = max((len(printable(place(entry.origin))) for _, entry in rows), default=0)
     yield from [Text()] * bool(rows)
     for depth, entry in rows:

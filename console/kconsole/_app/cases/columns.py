@@ -147,6 +147,7 @@ class TextWidths:
     variant: int = 7
     rivals: bool = False
     """Whether some variant is set against the selector's choice."""
+    one_op: bool = False
 
 
 def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
@@ -160,6 +161,7 @@ def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
         shape=max(map(len, ["shape", *(row.signature for row in rows)])),
         variant=max(map(cell_len, ["variant", *variants])),
         rivals=any(store.has_rivals(op) for op in ops),
+        one_op=len(ops) == 1,
     )
 
 
@@ -184,9 +186,11 @@ def column_widths(
     def spare() -> int:
         return width - sum(widths.values()) - gap * (len(widths) - 1)
 
-    for name in ("shape", "variant", "rate", "op", "of ceiling"):
+    if widest.rivals and widest.one_op and width < 100:
+        del widths["op"]
+    for name in ("shape", "rate", "op", "variant", "of ceiling"):
         if spare() < 0:
-            del widths[name]
+            widths.pop(name, None)
     for step in (
         {"op": min(widest.short_op, 8), "case": min(widest.case, 14), "shape": min(widest.shape, 14)},
         {"op": min(widest.short_op, 12), "case": min(widest.case, 22), "variant": min(widest.variant, 12)},

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from kconsole._app.cases.changes import baseline_lines
 from kconsole._app.paint.charts import bar, plot
-from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
+from kconsole._app.paint.text import Part, fit, from_here, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import (
     MARKS,
     badge,
@@ -35,7 +35,7 @@ def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
         room = height - len(lines) - min(len(history), max(height // 3, 3) + len(now.passes))
         lines += plot(now.timing.samples_us, width, max(min(room, _TALLEST_PLOT), 3), duration)
     elif now and now.reason:
-        lines += paragraph(now.reason, width, MARKS[now.status][1])
+        lines += paragraph(from_here(now.reason), width, MARKS[now.status][1])
     elif now:
         lines.append(line(("Checked, and not timed.", "muted")))
     elif row.phase == "idle":
@@ -76,6 +76,7 @@ def _why(store: Store, row: Row, now: Result | None) -> list[Text]:
         return [line((planned.skip, "warn"))]
     variant = now.variant if now else store.shown(row)
     reason = next((c.reason for c in planned.choices if c.variant == variant), "") if planned else ""
+    reason = "" if now and reason == now.reason else reason
     tuned = " ◆ tuned" if now and now.tuned else ""
     return (
         [line((variant or "", "info"), (tuned, "accent"), (f"  {reason}", "muted"))]

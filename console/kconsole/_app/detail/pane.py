@@ -12,10 +12,12 @@ from textual.containers import Vertical
 
 from kconsole._app.detail.case import case_lines
 from kconsole._app.detail.check import check_lines
+from kconsole._app.detail.costs import costs_view
 from kconsole._app.detail.live import live_lines
 from kconsole._app.detail.shader import shader_view
 from kconsole._app.detail.strip import strip_lines
 from kconsole._app.detail.sweep import sweep_lines
+from kconsole._app.detail.trace import trace_view
 from kconsole._app.detail.tuning import tuning_lines
 from kconsole._app.detail.variants import variant_lines
 from kconsole._app.keys import TABS
@@ -25,15 +27,18 @@ from kconsole._app.paint.text_view import ScrollingTextView, TextView
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 
-_VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = dict(
-    zip(
-        TABS,
-        (live_lines, check_lines, variant_lines, shader_view, case_lines, tuning_lines, sweep_lines),
-        strict=True,
-    )
-)
-
-_OF_A_VARIANT = ("Live", "Check", "Shader")
+_VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = {
+    "Live": live_lines,
+    "Check": check_lines,
+    "Variants": variant_lines,
+    "Shader": shader_view,
+    "Case": case_lines,
+    "Tune": tuning_lines,
+    "Sweep": sweep_lines,
+    "Trace": trace_view,
+    "Costs": costs_view,
+}
+_OF_A_VARIANT = ("Live", "Check", "Shader", "Trace", "Costs")
 
 
 class DetailPage(ScrollingTextView):
@@ -79,6 +84,7 @@ class DetailPane(Vertical):
 
     def _draw_tabs(self, width: int, height: int) -> list[Text]:
         row, focused = self._store.listing.selected, self.page.has_focus
+        tight = sum(len(name) + 4 for name in self.tabs) > width - 2
         tabs = [
             tab(
                 f"screen.detail('{name}')",
@@ -86,6 +92,7 @@ class DetailPane(Vertical):
                 before=str(TABS.index(name) + 1),
                 active=name == self.tab,
                 focused=focused,
+                tight=tight,
             )
             for name in self.tabs
         ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from kconsole._app.detail.variants import unplanned
-from kconsole._app.paint.text import Part, grid, line, paragraph, titles
+from kconsole._app.paint.text import Part, from_here, grid, line, paragraph, titles
 from kconsole._app.paint.wgsl import highlighted
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
@@ -44,7 +44,9 @@ def shader_lines(
     """
     if choice is None or choice.plan is None:
         why = choice.reason if choice else planned.skip or ""
-        return paragraph(why, _PROSE_WIDTH, "bad" if choice and choice.verdict == "error" else "warn"), 0
+        return paragraph(
+            from_here(why), _PROSE_WIDTH, "bad" if choice and choice.verdict == "error" else "warn"
+        ), 0
     plan = choice.plan
     if not plan.steps:
         return [line(("There is nothing to compute, so no pass runs.", "muted"))], 0

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from kconsole._app.detail.strip import pick_link
 from kconsole._app.paint.charts import bar
-from kconsole._app.paint.text import Part, fit, grid, heading, hint, line, paragraph
+from kconsole._app.paint.text import Part, fit, from_here, grid, heading, hint, line, paragraph
 from kconsole._app.paint.verdicts import gist, status_word, value_text
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
@@ -44,7 +44,7 @@ def variant_lines(store: Store, row: Row, width: int, height: int) -> list[Text]
         name = name if choice.verdict == "wrong" else pick_link(store, row, choice.variant, name)
         why = "By a saved tuning. " if chosen and planned.tuned else ""
         lead = line((verdict.ljust(9), style), name, "  ")
-        lines += paragraph(why + choice.reason, width, "" if chosen else "muted", lead=lead)
+        lines += paragraph(why + from_here(choice.reason), width, "" if chosen else "muted", lead=lead)
     if planned.choices and not row.race:
         lines.append(hint("v", "race the legal ones"))
     settings: list[list[Part]] = [
@@ -86,6 +86,6 @@ def _bars(store: Store, row: Row, planned: Planned, width: int) -> list[Text]:
             table.append([label, fit(line(status_word(result.status), " ", gist(result)), room), "", ""])
     waiting = "waiting" if row.phase != "idle" else "not run"
     for choice in planned.choices:
-        if choice.plan and choice.variant not in results:
+        if choice.plan and choice.variant not in results and (row.race or choice.variant in planned.chosen):
             table.append([line("  ", (choice.variant, "info")), bar(0, room, ""), (waiting, "muted"), ""])
     return [fit(text, width) for text in grid(table, "<<>>")]

@@ -58,8 +58,7 @@ class CaseDialog(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,shift+tab", "move(-1)", priority=True),
         Binding("down,tab", "move(1)", priority=True),
-        Binding("enter", "run", priority=True),
-        Binding("ctrl+s", "save", priority=True),
+        Binding("ctrl+s", "save"),
     ]
 
     def __init__(
@@ -74,8 +73,7 @@ class CaseDialog(Dialog):
         self._run, self._save, self._fault, self._busy = run, save, "", False
         self._labels = [printable(field.label) for field in form.fields]
         self._inputs = [
-            Input(printable(field.text), printable(field.example), compact=True, select_on_focus=False)
-            for field in form.fields
+            Input(printable(field.text), printable(field.example), compact=True) for field in form.fields
         ]
         for each in self._inputs:
             each.cursor_blink = False
@@ -92,6 +90,9 @@ class CaseDialog(Dialog):
     def action_move(self, step: int) -> None:
         place = next((n for n, each in enumerate(self._inputs) if self.screen.focused is each), 0)
         self.screen.set_focus(self._inputs[(place + step) % len(self._inputs)])
+
+    def on_input_submitted(self) -> None:
+        self.action_run()
 
     def action_run(self) -> None:
         self._submit(self._run)

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-
 from rich.text import Text
 
-from kconsole._app.paint.text import fit, line, link, paragraph
+from kconsole._app.paint.text import fit, from_here, line, link, paragraph
 from kconsole._app.state.store import Store
 from kconsole._base.errors import Kind, Notice
 
@@ -29,8 +26,7 @@ def _severity(notice: Notice) -> int:
 
 def _message(notice: Notice, width: int) -> list[Text]:
     label, style, _ = _KINDS[notice.kind]
-    message = notice.message.replace(f" {Path.cwd()}{os.sep}", " ")  # A long path would crowd out the cause.
-    return paragraph(message, width, style, lead=line((f" {label} ", f"{style}.chip"), " "))
+    return paragraph(from_here(notice.message), width, style, lead=line((f" {label} ", f"{style}.chip"), " "))
 
 
 def _remedy(notice: Notice, width: int) -> list[Text]:

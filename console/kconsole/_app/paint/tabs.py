@@ -9,12 +9,28 @@ from rich.text import Text
 from kconsole._app.paint.text import fit, line, link
 
 
-def tab(action: str, name: str, *, before: str = "", after: str = "", active: bool, focused: bool) -> Text:
+def tab(
+    action: str,
+    name: str,
+    *,
+    before: str = "",
+    after: str = "",
+    active: bool,
+    focused: bool,
+    tight: bool = False,
+) -> Text:
     """A tab, with a quiet key before its name or a count after it."""
     if active:
         words = " ".join(filter(None, (before, name, after)))
         return link(action, (f" {words} ", "key.chip" if focused else "tab"))
-    return link(action, " ", (before and f"{before} ", "muted"), name, (after and f" {after}", "muted"), " ")
+    return link(
+        action,
+        " ",
+        (before and f"{before} ", "muted"),
+        name,
+        (after and f" {after}", "muted"),
+        " " * (not tight),
+    )
 
 
 def tab_rule(tabs: Sequence[Text], active: int, aside: Text, width: int) -> Text:

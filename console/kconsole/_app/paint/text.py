@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 from rich.cells import cell_len, set_cell_size
@@ -19,6 +21,11 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 def printable(text: str) -> str:
     """`text` without the characters that would drive the terminal. Newlines stay."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n").expandtabs(4))
+
+
+def from_here(message: str) -> str:
+    """With its paths from the working folder on. A long one would crowd out the cause."""
+    return re.sub(rf"(?<!\S){re.escape(f'{Path.cwd()}{os.sep}')}", "", message)
 
 
 def line(*parts: Part) -> Text:

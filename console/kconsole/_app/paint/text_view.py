@@ -53,6 +53,7 @@ class TextView(ThemedLines, can_focus=False):
         super().__init__(id=id, classes=classes)
         self.lines: Sequence[Text] = ()
         self._draw = draw
+        self._redrawn = False
 
     def on_resize(self) -> None:
         self.redraw()
@@ -67,14 +68,15 @@ class TextView(ThemedLines, can_focus=False):
         return super().render_lines(crop)
 
     def _draw_first(self, width: int, height: int) -> None:
-        """The first paint comes before the first resize event."""
-        if not self.lines:
+        """The first paint comes before the first resize event. Later lines must reach the layout."""
+        if not (self.lines or self._redrawn):
             self.lines = self._draw(width - self.scrollbar_gutter.width, height)
 
     def redraw(self) -> None:
         """Draw again from the state."""
         if not self.size.width:
             return
+        self._redrawn = True
         old, self.lines = (
             self.lines,
             self._draw(self.size.width - self.scrollbar_gutter.width, self.size.height),

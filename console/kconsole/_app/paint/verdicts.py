@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.text import Text
 
-from kconsole._app.paint.text import line
+from kconsole._app.paint.text import from_here, line
 from kconsole._base.text import digits
 from kconsole._model.results import Result, Status
 
@@ -36,7 +36,7 @@ def gist(result: Result) -> Text:
     """The reason in one line. That of a compile error would otherwise start with a long path."""
     errors = [diagnostic.message for diagnostic in result.diagnostics if diagnostic.severity == "error"]
     reason = errors[0] if errors else result.reason or ""
-    return line((reason.partition("\n")[0], MARKS[result.status][1]))
+    return line((from_here(reason).partition("\n")[0], MARKS[result.status][1]))
 
 
 def percent(factor: float) -> str:

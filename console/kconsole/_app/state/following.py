@@ -42,9 +42,9 @@ class Following:
 
 
 def selectable(planned: Planned) -> list[str]:
-    """The variants that run, then the others that could."""
+    """The user's own variants, the selector's choice, and then the others that could run."""
     others = (choice.variant for choice in planned.choices if choice.verdict != "wrong")
-    return list(dict.fromkeys((*planned.chosen, *others)))
+    return list(dict.fromkeys((*planned.beside, *planned.chosen, *others)))
 
 
 def selectors_choice(planned: Planned) -> str | None:

@@ -9,12 +9,14 @@ from datetime import datetime
 from typing import Literal
 
 from kconsole._app.state.following import Following
+from kconsole._app.state.simulations import Simulation
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._model.case import Case
 from kconsole._model.events import Sampled
 from kconsole._model.given import GivenCase
 from kconsole._model.plan import Plan
 from kconsole._model.results import Result, Status, Timing, noise, set_against
+from kconsole._model.trace import Costs, Trace
 from kconsole._report.figures import signature
 
 SEVERITY: Mapping[Status | None, int] = {"fail": 0, "error": 1, "skip": 2, "pass": 3, None: 4}
@@ -64,6 +66,10 @@ class Row:
     """The samples of the run in progress, or of the continuous measurement that ran last."""
     race: VariantRace | None = None
     search: Ranking | Tuned | None = None
+    unclean: frozenset[str | None] = frozenset()
+    """The variants in which the sanitizer found a fault. Each run sanitises them until it finds none."""
+    trace: Simulation[Trace] | None = None
+    costs: Simulation[Costs] | None = None
     version: int = 0
     """Rises with each change, so that a drawn row can be kept until then."""
 
@@ -128,6 +134,10 @@ class Row:
         self.results |= results
         if plan and (result.diagnostics or result.findings):
             self.compiled = {**self.compiled, result.variant: plan}
+        if result.findings:
+            self.unclean |= {result.variant}
+        elif result.lanes:
+            self.unclean -= {result.variant}
         if joins and earlier:
             earlier, number, results = earlier[:-1], earlier[-1].number, {**earlier[-1].results, **results}
         self.attempts = (*earlier[1 - KEPT_ATTEMPTS :], Attempt(number, datetime.now(), device, results))
@@ -142,6 +152,7 @@ class Row:
     def forget(self) -> None:
         """Its verdicts remain only in its history."""
         self.results, self.result, self.stream, self.race, self.search = {}, None, (), None, None
+        self.trace = self.costs = None
 
 
 def row_of(case: Case) -> Row:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from kconsole._features.compare.runs import RecordedRun
     from kconsole._features.sweep.charts import Chart
 
-JobKind: TypeAlias = Literal["running", "measuring", "racing", "tuning"]
+JobKind: TypeAlias = Literal["running", "measuring", "racing", "tuning", "sanitising", "tracing", "modelling"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,8 @@ class Preview:
     shader: Sequence[Text] = ()
     opens_at: int = 0
     """The line of `shader` that is at the top at first."""
+    digest: str = ""
+    """That of the variant's plan, if it has one."""
     automatic: dict[str, str] = field(default_factory=dict)
     """For each tunable at 0, what that variant made of it, as in `as 256`. It fills while they are shown."""
 
@@ -71,9 +73,11 @@ class Store:
     recorded: int = 0
     """How many results have arrived."""
     picks: int = 0
-    """How often a variant was picked."""
+    """How often a variant was picked, or came to be followed for its saved shader."""
     reran: bool = False
     """Whether some case has an earlier run to be compared with."""
+    tab: str = ""
+    """The detail's."""
     showing_tunables: bool = False
     ceiling: Result | None = None
     """The latest result beside the largest copy."""
@@ -112,8 +116,13 @@ class Store:
         return self._following[row.case.op]
 
     def has_rivals(self, op: str) -> bool:
-        following = self._following[op]
-        return bool(following.picked or (following.own and len(self.ops[op].variants) > 1))
+        """Whether a row of the op may show another variant than the selector's choice, though both pass."""
+        following, count = self._following[op], len(self.ops[op].variants)
+        return (
+            bool(following.picked)
+            or 0 < len(following.own) < count
+            or (count > 1 and bool(following.own and following.edited))
+        )
 
     def shown(self, row: Row, planned: Planned | None = None) -> str | None:
         """The variant that the detail shows."""

@@ -10,8 +10,9 @@ from typing import Any
 from kconsole._app.state import edits
 from kconsole._app.state.following import selectable
 from kconsole._app.state.rows import Row
+from kconsole._app.state.simulations import Simulation, suspects
 from kconsole._app.state.store import JobKind, Store
-from kconsole._app.work import automatic, derived, files, loading
+from kconsole._app.work import automatic, derived, files, loading, simulating
 from kconsole._app.work.context import Context, Frontend, LaunchOptions
 from kconsole._app.work.jobs import JobRunner
 from kconsole._app.work.threads import in_thread
@@ -40,6 +41,7 @@ class Controller:
     def idle(self) -> bool:
         """Whether all that was asked for has been done."""
         working = self.context.busy or self.jobs.active or self.store.listing.stale
+        working = working or simulating.due(self.store) is not None
         return self.store.loaded and not working and all(value.current for value in self._derived)
 
     async def start(self) -> None:
@@ -55,6 +57,9 @@ class Controller:
             self._settle_at = start + 20 * (time.monotonic() - start)  # A long list is sorted less often.
         for value in self._derived:
             value.keep_up()
+        if self._derived[0].current and (due := simulating.next_job(self.store)):
+            kind, row = due
+            self.jobs.add([row], kind, first=True)
         if self._derived[0].superseded:  # A selector that hangs must not keep the next case from being shown.
             self.context.session.engine.abandon_plan()
             self._frontend.changed()
@@ -75,6 +80,16 @@ class Controller:
         """Ahead of any that wait."""
         if row := self.store.listing.selected:
             self.jobs.add([row], kind, first=True)
+
+    def trace(self, place: int) -> None:
+        """Of the elements that Check lists. Without any, the simulator finds its own worst."""
+        if row := self.store.listing.selected:
+            listed = [*suspects(row.results.get(self.store.shown(row)))]
+            row.trace = Simulation(listed[place] if place < len(listed) else None)
+
+    def model_costs(self) -> None:
+        if row := self.store.listing.selected:
+            row.costs = Simulation()
 
     def race_sweep(self) -> bool:
         """Run the selected case's sweep with every legal variant, from now on. False if it has none."""

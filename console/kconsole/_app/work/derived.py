@@ -76,7 +76,8 @@ async def make_preview(context: Context) -> None:
     choice = next((choice for choice in planned.choices if choice.variant == variant), None)
     result, compiled = row.results.get(variant), row.compiled.get(variant)
     shader = await in_thread(lambda: shader_lines(planned, choice, result, compiled))
-    store.preview = Preview(row, planned, choice, *shader)
+    digest = await in_thread(choice.plan.digest) if choice and choice.plan else ""
+    store.preview = Preview(row, planned, choice, *shader, digest)
 
 
 def comparison_key(context: Context) -> object:

@@ -14,6 +14,7 @@ from kconsole._base.errors import InputError, Notice
 from kconsole._features.compare.comparison import differences
 from kconsole._features.compare.runs import read_run, run_of
 from kconsole._load.project import FILE_NAME, load_project, save_overrides
+from kconsole._model.options import LANES
 from kconsole._report.junit import write_junit
 from kconsole._report.result_file import write_results
 from kconsole._report.sweep.page import write_page
@@ -78,9 +79,9 @@ def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
     every = store.given.variant == "all" or row.case.is_probe
     variant = None if unforced or (every and not store.following(row).picked) else shown
     tunables = {n: s.value for n, s in store.settings(row).items() if s.source not in ("default", "case")}
-    selection = launch.selection
+    selection, options = launch.selection, store.options
+    if shown in row.unclean:
+        options = replace(options, lanes=options.lanes or LANES)
     if row.given:
         selection = replace(selection, paths=selection.kernels, given=row.given)
-    return command_line(
-        selection, store.target, store.options, case=row.case, variant=variant, tunables=tunables
-    )
+    return command_line(selection, store.target, options, case=row.case, variant=variant, tunables=tunables)
