@@ -35,8 +35,9 @@ def trace(tmp_path, monkeypatch, capsys):
     return trace
 
 
-def test_it_traces_the_worst_element_of_a_plain_shader(trace):
-    status, text = trace()
+@pytest.mark.parametrize("ending", ["\r\n", "\f"])
+def test_it_traces_the_worst_element_of_a_plain_shader(trace, ending):
+    status, text = trace(shader=SHADER.replace("\n", ending))
     assert status == 0
     assert text.splitlines()[1:] == [
         "y[1, 2] is 6.0 in the simulator, and -6.0 in the reference. "

@@ -64,7 +64,7 @@ class Counter(Observer):
 
 def _pass_costs(plan: Plan, number: int, counter: Counter, scale: float) -> PassCosts:
     step, lines = plan.steps[number], []
-    texts, total = step.wgsl.split("\n"), collections.defaultdict[str, float](float)
+    texts, total = step.wgsl.splitlines(), collections.defaultdict[str, float](float)
     costs = {line: {name: n * scale for name, n in counts.items()} for line, counts in counter.lines.items()}
     for counts in costs.values():
         for name, count in counts.items():

@@ -45,7 +45,7 @@ class Recorder(Observer):
 
     def begin_dispatch(self, dispatch: Dispatch) -> None:
         self.dispatch, self._step = dispatch, dispatch.step
-        self._lines = dispatch.step.wgsl.split("\n")
+        self._lines = dispatch.step.wgsl.splitlines()
 
     def begin_batch(self, batch: Batch) -> None:
         found = np.flatnonzero(batch.ids == self.invocation)
