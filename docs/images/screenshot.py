@@ -36,12 +36,12 @@ async def photograph(args):
         await press("r")
         rows = app.store.listing.rows
         place = next((n for n, row in enumerate(rows) if row.case.op == FEATURED), 0)
-        await press(*["down"] * place, "v")
-        await press("t", "right", "enter")
+        await press(*["down"] * place, "t", "right", "enter")
         await press("x", "escape")
+        await press("v")
         await pilot.press("m")
         row = rows[place]
-        while not app.controller.idle and not (len(row.stream) >= 60 and row.attempts[-1].number > 3):
+        while not app.controller.idle and not (len(row.stream) >= 60 and row.attempts[-1].number > 4):
             await asyncio.sleep(0.1)
         await asyncio.sleep(0.3)
         return app.export_screenshot(title="kconsole", simplify=True)

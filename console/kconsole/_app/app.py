@@ -15,7 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 
 from kconsole._app.dialogs.dialog import TextDialog
-from kconsole._app.dialogs.paths import PathDialog, path_of
+from kconsole._app.dialogs.paths import baseline_dialog, results_dialog
 from kconsole._app.dialogs.picker import Picker
 from kconsole._app.dialogs.picks import adapter_picks, command_picks, theme_picks
 from kconsole._app.dialogs.quitting import QuitDialog
@@ -218,23 +218,13 @@ class ConsoleApp(App[BaseException | None]):
             self.say(f"Copied: {self.clipboard}")
 
     async def action_save_results(self) -> None:
-        def save(text: str) -> None:
-            self.controller.save_results(path_of(text))
-
-        if not self.store.counts.total():
+        if self.store.counts.total():
+            await self.main.open(results_dialog(self.controller))
+        else:
             self.say("There are no results yet. Press r to run the cases.")
-            return
-        about = "Each case's latest result, as JSON. A name in .xml gives JUnit, and .html a page."
-        name = str(self.launch.json_path or "results.json")
-        await self.main.open(PathDialog("Save the results", about, name, save, writes=True))
 
     async def action_baseline(self) -> None:
-        def load(text: str) -> None:
-            self.controller.load_baseline(path_of(text) if text else None)
-
-        about = "A result file to compare each case with. An empty name drops the baseline."
-        name = self.store.baseline.label if self.store.baseline else "results.json"
-        await self.main.open(PathDialog("Load a baseline", about, name, load, writes=False))
+        await self.main.open(baseline_dialog(self.controller))
 
     async def action_adapter(self) -> None:
         await self.main.open(picker := Picker("Adapter"))

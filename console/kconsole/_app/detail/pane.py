@@ -92,7 +92,7 @@ class DetailPane(Vertical):
                 before=str(TABS.index(name) + 1),
                 active=name == self.tab,
                 focused=focused,
-                tight=tight,
+                tight=tight and name != self.tabs[-1],
             )
             for name in self.tabs
         ]

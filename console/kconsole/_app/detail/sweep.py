@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from kconsole._app.paint.curves import CEILING, CLIFF, FAILURE, OVERTAKING, chart_lines, curve_mark
 from kconsole._app.paint.text import fit, flow, hint, line, paragraph
 from kconsole._app.state.rows import Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import digits
-
-if TYPE_CHECKING:
-    from kconsole._features.sweep.charts import Chart
+from kconsole._features.sweep.charts import Chart
+from kconsole._report.sweep import words
 
 _ABOUT = "Put a name such as N in the place of an extent, and give its values, as in N=2^8..2^20."
 _LEAST_HEIGHT, _TALLEST = 8, 30
 
 
 def sweep_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
-    from kconsole._app.paint.curves import chart_lines
-
     chart = store.chart(row)
     if chart is None:
         return [hint("E", "edit this case, and sweep one of its extents"), *paragraph(_ABOUT, width, "muted")]
@@ -34,10 +31,7 @@ def sweep_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
 
 def _legend(chart: Chart, at: float) -> Iterator[Text]:
     """With each line's speed at the selected case."""
-    from kconsole._app.paint.curves import CEILING, curve_mark
-    from kconsole._report.sweep.words import value_label
-
-    yield line((f"{chart.unit} at ", "muted"), (f"{chart.variable}={value_label(at)}", "key.strong"))
+    yield line((f"{chart.unit} at ", "muted"), (f"{chart.variable}={words.value_label(at)}", "key.strong"))
     for place, curve in enumerate(chart.curves):
         shape, style = curve_mark(place)
         speed = next((f" {digits(point.speed)}" for point in curve.points if point.x == at), "")
@@ -47,9 +41,6 @@ def _legend(chart: Chart, at: float) -> Iterator[Text]:
 
 
 def _remarks(store: Store, row: Row, chart: Chart, width: int) -> Iterator[Text]:
-    from kconsole._app.paint.curves import CLIFF, FAILURE, OVERTAKING, curve_mark
-    from kconsole._report.sweep import words
-
     cliffs = sorted(chart.cliffs, key=lambda cliff: -cliff.drop)
     for (shape, style), remark in (
         *((FAILURE, text) for text in words.failure_words(chart)),

@@ -17,6 +17,7 @@ from kconsole._app.paint.text import line, paragraph, printable
 from kconsole._app.paint.text_view import TextView
 from kconsole._app.state.rows import Row
 from kconsole._app.work import editing
+from kconsole._app.work.context import Frontend
 from kconsole._base.errors import KconsoleError
 
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ async def edit_case(screen: MainScreen, controller: Controller, row: Row) -> Non
     async def run(texts: Sequence[str]) -> None:
         rows = await editing.add_edited(context, form, texts)
         controller.jobs.add(rows, first=True)
-        screen.action_close_dialog()
+        if isinstance(screen.dialog, CaseDialog):
+            screen.action_close_dialog()
         screen.action_detail("Sweep" if len(rows) > 1 else screen.detail.tab.replace("Sweep", "Live"))
 
     async def save(texts: Sequence[str]) -> None:
@@ -49,7 +51,7 @@ async def edit_case(screen: MainScreen, controller: Controller, row: Row) -> Non
         name = f"{row.case.op.rpartition('.')[2]}-{'sweep' if len(rows) > 1 else 'case'}.json"
         await screen.open(PathDialog("Save as a case file", about, name, write, writes=True, new=True))
 
-    await screen.open(CaseDialog(form, run, save))
+    await screen.open(CaseDialog(form, context.frontend, run, save))
 
 
 class CaseDialog(Dialog):
@@ -64,6 +66,7 @@ class CaseDialog(Dialog):
     def __init__(
         self,
         form: editing.CaseForm,
+        frontend: Frontend,
         run: Callable[[Sequence[str]], Awaitable[None]],
         save: Callable[[Sequence[str]], Awaitable[None]],
     ) -> None:
@@ -71,6 +74,7 @@ class CaseDialog(Dialog):
         keys = [("enter", "run", "run"), ("^s", "save as a case file", "save"), ("↓", "next", "move(1)")]
         super().__init__(f"Edit {form.case.id}", keys)
         self._run, self._save, self._fault, self._busy = run, save, "", False
+        self._frontend = frontend
         self._labels = [printable(field.label) for field in form.fields]
         self._inputs = [
             Input(printable(field.text), printable(field.example), compact=True) for field in form.fields
@@ -112,4 +116,4 @@ class CaseDialog(Dialog):
 
         if not self._busy:
             self._busy = True
-            self.app.run_worker(submit())
+            self._frontend.spawn(submit())

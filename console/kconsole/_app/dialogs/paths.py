@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.widget import Widget
@@ -13,6 +14,9 @@ from textual.widgets import Input
 from kconsole._app.dialogs.dialog import Dialog
 from kconsole._app.paint.text import paragraph
 from kconsole._app.paint.text_view import TextView
+
+if TYPE_CHECKING:
+    from kconsole._app.work.controller import Controller
 
 
 def path_of(text: str) -> Path:
@@ -62,3 +66,23 @@ class PathDialog(Dialog):
         elif text or not self._writes:
             await self.close()
             self._use(text)
+
+
+def results_dialog(controller: Controller) -> PathDialog:
+    def save(text: str) -> None:
+        controller.save_results(path_of(text))
+
+    about = "Each case's latest result, as JSON. A name in .xml gives JUnit, and .html a page."
+    name = str(controller.context.launch.json_path or "results.json")
+    return PathDialog("Save the results", about, name, save, writes=True)
+
+
+def baseline_dialog(controller: Controller) -> PathDialog:
+    def load(text: str) -> None:
+        controller.load_baseline(path_of(text) if text else None)
+
+    about = "A result file to compare each case with. An empty name drops the baseline."
+    baseline = controller.store.baseline
+    return PathDialog(
+        "Load a baseline", about, baseline.label if baseline else "results.json", load, writes=False
+    )

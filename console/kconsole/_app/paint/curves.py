@@ -23,7 +23,7 @@ CEILING, OVERTAKING, CLIFF, FAILURE = (
     ("▼", "bad.strong"),
     ("✗", "bad.strong"),
 )
-_SHAPES, _HUES = "●■◆▲○□◇△", ("info", "accent", "good", "warn", "key")
+_SHAPES, _HUES = "●■◆○□◇▣◎", ("info", "accent", "good", "warn", "key")
 
 
 def curve_mark(place: int) -> Mark:
@@ -49,7 +49,8 @@ def chart_lines(chart: Chart, width: int, height: int, at: float, front: str | N
         cells[across // 2, down // 4] = mark
 
     cells |= {(dot(at, 0)[0] // 2, y): ("┊", "faint") for y in range(rows)}
-    cells |= dict.fromkeys(stroke([dot(*point) for point in chart.ceiling]), CEILING)
+    dashes = dict(stroke([dot(*point) for point in chart.ceiling]).keys())  # One in each column.
+    cells |= dict.fromkeys(dashes.items(), CEILING)
     curves = sorted(enumerate(chart.curves), key=lambda each: each[1].variant == front)
     for place, curve in curves:
         for stretch in curve.stretches(chart.xs):

@@ -15,6 +15,7 @@ from kconsole._app.state.following import Following, selectable
 from kconsole._app.state.listing import EDITED, Listing
 from kconsole._app.state.rows import Row
 from kconsole._base.errors import Notice
+from kconsole._features.sweep.charts import Chart, chart_of
 from kconsole._load.tunables import resolve
 from kconsole._model.adapter import Adapter
 from kconsole._model.events import Planned, Setting
@@ -27,7 +28,6 @@ from kconsole._run.queue import JobQueue
 if TYPE_CHECKING:
     from kconsole._features.compare.comparison import Comparison
     from kconsole._features.compare.runs import RecordedRun
-    from kconsole._features.sweep.charts import Chart
 
 JobKind: TypeAlias = Literal["running", "measuring", "racing", "tuning", "sanitising", "tracing", "modelling"]
 
@@ -135,6 +135,8 @@ class Store:
 
     def pick(self, row: Row, variant: str | None) -> None:
         """For every case of the op."""
+        if self.following(row).picked == variant:
+            return
         self.following(row).picked = variant
         for other in self.rows.values():
             if other.result and other.case.op == row.case.op:
@@ -189,8 +191,6 @@ class Store:
 
     def chart(self, row: Row) -> Chart | None:
         """That of the sweep which the case is part of."""
-        from kconsole._features.sweep.charts import chart_of
-
         kin = [other for other in self.rows.values() if other.case.sweep] if row.case.sweep else []
         results = (result for other in kin for result in other.results.values())
         return chart_of(row.case, (other.case for other in kin), results)
