@@ -65,6 +65,12 @@ def test_a_failure_keeps_its_structure_while_it_shrinks(engine, failures):
     assert shrink(engine, case, result, RunOptions()).case.inputs["x"].tensor.shape == (1, 1025)
 
 
+def test_a_small_failure_is_spelt_out(engine, failures):
+    case, result = failures("Nibbles", "drops_bit_7")["uint8-float32-e0-n4099-x-high"]
+    (value,) = shrink(engine, case, result, RunOptions()).case.raw["inputs"]["x"]["data"]["values"]
+    assert value >= 128
+
+
 def inputs_of(engine, op):
     cases = [c for c in probe_cases(op, engine.selector) if 0 < c.inputs["x"].tensor.size < 1 << 16]
     return {case.name: make_inputs(case, op)["x"] for case in cases}

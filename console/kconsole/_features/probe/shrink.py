@@ -54,8 +54,10 @@ class _Shrink(Request[None]):
         for name in search.best.tunables:
             others = {other: value for other, value in search.best.tunables.items() if other != name}
             search.fails(replace(search.best, tunables=others))
-        if not search.best.values and 1 < search.best.elements <= MOST_SPELT_OUT:
+        if not search.best.values and 0 < search.best.elements <= MOST_SPELT_OUT:
             search.best = replace(search.best, values=_inputs(search.op, search.parse(search.best)))
+            if any(search.best.recipes.values()):
+                search.fails(search.best)  # The values say more than the recipe does.
             _descend(search)
 
 
