@@ -77,6 +77,17 @@ async def test_a_sweep_streams_follows_saves_and_becomes_a_case_file(console, pr
     assert [result.status for result in again.results] == ["pass", "pass", "fail", "fail"]
 
 
+async def test_a_sweep_keeps_its_order_around_a_case_that_was_there_and_replaces_the_last(console):
+    async with console("--shape", "x=20", "--check-only") as user:
+        for values in ("10,20,30", "20,25"):
+            await user.press("E")
+            await user.until("Edit test.Twice")
+            await user.press("N", "up", *f"N={values}", "enter")
+            await user.until(lambda: user.app.main.dialog is None)
+            await user.settle()
+            assert [row.size for row in user.store.rows.values()] == list(map(int, values.split(",")))
+
+
 def chart_with(speeds):
     xs = [2**n for n in range(len(speeds[0]))]
     curves = tuple(

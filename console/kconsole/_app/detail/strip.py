@@ -26,7 +26,7 @@ def strip_lines(store: Store, width: int) -> list[Text]:
     if len(names) < 2 and not store.following(row).picked:
         return []
     chips = [_chip(store, row, name, active=name == shown) for name in names if name]
-    hint = link("app.next_variant", ("V", "key.strong"), (" next", "muted"))
+    hint = link("app.next_variant", ("V", "key.strong"), (" next ", "muted"))
     room, first = width - hint.cell_len - 1, 0
     while first < names.index(shown) and line(*chips[first : names.index(shown) + 1]).cell_len >= room:
         first += 1

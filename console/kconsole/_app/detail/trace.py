@@ -31,13 +31,15 @@ def trace_view(store: Store, row: Row, width: int, height: int) -> Sequence[Text
 
 def _on_device(store: Store, row: Row, suspect: Suspect | None, trace: Trace, width: int) -> list[Text]:
     """Where the element is wrong on the device. The simulator need not agree."""
-    miss = suspects(row.results.get(store.shown(row))).get(suspect) if suspect else None
+    result = row.results.get(store.shown(row))
+    miss = suspects(result).get(suspect) if suspect else None
     if miss is None or miss.right:
         return []
     words = f"The device gave {miss.got:.8g}."
     with contextlib.suppress(ValueError):  # A bool is traced as a word.
         if replace(miss, got=float(trace.got)).right:
-            words += " The simulator gets it right, which suggests a race or a stray access: press x."
+            remedy = "see the findings in Check" if result and result.findings else "press x"
+            words += f" The simulator gets it right, which suggests a race or a stray access: {remedy}."
     return paragraph(words, width, "bad")
 
 

@@ -182,6 +182,7 @@ class Store:
         """List the rows and select the first. A sweep replaces an earlier one of the same shapes."""
         sweeps = {row.case.sweep.sweep for row in new if row.case.sweep}
         gone = {id for id, row in self.rows.items() if row.case.sweep and row.case.sweep.sweep in sweeps}
+        gone |= {row.case.id for row in new}
         rows = [self._merged(row) for row in new]
         self.edited = {id: row for id, row in self.edited.items() if id not in gone}
         self.edited |= {row.case.id: row for row in rows}
