@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from kconsole._model.plan import Plan
@@ -10,6 +11,7 @@ from kconsole._worker.check.harness import Harness, Inspection, Memory
 from kconsole._worker.check.poison import Filling
 
 EXTREMES_BYTES = 16 << 20
+_ATOMIC = re.compile(r"\batomic\s*<")
 
 _MEMORIES: dict[Memory, tuple[str, str]] = {
     "output": (READ_OUTPUT, "what the outputs hold at the start"),
@@ -54,7 +56,7 @@ def check_runs(harness: Harness, witness: Callable[[Harness, Inspection], None])
 def _extremes(plan: Plan) -> tuple[Filling, ...]:
     """They cost two more runs, which a large plan gets only where atomics may fold into old contents."""
     small = plan.nbytes <= EXTREMES_BYTES
-    return ("lowest", "highest") if small or any("atomic<" in step.wgsl for step in plan.steps) else ()
+    return ("lowest", "highest") if small or any(_ATOMIC.search(step.wgsl) for step in plan.steps) else ()
 
 
 def _is_right_from(harness: Harness, filling: Filling, *memories: Memory) -> bool:
