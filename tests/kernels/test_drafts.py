@@ -7,7 +7,7 @@ import pytest
 import kconsole
 from kconsole._features.draft.text import draft_text
 from kconsole._load.kernels.shaders import read_shader
-from support.kernels import write_leaky
+from support.kernels import EXAMPLES, write_leaky
 
 ADD = """
 struct P { total_elements: u32, n: u32, pad0: u32, unread: u32, strides: vec4<u32> }
@@ -75,6 +75,16 @@ def test_a_verdict_says_guessed_until_each_such_comment_is_gone(tmp_path):
     file.write_text("\n".join(line for number, line in enumerate(lines, 1) if number not in marked))
     (result,) = kconsole.run(tmp_path / "leaky.wgsl", **arguments).results
     assert (result.status, result.warnings) == ("pass", ())
+
+
+def test_an_attribute_that_the_shader_is_not_given_is_held_at_its_default(tmp_path, registry):
+    text = drafted(tmp_path, registry, (EXAMPLES / "rms_norm.wgsl").read_text(), "RMSNormalization")
+    when = tomllib.loads(text)["when"]
+    assert (when.endswith("attrs.stash_type == 1"), "epsilon" in when, "axis ==" in when) == (
+        True,
+        False,
+        False,
+    )
 
 
 def test_every_op_gets_a_draft_that_is_toml(tmp_path, registry):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from kconsole._api.op import Op
+from kconsole._base.text import show
 from kconsole._features.draft.entries import Entry, guessed, unknown
 from kconsole._features.draft.usage import Usage
 from kconsole._wgsl import Type
@@ -80,6 +81,14 @@ def conditions(layout: Layout) -> list[str]:
         whole = f"numel({layout.source})" if layout.kind == "elements" else f"dim({layout.source}, -1)"
         found += [f"{whole} % {layout.width} == 0"]
     return found
+
+
+def defaults(op: Op, given: Collection[str]) -> list[str]:
+    """A condition for each other attribute that has a plain default, and can change the elements."""
+    others = (f for f in dataclasses.fields(op.attrs) if f.name not in (*given, "keepdims", "keep_dims"))
+    return [
+        f"attrs.{f.name} == {show(f.default)}" for f in others if type(f.default) in (int, bool, float, str)
+    ]
 
 
 def _extent(usage: Usage, axis: int, factor: int = 1) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -50,14 +51,16 @@ def _tunables(shader: PlainShader, usages: Sequence[Usage]) -> dict[str, list[in
     return tunables
 
 
-def _when(layout: Layout, bound: Mapping[str, Resource]) -> Entry | None:
+def _when(layout: Layout, bound: Mapping[str, Resource], passes: Sequence[str]) -> Entry | None:
     dtypes = {port: DTYPES.get(next(scalars(resource.type), ""), "") for port, resource in bound.items()}
     floats = [f"dtypes.{port} == '{dtype}'" for port, dtype in dtypes.items() if dtype.startswith("float")]
-    assumed = guesses.conditions(layout)
-    text = " and ".join([*floats[:1], *assumed])
-    return (
-        guessed(text, "the cases that the grid below covers.") if assumed else Entry(text) if text else None
-    )
+    covered = guesses.conditions(layout)
+    told = " ".join(line for line in (*covered, *passes) if not line.startswith("#"))
+    defaults = guesses.defaults(layout.op, re.findall(r"attrs\.(\w+)", told))
+    text = " and ".join([*floats[:1], *covered, *defaults])
+    reasons = ["the cases that the grid below covers"] * bool(covered)
+    reasons += ["the default of each attribute that the shader is not given"] * bool(defaults)
+    return guessed(text, f"{', and '.join(reasons)}.") if reasons else Entry(text) if text else None
 
 
 def _pass(
@@ -95,10 +98,13 @@ def draft_text(shader: PlainShader, op: Op) -> str:
         inputs=[port.name for port in op.inputs if port.name in bound],
         width=max(map(_width, ports.values()), default=1),
     )
+    tunables, passes = _tunables(shader, usages), list[str]()
+    for usage in usages:
+        passes += ["", "[[passes]]", *_pass(shader, usage, layout, bindings, list(tunables))]
     lines = [_HEADER, f"format = {FORMAT}", *_lines(["op"], Entry(op.name))]
-    if when := _when(layout, ports):
+    if when := _when(layout, ports, passes):
         lines += _lines(["when"], when)
-    if tunables := _tunables(shader, usages):
+    if tunables:
         lines += ["", "[tunables]  # The first value is the default, and `kconsole tune` tries the others."]
         lines += (line for name, values in tunables.items() for line in _lines([name], Entry(values)))
     lines += ["", "[scratch]"] * bool(scratch)
@@ -108,6 +114,4 @@ def draft_text(shader: PlainShader, op: Op) -> str:
         lines += _lines(
             [name, "shape"], unknown(f"its extents, in elements of that dtype, such as {example}.")
         )
-    for usage in usages:
-        lines += ["", "[[passes]]", *_pass(shader, usage, layout, bindings, list(tunables))]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *passes]) + "\n"
