@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
-from kconsole._base.errors import InputError, KconsoleError, NoAdapter, Notice, WorkerLost
-from kconsole._load.cases.metrics import work
-from kconsole._load.tunables import values_of
+from kconsole._base.errors import InputError, NoAdapter, WorkerLost
 from kconsole._load.tunings import Tunings
 from kconsole._model.adapter import Adapter
-from kconsole._model.case import Case, Work
-from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted, Sampled
+from kconsole._model.case import Case
+from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.plan import Choice, Plan
-from kconsole._model.results import Result, Status, Timing, blank_result, set_against
-from kconsole._run.reuse import LastRun, plans_of
+from kconsole._model.results import Result, Timing
+from kconsole._run.case_runner import CaseRunner, RunState
 from kconsole._run.sanitizing import Sanitizing
 from kconsole._run.supervisor import Supervisor, Workspace
 from kconsole._run.worker import START_SECONDS
@@ -56,10 +54,7 @@ class Engine:
         self._workspace = Workspace(SourceVersions(tuple(path.absolute() for path in plugins)))
         self._loader = Supervisor(self._workspace, None)
         self._device = Supervisor(self._workspace, self.target, yielding=yielding)
-        self._case: Case | None = None
-        self._serial = 0
-        self._last_runs: dict[str, LastRun] = {}
-        self._composed: dict[str, frozenset[str]] = {}
+        self._runner = CaseRunner()
 
     def __enter__(self) -> Self:
         return self
@@ -82,7 +77,7 @@ class Engine:
 
     def composed(self, op: str) -> frozenset[str]:
         """The other ops whose passes this one has been seen to use."""
-        return self._composed.get(op, frozenset())
+        return self._runner.composed.get(op, frozenset())
 
     def stop(self) -> None:
         """End the run in progress, even in a hung kernel or selector. Safe from any thread."""
@@ -101,7 +96,7 @@ class Engine:
     def retarget(self, target: Target) -> None:
         self.stop()
         self._device.close()
-        self._last_runs = {}
+        self._runner.forget_results()
         self.target, self._device = target, Supervisor(self._workspace, target, yielding=self._yielding)
 
     def reload_plugins(self, plugins: Sequence[Path] | None = None) -> None:
@@ -175,13 +170,13 @@ class Engine:
                 tunings = Tunings.load(options.tuning) if options.tuning else None
             except InputError as error:
                 yield replace(error.notice, kind="warning")
-            sanitizing = Sanitizing(self._device, options, stopped)
+            run = RunState(self._device, Sanitizing(self._device, options, stopped), stopped)
             for case in cases:
                 if stopped():
                     break
-                yield from self._run_case(case, options, tunings, sanitizing, stopped)
+                yield from self._runner.run(self._planning(case, options, tunings, every=False), run)
             else:
-                yield from sanitizing.coverage()
+                yield from run.sanitizing.coverage()
         except (NoAdapter, WorkerLost) as error:
             if not stopped():
                 yield error.notice
@@ -197,85 +192,10 @@ class Engine:
     ) -> list[Timing]:
         """Time plans that have passed, in turns. Raises `WorkerLost`."""
         self._device.ask(requests.Import(case.op), options.timeout)
-        request = requests.TimeInTurns(case, self._serial_of(case), tuple(plans), rounds, options.cache)
+        request = requests.TimeInTurns(
+            case, self._runner.serial_of(case), tuple(plans), rounds, options.cache
+        )
         return self._device.ask(request, options.timeout * len(plans), whole=True)
-
-    def _serial_of(self, case: Case) -> int:
-        self._case, self._serial = case, self._serial + (case is not self._case)
-        return self._serial
-
-    def _run_case(
-        self,
-        case: Case,
-        options: RunOptions,
-        tunings: Tunings | None,
-        sanitizing: Sanitizing,
-        stopped: Callable[[], bool],
-    ) -> Iterator[Event]:
-        blank = blank_result(case)
-        try:
-            self._device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
-            planning = self._planning(case, options, tunings, every=False)
-            planned = self._device.ask(planning, options.timeout, stopped=stopped)
-            moved = work(case, values_of(planned.tunables)) if planned.chosen else Work(0)
-        except NoAdapter:
-            raise
-        except KconsoleError as error:
-            if not stopped():
-                yield Planned(case.id, {}, (), (), str(error))
-                yield Finished(replace(blank, status="error", reason=str(error), cause=error.cause))
-            return
-        used = (choice.plan.composed for choice in planned.choices if choice.plan)
-        self._composed[case.op] = self.composed(case.op).union(*used)
-        if planned.stale:
-            stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
-            yield Notice("info", stale, "`kconsole tune` replaces it.")
-        yield planned
-        blank = replace(blank, tunables=values_of(planned.tunables))
-        choices, first = {choice.variant: choice for choice in planned.choices}, None
-        for name, choice in choices.items():
-            if choice.verdict == "error" and name not in planned.chosen:
-                yield Notice("plugin", f"{case.op}: variant {name} is broken: {choice.reason}")
-        if (last := self._last_runs.pop(case.id, None)) and last.serves(case, options, planned):
-            first = last.result
-            yield Finished(first)
-        for name in (name for name in (planned.beside if first else planned.chosen) if not stopped()):
-            own = replace(
-                blank, variant=name, tuned=name in planned.tuned, bytes=moved.bytes, flops=moved.flops
-            )
-            result = yield from self._measure(case, choices[name], own, options, stopped)
-            result = sanitizing.amend(case, self._serial_of(case), choices[name].plan, result)
-            first = first or result
-            if not stopped() or result.status != "error":
-                yield Finished(set_against(result, first) if name in planned.beside else result)
-        if first and planned.beside:
-            self._last_runs[case.id] = LastRun(case, options, plans_of(planned), first)
-        if not planned.chosen:
-            yield Finished(replace(blank, reason=planned.skip))
-
-    def _measure(
-        self, case: Case, choice: Choice, blank: Result, options: RunOptions, stopped: Callable[[], bool]
-    ) -> Generator[Sampled | Notice, None, Result]:
-        if choice.plan is None:
-            status: Status = "skip" if choice.verdict == "wrong" else "error"
-            return replace(blank, status=status, reason=choice.reason, cause=choice.cause)
-        request = requests.Measure(case, self._serial_of(case), choice.plan, blank, options)
-        try:
-            # The last variant may have cost the worker.
-            self._device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
-            stream = self._device.stream(request, options.timeout, whole=True, stopped=stopped)
-            with contextlib.closing(stream) as samples:
-                while True:
-                    if isinstance(progress := cast(float | Notice, next(samples)), Notice):
-                        yield progress
-                    else:
-                        yield Sampled(case.id, choice.variant, progress, blank.bytes or 0, blank.flops)
-        except StopIteration as end:
-            return cast(Result, end.value)
-        except NoAdapter:
-            raise
-        except KconsoleError as error:
-            return replace(blank, status="error", reason=str(error), cause=error.cause)
 
 
 def list_adapters() -> list[Adapter]:
