@@ -45,6 +45,11 @@ def test_the_simulator_needs_no_adapter(cases, tmp_path):
     assert done.returncode == 1 and "lanes.wgsl.jinja:6: lanes: " in done.stdout
 
 
+def test_the_simulator_refuses_to_tune(cases, capsys):
+    assert invoke(["tune", str(cases), "--plugin", str(PLUGIN), "--adapter", "simulator"]) == 2
+    assert "the simulator times nothing" in capsys.readouterr().err
+
+
 def test_a_bad_subgroup_size_is_refused():
     for lanes in (12, "32", [4, 256]):
         with pytest.raises(kc.KconsoleError, match="lanes must be one of"):

@@ -39,6 +39,12 @@ def test_what_is_not_supported_is_a_skip_that_names_the_line(simulator, amend):
         assert result.reason.startswith(f"not simulated: {LIMITS}:6: ")
 
 
+def test_an_invalid_shader_is_an_error_where_no_compiler_has_seen_it(simulator):
+    result = run(simulator, "limits_invalid")
+    assert (result.status, result.cause) == ("error", "compile")
+    assert result.reason.startswith(f"{LIMITS}:8: ")
+
+
 def test_a_failure_stays_one(amend):
     result = amend("limits_unsupported", "fail")
     assert result.status == "fail"

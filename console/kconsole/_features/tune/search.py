@@ -6,7 +6,7 @@ import dataclasses
 import time
 from collections.abc import Generator, Iterator, Sequence
 
-from kconsole._base.errors import KconsoleError, Notice, OutOfMemory, PluginError, WorkerLost
+from kconsole._base.errors import InputError, KconsoleError, Notice, OutOfMemory, PluginError, WorkerLost
 from kconsole._base.text import duration
 from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
 from kconsole._features.tune.case_search import CaseSearch, PairedTiming, Stopped
@@ -33,6 +33,8 @@ def tune(
     said: set[Notice] = set()
     try:
         _saved(options)  # A file that cannot take the winners is refused before any time is spent.
+        if engine.adapter().simulated:
+            raise InputError("the simulator times nothing, so it cannot tune.", "Choose another --adapter.")
         yield RunStarted(engine.adapter(), len(cases))
         subjects = {op: _subjects(engine, op, options) for op in {case.op for case in cases}}
         searches = [(case, each) for case in cases for each in subjects[case.op]]

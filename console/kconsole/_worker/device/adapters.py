@@ -33,7 +33,10 @@ def _rank(adapter: Adapter) -> tuple[bool, bool, int]:
 def _available(profile: str | None) -> list[native.Unopened]:
     if available := sorted(native.enumerate_adapters(profile), key=lambda each: _rank(each.adapter)):
         return available
-    raise NoAdapter("no WebGPU adapter was found.", _REMEDIES.get(sys.platform, _REMEDIES["linux"]))
+    remedy = _REMEDIES.get(sys.platform, _REMEDIES["linux"])
+    raise NoAdapter(
+        "no WebGPU adapter was found.", f"{remedy}\n`--adapter simulator` checks kernels without one."
+    )
 
 
 def describe_all() -> list[Adapter]:

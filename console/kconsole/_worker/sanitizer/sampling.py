@@ -8,9 +8,9 @@ import numpy as np
 
 from kconsole._model.plan import Extent3, Plan
 
-MOST_ELEMENTS = 1 << 21
+MOST_ELEMENTS = 1 << 22
 """A case is simulated whole up to so many elements in its buffers, and as many invocations in its passes."""
-MOST_FLOPS = 1 << 26
+MOST_FLOPS = 1 << 27
 _FEWEST = 6
 """The first two workgroups, the last two, and two between."""
 

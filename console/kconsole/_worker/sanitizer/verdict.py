@@ -24,6 +24,7 @@ from kconsole._worker.sanitizer.initialisation import Initialisation
 from kconsole._worker.sanitizer.lanes import SubgroupUse, has_subgroups, lanes_finding
 from kconsole._worker.sanitizer.log import Log
 from kconsole._worker.sanitizer.pitfalls import LoopVariables, Overflows
+from kconsole._worker.sanitizer.places import lane_counts
 from kconsole._worker.sanitizer.races import Races
 from kconsole._worker.sanitizer.sampling import share_of
 from kconsole._worker.simulator.errors import SimulationError, StepLimitError
@@ -69,6 +70,8 @@ def sanitize(
                 elif found := harness.inspect().found:
                     runs.wrong.setdefault(size, str(found[0]))
     except SimulationError as error:
+        if isinstance(error, StepLimitError) and has_subgroups(plan):
+            error.message += f", with {lane_counts(runs.sizes[-1:])}"
         return _amended(_unfinished(result, error, share), runs, runs.log.findings(runs.sizes[:-1])), {}
     return _concluded(replace(result, lanes=tuple(lanes)), runs, plan), runs.coverage.lines
 
