@@ -63,6 +63,7 @@ class Program(Expressions):
         for _ in range(self.random.randint(2, 3)):
             name, type_ = self._fresh(), self._type(scalars, depth)
             size, align = self.random.choice([(None, None)] * 3 + [(type_.size + 8, None), (None, 64)])
+            align = align if depth > 1 else None  # wgpu misplaces a nested struct that has one.
             fields.append((name, type_, size, align))
             members.append(
                 f"{f'@size({size}) ' * bool(size)}{f'@align({align}) ' * bool(align)}{name}: {type_}"
