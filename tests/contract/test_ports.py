@@ -219,7 +219,8 @@ def test_the_probe_serves_each_kind_of_op(native, op, variant):
     cases = [
         c
         for c in probe_cases(native.registry.op(op), native.selector)
-        if max(t.size for t in c.tensors) < 999 and any(port.tensor.size for port in c.outputs.values())
+        if (max(t.size for t in c.tensors) < 999 or c.name.endswith(("-range", "-high", "-max-last")))
+        and any(port.tensor.size for port in c.outputs.values())
     ]
     results = native.results(cases, RunOptions(variant=variant))
     assert len(results) > 15
