@@ -52,7 +52,7 @@ async def test_a_broken_rival_is_run_counted_and_shown(rivalry, shader, project)
         await user.press("1")
         ratio = row.results[row.choice].time_us / row.results[RIVAL].time_us
         shown = re.search(rf"([\d.]+)x the speed of {row.choice}", user.screen)[1]
-        assert float(shown) == pytest.approx(ratio, abs=0.06)
+        assert float(shown) == pytest.approx(ratio, rel=0.01, abs=0.006)
         assert f"{shown}x" in user.line_of("▌✓")
         assert "was fail" in user.screen
         await user.press("e", "enter")

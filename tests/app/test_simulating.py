@@ -88,7 +88,8 @@ async def test_what_cannot_be_simulated_says_why_and_a_stop_ends_it(console, sha
         await user.press("n", "escape", "enter", "T")
         assert "rms_norm.wgsl:20: expected" in user.screen.partition("8 Trace")[2]
         edit(shader, "var sum = 0.0 }", f"{READ} while (params.cols > 0u) {{ sum += 1.0; }}")
-        await user.pilot.press("L")
+        user.app.action_reload()  # A key's wait could outlast the simulator's step limit.
         await user.until(lambda: user.store.activity == "tracing")
-        await user.press("s")
+        user.app.action_stop()
+        await user.settle()
         assert "Stopped." in user.screen
