@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import kconsole as kc
@@ -48,10 +48,30 @@ class Barrier(NamedTuple):
         return f"if ((({self.groups}u >> g.x) & 1u) == 1u) {{ {self.space}Barrier(); }}"
 
 
-few = st.sets(st.integers(0, GROUPS * SIZE - 1), min_size=1, max_size=2).map(lambda n: sum(2**i for i in n))
-indices = st.tuples(st.sampled_from([0, SIZE]), st.sampled_from([0, 1]), st.integers(0, 1))
-accesses = st.builds(Access, SPACES, st.booleans(), few | st.sampled_from([15, 240, EVERYONE]), indices)
-barriers = st.builds(Barrier, SPACES, st.sampled_from([1, 6, 7]))
+@st.composite
+def programs(draw):
+    """Mostly reads of few cells by few invocations, since a program's first race ends what it can show."""
+    space = draw(SPACES)
+    few = st.sets(st.sampled_from([0, 1, 4, 5, 11]), min_size=1, max_size=2).map(
+        lambda n: sum(2**i for i in n)
+    )
+    indices = st.sampled_from([(0, 0, 0)] * 6 + [(0, 1, 0), (SIZE, 1, 0), (SIZE, 1, 1)])
+    reads = st.builds(Access, st.just(space), st.just(False), few | st.just(EVERYONE), indices)
+    writes = st.builds(Access, st.just(space), st.just(True), few, indices)
+    barriers = st.builds(Barrier, st.just(space) | SPACES, st.sampled_from([1, 6, 7]))
+    phase = st.tuples(
+        st.lists(reads, max_size=3), st.lists(barriers, max_size=1), st.lists(writes, max_size=1)
+    )
+    return [
+        statement
+        for parts in draw(st.lists(phase, min_size=1, max_size=3))
+        for part in parts
+        for statement in part
+    ]
+
+
+def on_one_cell(space, writes, *invocations):
+    return Access(space, writes, sum(2**i for i in invocations), (0, 0, 0))
 
 
 def racing_lines(program):
@@ -76,7 +96,16 @@ def racing_lines(program):
 
 
 @settings(max_examples=200)
-@given(st.lists(accesses | barriers, min_size=2, max_size=7))
+@given(programs())
+@example([on_one_cell("workgroup", False, 0, 1), on_one_cell("workgroup", True, 1)])
+@example([on_one_cell("workgroup", True, 0), Barrier("workgroup", 6), on_one_cell("workgroup", False, 1)])
+@example(
+    [
+        *(on_one_cell("storage", False, n) for n in (0, 4, 5)),
+        Barrier("storage", 7),
+        on_one_cell("storage", True, 4),
+    ]
+)
 def test_it_finds_the_first_race_and_only_true_ones(tmp_path_factory, program):
     path = tmp_path_factory.mktemp("race") / "random.wgsl"
     path.write_text(HEAD + "".join(f"{statement}\n" for statement in program) + "_ = &storage_cells; }")
