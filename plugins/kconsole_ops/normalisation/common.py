@@ -103,13 +103,14 @@ def draw(call: kc.Call[Any], rng: Generator, means: tuple[float, ...] = (0.0, 0.
 
 def examples(size: int, *, biased: bool = False) -> Iterator[kc.Example]:
     """Use `size` as the length of a row and as the count of rows, under each kind of broadcast."""
+    short = min(size, 4099)  # A float16 sum in order has stopped growing by then.
     table: list[tuple[kc.Shape, kc.Shape, kc.Shape | None, dict[str, Any]]] = [
         ((3, size), (size,), (size,), {}),
         ((size, 24), (24,), None, {"epsilon": 0.25}),
         ((size,), (), (size,), {"axis": 0}),
         ((2, 3, size), (3, 1), (2, 1, size), {"axis": -2}),
         ((size, 2, 5), (size, 1, 5), (1,), {"axis": 2}),
-        ((2, size), (size,), (size,), {"stash_type": 10}),
+        ((2, short), (short,), (short,), {"stash_type": 10}),
     ]
     for x, scale, b, attrs in table:
         yield kc.Example({"x": x, "scale": scale} | ({"b": b} if biased and b is not None else {}), attrs)
