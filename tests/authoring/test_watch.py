@@ -166,5 +166,9 @@ def test_headless_shows_each_change_and_keeps_the_result_file_whole(tmp_path):
             timer.cancel()
     assert process.returncode == 130
     results = json.loads((tmp_path / "out.json").read_text())["results"]
-    assert {result["name"]: result["status"] for result in results} == {"f16_odd": "pass", "pinned": "fail"}
-    assert [result["name"] for result in results if result["tunables"]["WORKGROUP_SIZE"] == 32] == ["pinned"]
+    assert {r["name"] for r in results} == {"f16_odd", "pinned"}
+    assert {r["variant"]: r["status"] for r in results if r["name"] == "pinned"} == {
+        "vector": "fail",
+        "scalar": "pass",
+    }
+    assert {r["name"] for r in results if r["tunables"]["WORKGROUP_SIZE"] == 32} == {"pinned"}
