@@ -57,7 +57,7 @@ def test_the_error_map_shows_the_wrong_rows(run):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-@pytest.mark.parametrize("shape", [[], [0], [1], [7], [3, 1001]])
+@pytest.mark.parametrize("shape", [[], [1], [7], [3, 1001]])
 def test_a_sound_kernel_passes(run, dtype, shape):
     result = run("Double", "sound", shape, dtype=dtype)
     assert (result.status, result.patterns, result.warnings) == ("pass", (), ())

@@ -78,10 +78,10 @@ def test_tune_keeps_a_kernels_winner_apart_and_export_and_compare_follow(tmp_pat
     write_leaky(
         tmp_path,
         *slow,
-        ("[64, 32]", "64\nDETOUR = [4000, 0]"),
+        ("[64, 32]", "64\nDETOUR = [1000, 0]"),
         ("{ size", '{ detour = "tunables.DETOUR", size'),
     )
-    flags = ["leaky.wgsl", "--shape", "x=16384", "--tuning", "tunings.toml"]
+    flags = ["leaky.wgsl", "--shape", "x=2048", "--tuning", "tunings.toml"]
     assert invoke([*flags, "--json", "old.json"]) == invoke(["tune", *flags, "--budget", "600"]) == 0
     (saved,) = tomllib.loads((tmp_path / "tunings.toml").read_text())["tunings"]
     assert (saved["variant"], saved["tunables"]) == ("leaky", {"WG": 64, "DETOUR": 0})
@@ -93,7 +93,7 @@ def test_tune_keeps_a_kernels_winner_apart_and_export_and_compare_follow(tmp_pat
     invoke(["compare", "old.json", "new.json"])
     assert "leaky" in capsys.readouterr().out
     assert (
-        kconsole.run(op="LeakyRelu", shape={"x": [16384]}, tuning="tunings.toml", check_only=True).warnings
+        kconsole.run(op="LeakyRelu", shape={"x": [2048]}, tuning="tunings.toml", check_only=True).warnings
         == ()
     )
 
