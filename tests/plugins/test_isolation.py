@@ -196,7 +196,7 @@ async def test_the_console_goes_on_past_a_selector_that_hangs(tmp_path):
         await user.until(lambda: not user.app.controller.jobs.active)
         await user.press("down", "enter")
         assert (user.row("victim").status, user.row("after").status) == (None, "pass")
-        assert user.store.planned(user.row("after")).chosen == ("first",)
+        assert user.store.planned(user.row("after")).chosen == ("first", "second")
 
 
 def test_the_front_end_imports_no_plugin(tmp_path):

@@ -46,12 +46,13 @@ class Session:
         self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.case_paths if is_stream(p)})
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
-        self._drafted: list[Notice] = []
+        self.drafts: list[Notice] = []
+        """What is to be said of the kernel files that were just drafted."""
         try:
             if runs:
                 self.engine.start()
             for shader in filter(lacks_kernel_file, selection.kernels):
-                self._drafted.append(self.engine.ask(DraftKernel(shader, selection.ops)))
+                self.drafts.append(self.engine.ask(DraftKernel(shader, selection.ops)))
             files = {os.path.realpath(file): file for file in map(kernel_file_of, selection.kernels)}
             self.engine.use_kernels([Path(os.path.normpath(file.absolute())) for file in files.values()])
             with without_collection():
@@ -70,7 +71,7 @@ class Session:
     def notices(self) -> tuple[Notice, ...]:
         """Plugins that did not load, and bad cases."""
         probed = self._probes.notices if self._probes else ()
-        return (*self._drafted, *self.manifest.notices, *self.catalog.notices, *probed)
+        return (*self.drafts, *self.manifest.notices, *self.catalog.notices, *probed)
 
     def require_kernels(self) -> None:
         """Raise `InputError` where a kernel file is unfinished or at fault. Else each of its cases errs."""
@@ -78,7 +79,7 @@ class Session:
             if self.selection.kernels:
                 self.engine.ask(CheckKernels())
         except InputError as error:
-            raise InputError(str(error), "\n".join(map(str, self._drafted))) from None
+            raise InputError(str(error), "\n".join(map(str, self.drafts))) from None
 
     def cases(self) -> tuple[Case, ...]:
         """The selected cases. Those of the probe are made for the device, so this may start it."""
@@ -141,7 +142,7 @@ class Session:
         self.engine.abandon_plan()
         self.engine.reload_plugins()
         self.catalog, self.manifest = self.engine.ask(self._loading)
-        self._probes, self._drafted = None, []
+        self._probes, self.drafts = None, []
 
     def retarget(self, target: Target) -> None:
         """Change the adapter or the profile."""

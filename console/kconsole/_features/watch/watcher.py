@@ -91,7 +91,7 @@ class Watcher:
         return saved
 
     def _apply(self, saved: Mapping[Path, Role]) -> tuple[Case, ...]:
-        self.saved = tuple(saved)
+        self.saved, self.session.drafts = tuple(saved), []
         self._unapplied |= saved
         try:
             cases = self._update(self._unapplied)
