@@ -63,8 +63,8 @@ KEYS = (
     ("open filter", "/", "words of an op"),
     ("filter", "c", "/c "),
     ("bare escape", "\x1b", " of 20,000"),
-    *(("sort", "o", f"{column}↑") for column in ("shape", "variant", "time", "rate", "of ceiling", "change")),
-    ("sort", "o", "change"),
+    *(("sort", "o", f"{column}↑") for column in ("shape", "variant", "time", "rate", "of ceiling")),
+    ("sort", "o", "of ceiling"),
 )
 
 
