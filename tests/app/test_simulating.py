@@ -24,6 +24,15 @@ def console(shader):
     return partial(opened, shader.name, *flags, "--variant", "rms_norm", size=(120, 50))
 
 
+async def test_a_plain_shader_opens_on_the_quick_cases_and_its_verdict_says_that_it_is_guessed(shader):
+    flags = ["--op", "RMSNormalization", "-k", "x4", "--check-only", "--tuning", "none"]
+    async with opened(shader.name, *flags, size=(120, 50)) as user:
+        assert {row.case.preset for row in user.store.rows.values()} == {"edge", "default"}
+        await user.press("n", "escape", "r")
+        await user.press("down", "down")
+        await user.until("this verdict rests on what was guessed")
+
+
 async def test_a_finding_is_shown_at_its_line_and_stays_until_it_is_fixed(console, shader):
     number = edit(shader, READ, STRAY_READ)
     async with console() as user:

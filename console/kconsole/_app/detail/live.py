@@ -29,6 +29,7 @@ def live_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     shown = store.shown(row)
     now, history = row.reading(shown), _history(row, shown, width)
     lines = [fit(text, width) for text in (_headline(store, row, now), *_why(store, row, now))]
+    lines += [fit(line((warning, "warn")), width) for warning in (now.warnings[:1] if now else ())]
     if now and now.timing:
         lines += _against(row, now, width) + baseline_lines(store, row.results.get(shown), width)
         history = _passes(now, width) + history

@@ -17,16 +17,21 @@ from kconsole._model.options import Target
 
 
 async def start(context: Context) -> None:
-    """Raises `InputError` at a bad command line. Without `--preset`, every preset is loaded for its tab."""
+    """Raises `InputError` at a bad command line.
+
+    Without `--preset`, every preset is loaded for its tab. A kernel file gets the cases of a headless run.
+    """
     launch, store = context.launch, context.store
     selection = launch.selection
     store.listing.tab = selection.presets[0] if len(selection.presets) == 1 else ALL
-    if not (selection.presets or selection.case_paths):
+    if not (selection.presets or selection.paths):
         store.listing.tab = "smoke"
     async with context.turn("loading the cases"):
         gc.disable()  # A collection stops every thread, and none of what is loaded now is garbage.
         try:
-            everything = replace(selection, presets=selection.presets or (ALL,))
+            everything = replace(
+                selection, presets=selection.presets or (() if selection.kernels else (ALL,))
+            )
             context.opened = session = await in_thread(
                 lambda: Session(everything, launch.target, timeout=launch.timeout, yielding=True)
             )
