@@ -20,6 +20,8 @@ DTYPES = (*FLOATS, *INTEGERS, "bool")
 """These are the dtypes that a shader can compute in. A port that also carries `int64` names it."""
 STORED_DTYPES = (*DTYPES, "int64")
 BYTE_DTYPES = ("int8", "uint8", "bool")
+SCALAR_DTYPES = {"f32": "float32", "f16": "float16", "i32": "int32", "u32": "uint32"}
+"""This has the dtype of each of WGSL's numeric types."""
 
 
 def itemsize(dtype: str) -> int:

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import tomlkit
 
 from kconsole._api.op import Op
+from kconsole._api.tensor import SCALAR_DTYPES
 from kconsole._features.draft import guesses
 from kconsole._features.draft.bindings import holds_parameters, pair_bindings
 from kconsole._features.draft.entries import Entry, guessed, unknown
 from kconsole._features.draft.guesses import Layout
 from kconsole._features.draft.usage import Usage, usage_of
 from kconsole._load.kernels.kernel_file import FORMAT, OPEN
-from kconsole._load.kernels.shaders import DTYPES, PlainShader, blamed, scalars
+from kconsole._load.kernels.shaders import PlainShader, blamed, scalars
 from kconsole._wgsl import Resource, tree
 from kconsole._wgsl.source import blanked
 from kconsole._wgsl.types import Scalar, Vector, runtime_array
@@ -52,7 +53,9 @@ def _tunables(shader: PlainShader, usages: Sequence[Usage]) -> dict[str, list[in
 
 
 def _when(layout: Layout, bound: Mapping[str, Resource], passes: Sequence[str]) -> Entry | None:
-    dtypes = {port: DTYPES.get(next(scalars(resource.type), ""), "") for port, resource in bound.items()}
+    dtypes = {
+        port: SCALAR_DTYPES.get(next(scalars(resource.type), ""), "") for port, resource in bound.items()
+    }
     floats = [f"dtypes.{port} == '{dtype}'" for port, dtype in dtypes.items() if dtype.startswith("float")]
     covered = guesses.conditions(layout)
     told = " ".join(line for line in (*covered, *passes) if not line.startswith("#"))
@@ -109,7 +112,7 @@ def draft_text(shader: PlainShader, op: Op) -> str:
         lines += (line for name, values in tunables.items() for line in _lines([name], Entry(values)))
     lines += ["", "[scratch]"] * bool(scratch)
     for name, resource in scratch.items():
-        lines += _lines([name, "dtype"], Entry(DTYPES.get(next(scalars(resource.type), ""), "uint32")))
+        lines += _lines([name, "dtype"], Entry(SCALAR_DTYPES.get(next(scalars(resource.type), ""), "uint32")))
         example = f'["rows({layout.source}, -1)", 2]'
         lines += _lines(
             [name, "shape"], unknown(f"its extents, in elements of that dtype, such as {example}.")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kconsole._load.kernels.shaders import PlainShader, blamed
 from kconsole._wgsl import Module, Resource, tree
+from kconsole._wgsl.scopes import walk
 
 _PLACES = ("global_invocation_id", "workgroup_id")
 
@@ -27,16 +28,6 @@ class Usage:
     """How many axes of the grid it reads."""
     rows_along_x: bool
     """Whether it calls something that it takes from the grid's x a row."""
-
-
-def _walk(root: object) -> Iterator[tree.Node]:
-    pending = [root]
-    while pending:
-        if isinstance(node := pending.pop(), tree.Node):
-            yield node
-            pending += vars(node).values()
-        elif isinstance(node, tuple):
-            pending += node
 
 
 def _root(place: tree.Expression | None) -> str:
@@ -66,11 +57,11 @@ def _places(module: Module, function: tree.Function) -> dict[str, str]:
     return places
 
 
-def _letters(root: object, places: Mapping[str, str]) -> set[str]:
+def _letters(root: tree.Node, places: Mapping[str, str]) -> set[str]:
     """The components of the grid that some code reads."""
     return {
         letter
-        for node in _walk(root)
+        for node in walk(root)
         if isinstance(node, tree.Access)
         and (getattr(node.base, "name", None) or getattr(node.base, "member", None)) in places
         for letter in node.member
@@ -84,12 +75,12 @@ def usage_of(shader: PlainShader, entry: str) -> Usage:
         function, used = module.functions[entry], module.statically_used(entry)
         overrides = tuple(name for name in module.overrides if name in used)
         reflected = module.entry_point(entry, {n: 1 for n in overrides if module.overrides[n].required})
-    nodes = [node for name in used & module.functions.keys() for node in _walk(module.functions[name])]
+    nodes = [node for name in used & module.functions.keys() for node in walk(module.functions[name])]
     size = tree.attribute(function.attributes, "workgroup_size")
     assert size
     places = _places(module, function)
     letters = _letters(function.body, places)
-    rows = (n for n in _walk(function.body) if isinstance(n, tree.Variable) and "row" in n.name.lower())
+    rows = (n for n in walk(function.body) if isinstance(n, tree.Variable) and "row" in n.name.lower())
     shares = reflected.workgroup_bytes > 0 or "subgroups" in module.features
     return Usage(
         entry=entry,
@@ -102,5 +93,5 @@ def usage_of(shader: PlainShader, entry: str) -> Usage:
         ),
         by_workgroup=shares and set(places.values()) == {"workgroup_id"},
         axes=3 if "z" in letters else 2 if "y" in letters else 1,
-        rows_along_x=any(_letters(variable.initializer, places) == {"x"} for variable in rows),
+        rows_along_x=any(_letters(variable, places) == {"x"} for variable in rows),
     )

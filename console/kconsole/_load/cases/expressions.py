@@ -15,7 +15,7 @@ from typing import Any
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.parser import Parser
 
-from kconsole._api.tensor import STORED_DTYPES, itemsize
+from kconsole._api.tensor import SCALAR_DTYPES, STORED_DTYPES, itemsize
 from kconsole._base.errors import Invalid
 from kconsole._base.text import hint, show
 
@@ -197,7 +197,7 @@ def _around(shape: Any, axis: Any) -> tuple[Any, Any, Any]:
 
 
 def _dtype_bytes(name: Any) -> int:
-    dtype = {"f32": "float32", "f16": "float16", "i32": "int32", "u32": "uint32"}.get(name, name)
+    dtype = SCALAR_DTYPES.get(name, name)
     if dtype not in STORED_DTYPES:
         raise _Refused(f"asks for the bytes of {show(name)}.{hint(str(name), STORED_DTYPES, 'dtypes')}")
     return itemsize(dtype)

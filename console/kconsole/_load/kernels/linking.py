@@ -9,6 +9,7 @@ from kconsole._api.op import Op, Port
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.fields import child
 from kconsole._base.text import hint, show
+from kconsole._load.cases.ports import leader
 from kconsole._load.kernels.kernel_file import Kernel, Launch
 from kconsole._load.kernels.shaders import BadShader, PlainShader, blamed, read_shader
 from kconsole._wgsl import Resource
@@ -61,12 +62,6 @@ def _entry(launch: Launch, shader: PlainShader) -> str:
     return launch.entry or names[0]
 
 
-def _allowed(port: Port, ports: Mapping[str, Port]) -> Collection[str]:
-    for _ in ports:
-        port = ports.get(port.like or "", port)
-    return port.dtypes
-
-
 def _link(launch: Launch, kernel: Kernel, op: Op, ports: Mapping[str, Port]) -> Linked:
     field = launch.field
     try:
@@ -103,7 +98,7 @@ def _link(launch: Launch, kernel: Kernel, op: Op, ports: Mapping[str, Port]) -> 
             fault = f"is missing. {where} declares it, so give it one of {', '.join(targets)}."
             raise Invalid(child(f"{field}.bindings", name), fault)
         if target := launch.bindings.get(name, ""):
-            dtypes = _allowed(ports[target], ports) if target in ports else [kernel.scratch[target].dtype]
+            dtypes = leader(op, ports[target]).dtypes if target in ports else [kernel.scratch[target].dtype]
             if not set(dtypes).intersection(shader.dtypes(resource, moves_data=op.moves_data)):
                 raise BadShader(f"{where}: {name} is {resource.type}, but {target} is {' or '.join(dtypes)}.")
     tensors, values = ({r.name: r for r in used if r.name in t} for t in (launch.bindings, launch.uniforms))

@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kconsole._api.tensor import STORED_DTYPES
+from kconsole._api.tensor import SCALAR_DTYPES, STORED_DTYPES
 from kconsole._base.errors import InputError
 from kconsole._base.files import read_text
 from kconsole._wgsl import Module, Resource, Type, WgslError, parse
 from kconsole._wgsl.source import blanked
 from kconsole._wgsl.types import Opaque, Scalar, Struct
-
-DTYPES = {"f32": "float32", "f16": "float16", "i32": "int32", "u32": "uint32"}
 
 
 class BadShader(InputError):
@@ -47,7 +45,7 @@ class PlainShader:
 
     def dtypes(self, resource: Resource, *, moves_data: bool = False) -> list[str]:
         """What a binding can hold. Words hold floats where the shader converts them, or only moves them."""
-        held = {DTYPES[name] for name in scalars(resource.type) if name in DTYPES}
+        held = {SCALAR_DTYPES[name] for name in scalars(resource.type) if name in SCALAR_DTYPES}
         if held & {"int32", "uint32"}:
             code = blanked(self.text)
             held |= {dtype for dtype in STORED_DTYPES if moves_data or not dtype.startswith("float")}
