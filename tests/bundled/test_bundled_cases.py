@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from kconsole._load.cases.catalog import load_catalog
+from kconsole._model.collection import collection_op
 from kconsole._model.options import Selection
 from kconsole_cases import CASES
 from support.doubling import CHECK
@@ -22,8 +23,8 @@ def test_it_passes_under_every_legal_variant(engine, path):
 def test_every_op_has_tests_and_a_model_benchmark_and_every_family_a_smoke_case(registry):
     catalog = load_catalog(Selection(paths=(CASES,)), registry)
     assert not (*registry.notices, *catalog.notices)
-    ops = {name for name in registry.ops if name.startswith("ai.onnx.")}
-    assert len(ops) == 83
+    ops = set(registry.ops)
+    assert ops and all(collection_op(name) == name for name in ops)
     assert {case.op for case in catalog.cases if case.file.stem == "test"} == ops
     assert {case.op for case in catalog.cases if (case.file.stem, case.preset) == ("bench", "model")} == ops
     families = {case.file.parent.parent for case in catalog.cases}
