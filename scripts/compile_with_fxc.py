@@ -20,6 +20,7 @@ from kconsole._model.options import RunOptions, Selection
 from kconsole._plan.planning import plan_case
 from kconsole._plan.selector import Selector
 from kconsole._worker.device.native import enumerate_adapters
+from kconsole._worker.device.wgpu_library import Wgpu
 
 NOT_FOR_FXC = """
 var<workgroup> flag: bool;
@@ -58,7 +59,7 @@ def shaders_of(paths: tuple[Path, ...], adapter: Any) -> dict[str, list[tuple[st
 
 def main() -> int:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    found = next((each for each in enumerate_adapters(None) if each.adapter.backend == "D3D12"), None)
+    found = next((each for each in enumerate_adapters(Wgpu(), None) if each.adapter.backend == "D3D12"), None)
     if found is None:
         sys.exit("There is no Direct3D 12 adapter.")
     device = found.handle.request_device_sync()

@@ -5,7 +5,7 @@ This module and `kconsole.testing` are the whole public API.
 
 from kconsole._api.op import WORKGROUP_SIZE, Example, Family, Op, Port, Tolerance, Tunable, hookimpl
 from kconsole._api.passes import Answer, Binding, Pass, Slow, Variant, Wrong, atomic, read, write
-from kconsole._api.problem import Call, Device, Problem
+from kconsole._api.problem import Call, Device, Problem, SubgroupMatrix
 from kconsole._api.tensor import (
     DTYPES,
     FLOATS,
@@ -45,6 +45,7 @@ __all__ = [
     "Run",
     "Shape",
     "Slow",
+    "SubgroupMatrix",
     "Tensor",
     "Tolerance",
     "Tunable",

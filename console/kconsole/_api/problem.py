@@ -18,6 +18,24 @@ A = TypeVar("A", covariant=True)
 GUARD_BYTES = 256
 """Every binding reaches this far past its data, so that a stray write lands where it is seen."""
 OFFSET_ALIGNMENT = 256
+SUBGROUP_MATRIX = "chromium-experimental-subgroup-matrix"
+PACKED_DOT = "packed_4x8_integer_dot_product"
+
+
+@dataclass(frozen=True)
+class SubgroupMatrix:
+    """One product that a subgroup can do at once: `m` by `k` times `k` by `n`, added to `m` by `n`."""
+
+    component: str
+    """This is the WGSL type of the factors' elements: `f16`, `f32`, `u8`, `i8`, `u32` or `i32`."""
+    result: str
+    """This is the WGSL type of the sums."""
+    m: int
+    n: int
+    k: int
+    min_lanes: int
+    max_lanes: int
+    """A workgroup's x extent must be a multiple of this. Its subgroups may have as few as `min_lanes`."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,10 @@ class Device:
     """These have WebGPU's names, such as `shader-f16` and `subgroups`."""
     limits: Mapping[str, int]
     """These have WebGPU's camelCase names. `maxLoopIterations` limits the loops of one invocation."""
+    subgroup_matrices: tuple[SubgroupMatrix, ...] = ()
+    """There are none without the feature `chromium-experimental-subgroup-matrix`."""
+    language_features: frozenset[str] = frozenset()
+    """This holds `packed_4x8_integer_dot_product` where WGSL has `dot4I8Packed` and `dot4U8Packed`."""
 
 
 @dataclass(frozen=True)

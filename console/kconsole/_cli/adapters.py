@@ -10,7 +10,7 @@ from kconsole._cli import options as shared
 @click.command()
 @shared.json_flag
 def command(as_json: bool) -> None:
-    """List wgpu's adapters, the default first."""
+    """List wgpu's adapters, the default first, and then Dawn's."""
     from kconsole._base.files import to_json
     from kconsole._cli.listing import print_rows
     from kconsole._report.result_file import describe_adapter

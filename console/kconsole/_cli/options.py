@@ -97,7 +97,9 @@ planning_options = _together(
     click.option("--set", "sets", multiple=True, metavar="NAME=VALUE", help="Set a tunable. Repeatable."),
     click.option("--variant", metavar="NAME|all", help="Force a variant, or run each legal one."),
     click.option(
-        "--adapter", metavar="TEXT", help="Part of an adapter's name or backend, `chromium` or `simulator`."
+        "--adapter",
+        metavar="TEXT",
+        help="Part of an adapter's name or backend, `dawn`, `chromium` or `simulator`.",
     ),
     click.option(
         "--profile", type=click.Choice(["baseline"]), help="WebGPU's default limits, and no feature."

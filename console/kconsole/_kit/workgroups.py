@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kconsole._api.op import Tunable
 from kconsole._api.passes import Wrong
-from kconsole._api.problem import Device
+from kconsole._api.problem import SUBGROUP_MATRIX, Device, SubgroupMatrix
 
 FEW_WORKGROUPS = 96
 """Fewer workgroups than this leave much of a large GPU idle."""
@@ -48,6 +48,16 @@ def largest_workgroup(device: Device, bytes_each: int) -> int:
 def subgroups_objection(device: Device) -> Wrong | None:
     """Object to a device without subgroups."""
     return None if "subgroups" in device.features else Wrong("the device lacks the feature subgroups")
+
+
+def subgroup_matrix(device: Device, component: str = "f16", result: str = "f32") -> SubgroupMatrix | Wrong:
+    """Return the device's largest subgroup matrix of those WGSL types, or the objection that it has none."""
+    if SUBGROUP_MATRIX not in device.features:
+        return Wrong("this faster variant needs subgroup matrices, which a GPU may have with --adapter dawn")
+    fitting = [m for m in device.subgroup_matrices if (m.component, m.result) == (component, result)]
+    if not fitting:
+        return Wrong(f"this faster variant needs subgroup matrices of {component} that sum in {result}")
+    return max(fitting, key=lambda matrix: (matrix.m * matrix.n * matrix.k, matrix.n, matrix.k))
 
 
 def next_power_of_two(count: int) -> int:

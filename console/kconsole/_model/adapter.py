@@ -11,6 +11,8 @@ Dialect: TypeAlias = Literal["naga", "tint"]
 
 SIMULATED = "NumPy"
 """The simulator's `backend`."""
+DAWN = "Dawn"
+"""The `backend` of Chromium, and the first word of that of Dawn's own adapters."""
 
 
 @dataclass(frozen=True, kw_only=True)

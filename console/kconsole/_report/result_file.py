@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def describe_adapter(adapter: Adapter) -> dict[str, Any]:
         "software": adapter.software,
         "features": sorted(adapter.device.features),
         "limits": dict(adapter.device.limits),
+        "subgroup_matrices": [asdict(matrix) for matrix in adapter.device.subgroup_matrices],
+        "language_features": sorted(adapter.device.language_features),
     }
 
 

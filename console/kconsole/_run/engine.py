@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -198,10 +199,22 @@ class Engine:
         return self._device.ask(request, options.timeout * len(plans), whole=True)
 
 
-def list_adapters() -> list[Adapter]:
-    """The native adapters, the default first. Raises `NoAdapter`."""
+def _adapters(dawn: bool) -> list[Adapter] | NoAdapter:
+    """Each library has a process of its own, as their drivers' libraries can clash."""
     with Engine() as engine:
         try:
-            return engine.ask(requests.ListAdapters())
+            return engine.ask(requests.ListAdapters(dawn))
         except WorkerLost as error:
-            raise NoAdapter(f"the search for adapters failed: {error}") from error
+            return NoAdapter(f"the search for adapters failed: {error}")
+        except NoAdapter as error:
+            return error
+
+
+def list_adapters() -> list[Adapter]:
+    """wgpu's adapters, the default first, and then Dawn's. Raises `NoAdapter` where neither has one."""
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(_adapters, (False, True)))
+    found = [adapter for answer in answers if isinstance(answer, list) for adapter in answer]
+    if not found and isinstance(answers[0], NoAdapter):
+        raise answers[0]
+    return found

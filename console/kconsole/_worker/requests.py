@@ -33,9 +33,12 @@ class Request(Generic[T]):
         raise NotImplementedError
 
 
+@dataclass(frozen=True)
 class ListAdapters(Request[list[Adapter]]):
+    dawn: bool
+
     def serve(self, service: Service) -> list[Adapter]:
-        return service.adapters()
+        return service.adapters(self.dawn)
 
 
 @dataclass(frozen=True)

@@ -88,10 +88,10 @@ class Service:
     def selector(self, adapter: Adapter) -> Selector:
         return Selector(adapter, self.registry.op)
 
-    def adapters(self) -> list[Adapter]:
+    def adapters(self, dawn: bool) -> list[Adapter]:
         from kconsole._worker.device.adapters import describe_all
 
-        return describe_all()
+        return describe_all(dawn)
 
     def open(self, target: Target) -> Adapter:
         from kconsole._worker.device.adapters import open_backend

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from kconsole._api.passes import Binding, Pass
+from kconsole._api.problem import SUBGROUP_MATRIX
 from kconsole._model.adapter import Adapter, Dialect
 from kconsole._model.plan import Origin
 from kconsole._plan.shader.aliases import without_aliases
@@ -18,7 +19,11 @@ from kconsole._wgsl import Directive, Module, WgslError, parse
 SourceLine: TypeAlias = tuple[str, Origin | None]
 
 _DECLARATIONS = Path(__file__).with_name("declarations.wgsl.jinja")
-_EXTENSIONS = {"f16": "shader-f16", "subgroups": "subgroups"}
+_EXTENSIONS = {
+    "f16": "shader-f16",
+    "subgroups": "subgroups",
+    "chromium_experimental_subgroup_matrix": SUBGROUP_MATRIX,
+}
 """The `enable` lines that stand for a feature of the device."""
 _SCALARS = {"float32": "f32", "float16": "f32", "int32": "i32", "int16": "i32", "int8": "i32"}
 
@@ -90,7 +95,7 @@ def template_shader(step: Pass, params: Params, adapter: Adapter) -> Shader:
     head = _declarations(bindings, params, "shader-f16" in adapter.device.features, adapter.dialect)
     parsed = [*head, *_rendered(step, adapter)]
     module = _parse(parsed, step)
-    wanted = ["f16", "subgroups"] if adapter.dialect == "tint" else ["f16"]
+    wanted = list(_EXTENSIONS) if adapter.dialect == "tint" else ["f16"]
     enables: list[SourceLine] = [
         (f"enable {name};", None) for name in wanted if _EXTENSIONS[name] in module.features
     ]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 
 from kconsole._base.errors import NoAdapter
-from kconsole._model.adapter import Adapter
+from kconsole._model.adapter import DAWN, Adapter
 from kconsole._model.options import Target
 from kconsole._worker.device import native
 from kconsole._worker.device.browser import BrowserBackend
+from kconsole._worker.device.dawn_library import SETTING, Dawn
 from kconsole._worker.device.interface import Backend
+from kconsole._worker.device.wgpu_library import Wgpu
 
 _REMEDIES = {
     "darwin": "kconsole needs Metal: run it on macOS 11 or later, outside a virtual machine without a GPU.",
@@ -21,6 +23,10 @@ _REMEDIES = {
         "  Arch: sudo pacman -S vulkan-swrast vulkan-icd-loader"
     ),
 }
+_DAWN_REMEDY = (
+    "Install your GPU's current driver. Dawn refuses Mesa 22's llvmpipe, and runs on Mesa 26's: install\n"
+    f"conda-forge's mesa-lavapipe, and set {SETTING} to its file in share/vulkan/icd.d."
+)
 _TYPES = ("DiscreteGPU", "IntegratedGPU", "Unknown", "CPU")
 
 
@@ -30,18 +36,21 @@ def _rank(adapter: Adapter) -> tuple[bool, bool, int]:
     return adapter.software, adapter.backend == "OpenGL", kind
 
 
-def _available(profile: str | None) -> list[native.Unopened]:
-    if available := sorted(native.enumerate_adapters(profile), key=lambda each: _rank(each.adapter)):
-        return available
+def _available(dawn: bool, profile: str | None) -> list[native.Unopened]:
+    found = native.enumerate_adapters(Dawn() if dawn else Wgpu(), profile)
+    if found:
+        return sorted(found, key=lambda each: _rank(each.adapter))
+    if dawn:
+        raise NoAdapter("Dawn found no adapter.", _DAWN_REMEDY)
     remedy = _REMEDIES.get(sys.platform, _REMEDIES["linux"])
     raise NoAdapter(
         "no WebGPU adapter was found.", f"{remedy}\n`--adapter simulator` checks kernels without one."
     )
 
 
-def describe_all() -> list[Adapter]:
-    """The default first."""
-    return [each.adapter for each in _available(None)]
+def describe_all(dawn: bool) -> list[Adapter]:
+    """Those of wgpu or of Dawn, the default first."""
+    return [each.adapter for each in _available(dawn, None)]
 
 
 def open_backend(target: Target) -> Backend:
@@ -52,9 +61,10 @@ def open_backend(target: Target) -> Backend:
         from kconsole._worker.device.simulated import SimulatedBackend
 
         return SimulatedBackend(target.profile)
-    available = _available(target.profile)
+    dawn = DAWN.casefold() in wanted.split()
+    available = _available(dawn, target.profile)
     for each in available:
-        if wanted in each.adapter.label.casefold():
+        if all(part in each.adapter.label.casefold() for part in (wanted.split() if dawn else [wanted])):
             return native.NativeBackend(each)
     labels = "".join(f"\n  {each.adapter.label}" for each in available)
     raise NoAdapter(f"no adapter matches {target.adapter!r}.", f"These were found:{labels}")

@@ -6,8 +6,9 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from kconsole._api.problem import SubgroupMatrix
 from kconsole._base.errors import NoAdapter
-from kconsole._model.adapter import Adapter
+from kconsole._model.adapter import DAWN, Adapter
 from kconsole._model.plan import Diagnostic, Plan
 from kconsole._worker.device.browser_path import SETTING, find_browser
 from kconsole._worker.device.interface import BatchTime, CompileError, DeviceError
@@ -62,11 +63,14 @@ class BrowserBackend:
         if offer is None:
             remedy = "Use a current Chromium or Chrome; its chrome://gpu page says what it lacks."
             raise NoAdapter(f"Chromium {browser.version} offers no WebGPU adapter.", remedy)
-        device = granted(offer["name"], offer["features"], offer["limits"], profile)
+        matrices = [SubgroupMatrix(*matrix) for matrix in offer["matrices"]]
+        device = granted(
+            offer["name"], offer["features"], offer["limits"], profile, matrices, offer["language"]
+        )
         self.call("open", sorted(device.features), {name: device.limits[name] for name in BASELINE_LIMITS})
         self.adapter = Adapter(
             name=f"Chromium on {offer['name']}",
-            backend="Dawn",
+            backend=DAWN,
             type="CPU" if offer["software"] else "Unknown",
             driver=f"Chromium {browser.version}",
             device=device,

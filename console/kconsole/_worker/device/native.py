@@ -1,26 +1,43 @@
-"""The wgpu back end: the one module that imports wgpu."""
+"""The native back end. wgpu and Dawn have one Python API, and a `Library` holds what differs between them."""
 
 from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
-import wgpu
-from wgpu.backends.wgpu_native._ffi import lib
-
+from kconsole._api.problem import SubgroupMatrix
 from kconsole._base.errors import NoAdapter
-from kconsole._model.adapter import Adapter
-from kconsole._model.plan import Plan
+from kconsole._model.adapter import Adapter, Dialect
+from kconsole._model.plan import Diagnostic, Plan
 from kconsole._worker.device.interface import CHUNK_BYTES, MAX_STAMPED, CompileError
-from kconsole._worker.device.naga_errors import diagnose
 from kconsole._worker.device.native_program import NativeProgram, Pipeline
 from kconsole._worker.device.profile import BASELINE_LIMITS, granted
 
-_USAGE = wgpu.BufferUsage
-_STORAGE = _USAGE.STORAGE | _USAGE.COPY_SRC | _USAGE.COPY_DST
-_NATIVE_FEATURES = {"shader-f16": "shader-f16", "subgroups": "subgroup"}
+
+class Library(Protocol):
+    """An implementation of WebGPU."""
+
+    api: Any
+    """Its Python package."""
+    dialect: Dialect
+    backend: str
+    """What results call it, with a `{}` for Vulkan, Metal or D3D12."""
+    feature_names: Mapping[str, str]
+    """Its own names, where they are not WebGPU's."""
+
+    def subgroup_matrices(self, adapter: Any) -> list[SubgroupMatrix]: ...
+
+    def tick_ns(self, device: Any) -> float:
+        """The unit of its timestamps."""
+
+    def errors(self, step: int, text: str) -> tuple[Diagnostic, ...]:
+        """What the refusal of a shader says."""
+
+    def warnings(self, module: Any) -> tuple[Diagnostic, ...]:
+        """What its compiler said of a shader that it accepted, as if of step 0."""
 
 
 def _kebab(name: str) -> str:
@@ -33,22 +50,25 @@ class Unopened:
 
     adapter: Adapter
     handle: Any
+    library: Library
 
 
-def enumerate_adapters(profile: str | None) -> list[Unopened]:
+def enumerate_adapters(library: Library, profile: str | None) -> list[Unopened]:
     found = []
-    for handle in wgpu.gpu.enumerate_adapters_sync():
+    standard = {own: name for name, own in library.feature_names.items()}
+    for handle in library.api.gpu.enumerate_adapters_sync():
         info = handle.info
-        features = [name for name, native in _NATIVE_FEATURES.items() if native in handle.features]
+        features = [standard.get(name, name) for name in handle.features]
         limits = {name: handle.limits[_kebab(name)] for name in BASELINE_LIMITS}
         adapter = Adapter(
             name=info["device"],
-            backend=info["backend_type"],
+            backend=library.backend.format(info["backend_type"]),
             type=info["adapter_type"],
             driver=info["description"],
-            device=granted(info["device"], features, limits, profile),
+            device=granted(info["device"], features, limits, profile, library.subgroup_matrices(handle)),
+            dialect=library.dialect,
         )
-        found.append(Unopened(adapter, handle))
+        found.append(Unopened(adapter, handle, library))
     return found
 
 
@@ -56,27 +76,27 @@ class NativeBackend:
     min_span_us = 800.0
 
     def __init__(self, found: Unopened) -> None:
-        self.adapter = found.adapter
+        self.adapter, self._library, self._api = found.adapter, found.library, found.library.api
+        self._usage = usage = self._api.BufferUsage
+        names = found.library.feature_names
         wanted = found.adapter.device
         stamps = {"timestamp-query"} & found.handle.features
         try:
             self.device = device = found.handle.request_device_sync(
-                required_features=[*stamps, *(_NATIVE_FEATURES[name] for name in wanted.features)],
+                required_features=[*stamps, *(names.get(name, name) for name in wanted.features)],
                 required_limits={_kebab(name): wanted.limits[name] for name in BASELINE_LIMITS},
             )
-        except (RuntimeError, wgpu.GPUError) as error:
+        except (RuntimeError, self._api.GPUError) as error:
             raise NoAdapter(
                 f"{found.adapter.label} gave no device: {error}", "Try another --adapter."
             ) from error
         self.queries = device.create_query_set(type="timestamp", count=2 * MAX_STAMPED) if stamps else None
-        self.stamps = device.create_buffer(
-            size=16 * MAX_STAMPED, usage=_USAGE.QUERY_RESOLVE | _USAGE.COPY_SRC
-        )
-        self.staging = device.create_buffer(size=CHUNK_BYTES, usage=_USAGE.COPY_DST | _USAGE.MAP_READ)
-        self.tick_ns = float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
+        self.stamps = device.create_buffer(size=16 * MAX_STAMPED, usage=usage.QUERY_RESOLVE | usage.COPY_SRC)
+        self.staging = device.create_buffer(size=CHUNK_BYTES, usage=usage.COPY_DST | usage.MAP_READ)
+        self.tick_ns = found.library.tick_ns(device)
         self._last_tick = 1  # A timestamp of 0 was never written.
         # Runs on different buffers could overlap and flatter a short kernel. Every dispatch also holds this
-        # buffer, which no shader sees, so wgpu puts a barrier between each and the next.
+        # buffer, which no shader sees, so there is a barrier between each and the next.
         self.barrier = self.storage(16)
         self._compile = functools.lru_cache(maxsize=256)(self._compile_anew)
 
@@ -91,7 +111,11 @@ class NativeBackend:
         groups: list[list[dict[str, Any]]] = [[] for _ in range(max((b[0] for b in bindings), default=0) + 1)]
         groups[0].append({"binding": barrier, "visibility": 0, "buffer": {"type": "storage"}})
         for group, binding, kind in bindings:
-            entry = {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": kind}}
+            entry = {
+                "binding": binding,
+                "visibility": self._api.ShaderStage.COMPUTE,
+                "buffer": {"type": kind},
+            }
             groups[group].append(entry)
         layouts = [self.device.create_bind_group_layout(entries=entries) for entries in groups]
         module = self.device.create_shader_module(code=wgsl)
@@ -99,7 +123,7 @@ class NativeBackend:
             layout=self.device.create_pipeline_layout(bind_group_layouts=layouts),
             compute={"module": module, "entry_point": entry_point, "constants": dict(overrides)},
         )
-        return Pipeline(pipeline, layouts)
+        return Pipeline(pipeline, layouts, self._library.warnings(module))
 
     def load(self, plan: Plan) -> NativeProgram:
         plan = plan.instrumented()
@@ -113,21 +137,26 @@ class NativeBackend:
                 pipelines.append(
                     self._compile(step.wgsl, step.entry_point, step.overrides, bindings, step.barrier_binding)
                 )
-            except wgpu.GPUError as error:
-                raise CompileError((diagnose(number, str(error)),)) from error
+            except self._api.GPUError as error:
+                raise CompileError(self._library.errors(number, str(error))) from error
         return NativeProgram(self, plan, pipelines)
 
     def storage(self, size: int, *, indirect: bool = False) -> Any:
+        usage = self._usage.STORAGE | self._usage.COPY_SRC | self._usage.COPY_DST
         try:
-            return self.device.create_buffer(size=size, usage=_STORAGE | _USAGE.INDIRECT * indirect)
-        except wgpu.GPUValidationError as error:
+            return self.device.create_buffer(size=size, usage=usage | self._usage.INDIRECT * indirect)
+        except self._api.GPUOutOfMemoryError as error:
+            raise MemoryError from error
+        except self._api.GPUValidationError as error:
             if "Not enough memory" in str(error):  # wgpu-native reports it as any other refusal.
                 raise MemoryError from error
             raise
 
     def constant(self, data: bytes) -> Any:
         """A buffer to bind as a uniform, or to copy from."""
-        return self.device.create_buffer_with_data(data=data, usage=_USAGE.UNIFORM | _USAGE.COPY_SRC)
+        return self.device.create_buffer_with_data(
+            data=data, usage=self._usage.UNIFORM | self._usage.COPY_SRC
+        )
 
     def finish(self, encoder: Any, source: Any, offset: int, nbytes: int) -> memoryview:
         """Submit, wait, and return a part of a buffer as the commands left it."""

@@ -1,11 +1,11 @@
-"""A plan's pipelines and buffers on a wgpu device, and the commands that run and time them."""
+"""A plan's pipelines and buffers on a native device, and the commands that run and time them."""
 
 from __future__ import annotations
 
 import struct
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from kconsole._model.plan import Diagnostic, Plan
@@ -19,13 +19,18 @@ if TYPE_CHECKING:
 class Pipeline:
     handle: Any
     layouts: list[Any]
+    warnings: tuple[Diagnostic, ...]
 
 
 class NativeProgram:
-    warnings: tuple[Diagnostic, ...] = ()
-
     def __init__(self, backend: NativeBackend, plan: Plan, pipelines: list[Pipeline]) -> None:
         self._backend, self._device, self._plan, self._pipelines = backend, backend.device, plan, pipelines
+        self.warnings = tuple(
+            replace(warning, step=number)
+            for number, pipeline in enumerate(pipelines)
+            if pipelines.index(pipeline) == number
+            for warning in pipeline.warnings
+        )
         self._uniforms = [[backend.constant(u.data) for u in step.uniforms] for step in plan.steps]
         self._sets: list[dict[str, Any]] = []
         self._groups: list[list[list[Any]]] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from kconsole._api.problem import Device
+from kconsole._api.problem import PACKED_DOT, SUBGROUP_MATRIX, Device, SubgroupMatrix
 
 BASELINE_LIMITS = {
     "maxBufferSize": 256 << 20,
@@ -27,11 +27,28 @@ _LOOP_CAP = 1 << 22
 """No driver's limit: a longer loop is a plan out of all proportion, and trips a GPU's watchdog."""
 
 
-def granted(name: str, features: Iterable[str], limits: Mapping[str, int], profile: str | None) -> Device:
+def granted(
+    name: str,
+    features: Iterable[str],
+    limits: Mapping[str, int],
+    profile: str | None,
+    matrices: Iterable[SubgroupMatrix] = (),
+    language_features: Iterable[str] = (PACKED_DOT,),
+) -> Device:
     """What to request of an adapter of that name, which offers those features and limits."""
     loops = {"maxLoopIterations": _LLVMPIPE_LOOP_CAP if "llvmpipe" in name else _LOOP_CAP}
     if profile == "baseline":
         return Device(frozenset(), {key: min(v, limits[key]) for key, v in BASELINE_LIMITS.items()} | loops)
+    offered = frozenset(features)
+    usable = tuple(
+        matrix
+        for matrix in matrices
+        if SUBGROUP_MATRIX in offered
+        and ("shader-f16" in offered or "f16" not in (matrix.component, matrix.result))
+    )
     return Device(
-        KERNEL_FEATURES.intersection(features), {key: limits[key] for key in BASELINE_LIMITS} | loops
+        offered & (KERNEL_FEATURES | {SUBGROUP_MATRIX} if usable else KERNEL_FEATURES),
+        {key: limits[key] for key in BASELINE_LIMITS} | loops,
+        usable,
+        frozenset(language_features) & {PACKED_DOT},
     )
