@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole_wgsl import SHADERS
+from kconsole._kit.templates import template_file
 
 Curve = Callable[[kc.Array], kc.Array]
-TARGET = SHADERS / "unary" / "parts" / "polynomials.wgsl.jinja"
+TARGET = template_file("kconsole:_kit/polynomials")
 POINTS = 1500
 BELL_HALVING = 1.38629150390625
 """2 ln 2 to 16 bits. The fit `tail` makes up for the rest."""

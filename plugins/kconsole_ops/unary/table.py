@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit import functions
 from kconsole_ops.unary import attributes, definitions
 from kconsole_ops.unary.attributes import rate
 from kconsole_ops.unary.declaration import UnaryOp
@@ -43,18 +44,18 @@ OPS = (
     UnaryOp("Cosh", np.cosh, specials=EXPONENTS),
     UnaryOp(
         "Elu",
-        definitions.elu,
+        functions.elu,
         attrs=attributes.Alpha,
         examples=ALPHAS,
         settings=lambda a: {"below": a.alpha, "above": 1.0},
         slope=lambda a: a.alpha,
     ),
-    UnaryOp("Erf", definitions.erf, slope=lambda a: 2 / math.sqrt(math.pi)),
+    UnaryOp("Erf", functions.erf, slope=lambda a: 2 / math.sqrt(math.pi)),
     UnaryOp("Exp", np.exp, specials=EXPONENTS),
     UnaryOp("Floor", np.floor, ulps=0, specials=HALVES),
     UnaryOp(
         "Gelu",
-        definitions.gelu,
+        functions.gelu,
         attrs=attributes.Gelu,
         examples=[{"approximate": "tanh"}],
         specials=(-5.0, -10.0, -13.0, 13.25),
@@ -91,7 +92,7 @@ OPS = (
         slope=lambda a: a.alpha,
     ),
     UnaryOp("Log", np.log, domain=POSITIVE, specials=(*NEAR_ONE, *SUBNORMALS)),
-    UnaryOp("Mish", lambda x: x * np.tanh(definitions.softplus(x)), specials=EXPONENTS),
+    UnaryOp("Mish", lambda x: x * np.tanh(functions.softplus(x)), specials=EXPONENTS),
     UnaryOp("Neg", np.negative, ulps=0, dtypes=SIGNED),
     UnaryOp("Not", np.logical_not, ulps=0, dtypes=("bool",)),
     UnaryOp("Reciprocal", np.reciprocal, specials=SUBNORMALS),
@@ -99,22 +100,22 @@ OPS = (
     UnaryOp("Round", np.rint, ulps=0, specials=HALVES),
     UnaryOp(
         "Selu",
-        lambda x, alpha, gamma: gamma * definitions.elu(x, alpha),
+        lambda x, alpha, gamma: gamma * functions.elu(x, alpha),
         attrs=attributes.Selu,
         examples=[{"alpha": 0.3, "gamma": 2.5}],
         settings=lambda a: {"below": a.gamma * a.alpha, "above": a.gamma},
         slope=lambda a: a.gamma * max(abs(a.alpha), 1),
     ),
-    UnaryOp("Sigmoid", definitions.sigmoid, specials=EXPONENTS),
+    UnaryOp("Sigmoid", functions.sigmoid, specials=EXPONENTS),
     UnaryOp("Sign", np.sign, ulps=0, dtypes=NUMBERS, ports=NAMED, specials=SUBNORMALS),
     UnaryOp("Sin", np.sin, specials=ANGLES),
     UnaryOp("Sinh", np.sinh, specials=EXPONENTS),
-    UnaryOp("Softplus", definitions.softplus, specials=EXPONENTS),
+    UnaryOp("Softplus", functions.softplus, specials=EXPONENTS),
     UnaryOp("Softsign", lambda x: x / (1 + np.abs(x)), ports=NAMED),
     UnaryOp("Sqrt", np.sqrt, domain=POSITIVE, specials=SUBNORMALS),
     UnaryOp(
         "Swish",
-        lambda x, alpha: x * definitions.sigmoid(alpha * x),
+        lambda x, alpha: x * functions.sigmoid(alpha * x),
         attrs=attributes.Alpha,
         examples=ALPHAS,
         specials=EXPONENTS,
