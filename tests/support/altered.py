@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import kconsole as kc
+from kconsole._kit import templates
 from kconsole._load.plugins.registry import load_registry
 from kconsole._load.plugins.variants import variant_name
 from kconsole_wgsl import SHADERS
@@ -27,7 +28,10 @@ def _moved(step):
     bindings = {
         name: replace(b, access="write") if name == writes else b for name, b in step.bindings.items()
     }
-    template = Path(CHANGES["shaders"] or SHADERS) / Path(step.template).relative_to(SHADERS)
+    template = Path(step.template)
+    if copies := CHANGES["shaders"]:
+        root = templates.FOLDER if template.is_relative_to(templates.FOLDER) else SHADERS
+        template = Path(copies, "" if root == SHADERS else "_kit", template.relative_to(root))
     return replace(step, template=template, bindings=bindings)
 
 

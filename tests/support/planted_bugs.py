@@ -94,13 +94,13 @@ BUGS = [
     Bug("a transpose stores a column too many", "Transpose", "tiled", "transpose/tiled",
         r"column < columns", "column <= columns", (PAST,), least=20),
     # Matrix products
-    Bug("a product misses its barriers", "MatMul", "tiled", "matmul/tiled",
+    Bug("a product misses its barriers", "MatMul", "tiled", "_kit/product/tiled",
         BARRIER, "", least=1000),
-    Bug("a product drops the last terms", "MatMul", "tiled", "matmul/tiled",
+    Bug("a product drops the last terms", "MatMul", "tiled", "_kit/product/tiled",
         r"k < place\.depth; k \+= (.*)\)", r"k + \1 <= place.depth; k += \1)", least=100),
-    Bug("a product stores a row too many", "MatMul", "tiled", "matmul/product",
+    Bug("a product stores a row too many", "MatMul", "tiled", "_kit/product/common",
         r"m < params\.m", "m <= params.m", (PAST,)),
-    Bug("Gemm ignores beta", "Gemm", "small", "matmul/product",
+    Bug("Gemm ignores beta", "Gemm", "small", "_kit/product/common",
         r"Sum\(params\.beta\) \* ", "", least=20),
 ]
 # fmt: on

@@ -3,38 +3,13 @@
 from __future__ import annotations
 
 import kconsole as kc
+from kconsole._kit.product.variants import TUNABLES, product_variants
 from kconsole_cases import CASES
 from kconsole_ops.matmul import definition
-from kconsole_ops.matmul.streamed import columns, dots, small
-from kconsole_ops.matmul.tiled import tiled
+from kconsole_ops.matmul.product import product_of
 
 DTYPES = (*kc.FLOATS, "int32", "uint32")
-VARIANTS = (small, dots, columns, tiled)
-TILE_SIDES = (0, 16, 32, 64, 128, 256)
-TUNABLES = (
-    kc.Tunable(
-        "WORKGROUP_SIZE",
-        0,
-        (0, *kc.WORKGROUP_SIZE.legal),
-        (0, 64, 128, 256),
-        "Invocations in a workgroup. At 0 the variant chooses.",
-    ),
-    kc.Tunable("TILE_M", 0, TILE_SIDES, (0, 32, 64, 128), "Rows of y in a tile. At 0 the variant chooses."),
-    kc.Tunable(
-        "TILE_N", 0, TILE_SIDES, (0, 32, 64, 128), "Columns of y in a tile. At 0 the variant chooses."
-    ),
-    kc.Tunable("TILE_K", 0, (0, 8, 16, 32), doc="Terms that a tile loads at once. At 0 the variant chooses."),
-    kc.Tunable(
-        "SPLIT_K",
-        0,
-        range(1025),
-        (0, 1, 2, 4, 8),
-        "Parts that each sum is cut into. At 0 the variant chooses.",
-    ),
-    kc.Tunable(
-        "STAGES", 0, (0, 1, 2), doc="Tiles that workgroup memory holds at once. At 0 the variant chooses."
-    ),
-)
+VARIANTS = product_variants(product_of)
 
 
 @kc.hookimpl

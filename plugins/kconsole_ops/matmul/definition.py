@@ -11,13 +11,11 @@ import numpy as np
 
 import kconsole as kc
 from kconsole._kit.broadcasting import broadcast_shape, require_broadcast_to
+from kconsole._kit.product.problem import LONGEST_CHAIN
 from kconsole._kit.rounding import running_sum_error
 
 if TYPE_CHECKING:
     from numpy.random import Generator
-
-LONGEST_CHAIN = 16384
-"""One running sum has at most this many terms. Kernels split a longer K, as the tolerance assumes."""
 
 
 @dataclass(frozen=True)

@@ -1,70 +1,16 @@
-"""Sees MatMul and Gemm as batches of y[m, n] = alpha * sum(a[m, k] * b[k, n]) + beta * bias[m, n]."""
+"""Sees MatMul and Gemm as the kit's product."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import View, dense_strides, merge_axes, vector_width
+from kconsole._kit.product.problem import Product, merge_batches
+from kconsole._kit.views import View, dense_strides
 from kconsole_ops.matmul.definition import GemmAttrs
-
-M, N, K = -3, -2, -1
-"""These are the last three axes of every view."""
-
-
-@dataclass(frozen=True)
-class Product:
-    extents: kc.Shape
-    """The batch axes come first, then m, n and k."""
-    views: Mapping[str, View]
-    """There is one each for a, b, y and perhaps bias."""
-    alpha: float = 1.0
-    beta: float = 1.0
-
-    @property
-    def batches(self) -> int:
-        return math.prod(self.extents[:M])
-
-    @property
-    def m(self) -> int:
-        return self.extents[M]
-
-    @property
-    def n(self) -> int:
-        return self.extents[N]
-
-    @property
-    def k(self) -> int:
-        return self.extents[K]
-
-    def width(self, name: str, axis: int, count: int = 4) -> int:
-        """Return the widest vector, of up to 16 bytes, that divides `count` and runs along the axis, or 1."""
-        view = self.views[name]
-        for width in (vector_width(view.tensor), 4):
-            if count % width == self.extents[axis] % width == 0 and view.aligned(axis, width):
-                return width
-        return 1
-
-    def along_k(self, name: str) -> bool:
-        """Say whether neighbours in the operand's memory are neighbouring terms of a sum."""
-        return self.views[name].strides[K] == 1
-
-    def transposed(self) -> Product:
-        """Return the same work with the roles of a and b, and of m and n, exchanged."""
-
-        def swap(axes: tuple[int, ...]) -> tuple[int, ...]:
-            return (*axes[:M], axes[N], axes[M], axes[K])
-
-        names = {"a": "b", "b": "a"}
-        views = {names.get(name, name): View(v.tensor, swap(v.strides)) for name, v in self.views.items()}
-        return replace(self, extents=swap(self.extents), views=views)
 
 
 def product_of(call: kc.Call[Any]) -> Product:
-    """Batch axes are merged, and those that share one b become more rows of a."""
     attrs = call.attrs if isinstance(call.attrs, GemmAttrs) else GemmAttrs()
     a, b, y = call["a"], call["b"], call["y"]
     a_shape = a.shape if len(a.shape) > 1 else (1, *a.shape)
@@ -85,12 +31,5 @@ def product_of(call: kc.Call[Any]) -> Product:
     }
     if "bias" in call.inputs and attrs.beta != 0:
         strides["bias"] = (*dense_strides(call["bias"].shape, rank), 0)
-
-    rows, views = merge_axes(y_shape[:-1], {name: View(call[name], s[:N]) for name, s in strides.items()})
-    no_m = not rows or views["b"].strides[-1] != 0
-    return Product(
-        (*rows, *[1] * no_m, n, k),
-        {name: View(v.tensor, (*v.strides, *[0] * no_m, *strides[name][N:])) for name, v in views.items()},
-        attrs.alpha,
-        attrs.beta,
-    )
+    views = {name: View(call[name], steps) for name, steps in strides.items()}
+    return Product(*merge_batches((*y_shape, k), views), attrs.alpha, attrs.beta)

@@ -102,6 +102,8 @@ def by_shaders(
 
     @functools.cache
     def named(constant: str) -> bool:
+        if Path(constant).is_absolute():
+            return reaches(Path(os.path.normpath(constant)))
         name = constant.rpartition("/")[2]
         return any(reaches(s) for s in shaders if name in (s.name, s.name.partition(".")[0]))
 

@@ -1,14 +1,16 @@
-"""Holds the variants that are bound by memory: for a few vectors against a matrix, and for small matrices."""
+"""Holds the forms that are bound by memory: for a few vectors against a matrix, and for small matrices."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-import kconsole as kc
+from kconsole._api.passes import Answer, Pass, Slow, Wrong
+from kconsole._api.problem import Problem
+from kconsole._api.tensor import ceil_div
+from kconsole._kit.product.launch import BUSY_INVOCATIONS, launch, streaming
+from kconsole._kit.product.problem import K, N, Product
 from kconsole._kit.workgroups import largest_workgroup, next_power_of_two
-from kconsole_ops.matmul.launch import BUSY_INVOCATIONS, launch, streaming
-from kconsole_ops.matmul.product import K, N, Product, product_of
 
 FEW = 8
 """One invocation multiplies at most this many vectors with what it reads of the matrix."""
@@ -16,21 +18,21 @@ SMALL = 16
 """A matrix of up to this many rows and columns would leave tiles nearly empty."""
 LITTLE_WORK = 1 << 24
 """These kernels finish this many multiplications before tiles would have filled the GPU."""
+_NO_LOADS = Wrong("only tiles take an operand that is computed as it is loaded")
 
 
-def _few_rows(problem: kc.Problem[Any]) -> Product:
+def _few_rows(product: Product) -> Product:
     """Return the product with its larger operand as b."""
-    product = product_of(problem)
     return product.transposed() if product.m > product.n else product
 
 
-def _size(problem: kc.Problem[Any], wanted: int, sums: int) -> int:
+def _size(problem: Problem[Any], wanted: int, sums: int) -> int:
     """Return the size of a workgroup whose memory holds `sums` for each invocation."""
     return int(problem.tunables["WORKGROUP_SIZE"]) or min(wanted, largest_workgroup(problem.device, 4 * sums))
 
 
-def _answer(passes: list[kc.Pass] | kc.Wrong, objection: str | None) -> kc.Answer:
-    return kc.Slow(objection, passes) if objection and not isinstance(passes, kc.Wrong) else passes
+def _answer(passes: list[Pass] | Wrong, objection: str | None) -> Answer:
+    return Slow(objection, passes) if objection and not isinstance(passes, Wrong) else passes
 
 
 def _rows(product: Product) -> int:
@@ -44,9 +46,10 @@ def _too_many(product: Product) -> str | None:
     return f"both operands have more than {FEW} vectors, so tiles would reuse more"
 
 
-def small(problem: kc.Problem[Any]) -> kc.Answer:
+def small(problem: Problem[Any], product: Product) -> Answer:
     """An invocation sums a few elements alone, for batches of small matrices and for very short sums."""
-    product = product_of(problem)
+    if product.loads:
+        return _NO_LOADS
     columns = product.n if product.n < 4 else product.width("y", N)
     rows = 1 if max(product.k, product.n) <= 4 else min(product.m, 4)
     size = _size(problem, 128, 1)
@@ -57,14 +60,16 @@ def small(problem: kc.Problem[Any]) -> kc.Answer:
     return _answer(launch(problem, product, kernel, 1), objection)
 
 
-def dots(problem: kc.Problem[Any]) -> kc.Answer:
+def dots(problem: Problem[Any], product: Product) -> Answer:
     """Neighbouring invocations share a dot product, for a matrix whose rows meet a few vectors."""
-    product = _few_rows(problem)
+    if product.loads:
+        return _NO_LOADS
+    product = _few_rows(product)
     rows = _rows(product)
     # Each load of the vectors should serve several rows of the matrix, the more so where it is strided.
     columns = min(product.n, 1 if rows == 1 else 2 if product.m <= 4 and product.along_k("a") else 4)
     size = _size(problem, 256, rows * columns)
-    units = product.batches * kc.ceil_div(product.m, rows) * kc.ceil_div(product.n, columns)
+    units = product.batches * ceil_div(product.m, rows) * ceil_div(product.n, columns)
     lanes = min(
         next_power_of_two(product.k // 16), max(next_power_of_two(BUSY_INVOCATIONS // units), 32), size
     )
@@ -75,14 +80,16 @@ def dots(problem: kc.Problem[Any]) -> kc.Answer:
     return _answer(launch(problem, product, kernel, max(splits, 1)), objection)
 
 
-def columns(problem: kc.Problem[Any]) -> kc.Answer:
+def columns(problem: Problem[Any], product: Product) -> Answer:
     """Neighbouring invocations take neighbouring columns, for a few vectors that meet a matrix's columns."""
-    product = _few_rows(problem)
+    if product.loads:
+        return _NO_LOADS
+    product = _few_rows(product)
     rows = _rows(product)
     width = product.width("b", N, 8 if rows <= 2 else 4)
     size = _size(problem, 512, rows * width)
-    across = kc.ceil_div(product.n, width)
-    units = product.batches * kc.ceil_div(product.m, rows) * across
+    across = ceil_div(product.n, width)
+    units = product.batches * ceil_div(product.m, rows) * across
     # A workgroup reads at least 64 bytes of each row.
     most = size // min(next_power_of_two(across), 4 if width > 1 else 32)
     lanes = min(

@@ -1,4 +1,4 @@
-"""Holds the variant for products that are bound by arithmetic, and its choice of tile."""
+"""Holds the form for products that are bound by arithmetic, and its choice of tile."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import kconsole as kc
-from kconsole_ops.matmul.launch import CHUNK_STEP, Kernel, launch
-from kconsole_ops.matmul.product import K, M, N, Product, product_of
+from kconsole._api.passes import Answer, Wrong
+from kconsole._api.problem import Problem
+from kconsole._api.tensor import ceil_div
+from kconsole._kit.product.launch import CHUNK_STEP, Kernel, launch
+from kconsole._kit.product.problem import K, M, N, Product
 
 PROCESSORS = 132
 """A large GPU has this many multiprocessors. WebGPU does not tell, and a smaller GPU loses little."""
@@ -44,11 +46,11 @@ SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512)
 
 def _cost(product: Product, tile: TileShape, splits: int) -> float:
     """Estimate an H200's microseconds for arithmetic, loads and the second pass. It serves only to rank."""
-    tiles = product.batches * kc.ceil_div(product.m, tile.rows) * kc.ceil_div(product.n, tile.columns)
-    each = kc.ceil_div(tiles * splits, PROCESSORS)
+    tiles = product.batches * ceil_div(product.m, tile.rows) * ceil_div(product.n, tile.columns)
+    each = ceil_div(tiles * splits, PROCESSORS)
     if tile.rows * tile.columns // tile.workgroup_size == max(FRAGMENTS):
         each += each % 2  # Their registers leave room for two at a time, and one alone is no quicker.
-    trips = kc.ceil_div(product.k, splits * tile.depth)
+    trips = ceil_div(product.k, splits * tile.depth)
     rate = 175e3 * tile.efficiency * math.sqrt(min(each * tile.workgroup_size / 256, 1))
     arithmetic = each * tile.rows * tile.columns * (trips * tile.depth + 12) / rate
     adding = 3 + product.batches * product.m * product.n * splits / 6e5 if splits > 1 else 0
@@ -68,17 +70,16 @@ def _tiles(tunables: Mapping[str, Any]) -> list[TileShape]:
     return [t for t in tiles if t.rows * t.columns // t.workgroup_size in FRAGMENTS]
 
 
-def tiled(problem: kc.Problem[Any]) -> kc.Answer:
+def tiled(problem: Problem[Any], product: Product) -> Answer:
     """Keeps tiles of a and b in workgroup memory and of y in registers, for many rows and columns."""
-    product = product_of(problem)
     most = min(
         product.k // CHUNK_STEP,
-        problem.device.limits["maxStorageBufferBindingSize"] // (8 * problem["y"].size),
+        problem.device.limits["maxStorageBufferBindingSize"] // (8 * math.prod(product.extents[:K])),
     )
     counts = [count for count in SPLITS if count <= max(most, 1)]
     options = [(tile, count) for tile in _tiles(problem.tunables) for count in counts]
     if not options:
-        return kc.Wrong("TILE_M * TILE_N / WORKGROUP_SIZE must come to between 16 and 128 sums an invocation")
+        return Wrong("TILE_M * TILE_N / WORKGROUP_SIZE must come to between 16 and 128 sums an invocation")
     tile, splits = min(options, key=lambda option: _cost(product, *option))
     terms = problem.device.limits["maxComputeWorkgroupStorageSize"] // ((tile.rows + tile.columns) * 4)
     depth = problem.tunables["TILE_K"] or max(d for d in (8, 16, 32) if d == 8 or d <= min(tile.depth, terms))
