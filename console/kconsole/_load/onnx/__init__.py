@@ -1,0 +1,1 @@
+"""ONNX nodes and models as cases. Everything here needs the extra `onnx`."""
