@@ -4,14 +4,22 @@ BIN := .venv/bin
 # The tests start many workers, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint setup
+.PHONY: run test lint setup dawn
 
 run: setup
 	$(BIN)/kconsole --preset smoke
 
+# Dawn refuses the llvmpipe of older distributions. The tests use the one that `make dawn` has installed.
+LAVAPIPE := $(CURDIR)/.venv/lavapipe
+
+dawn: .venv/installed
+	test -d "$(LAVAPIPE)/share/vulkan" || micromamba create --yes --quiet --prefix "$(LAVAPIPE)" \
+		--override-channels --channel conda-forge 'mesa-lavapipe>=26'
+
+test: export KCONSOLE_DAWN_DRIVER ?= $(shell ls "$(LAVAPIPE)"/share/vulkan/icd.d/*.json 2>/dev/null)
 test: setup
 	@scripts/system-packages browser
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check

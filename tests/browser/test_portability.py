@@ -11,12 +11,15 @@ from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 from support.doubling import CHECK
 from support.engines import EngineWithOps
+from support.matrices import matrix_uses
 
 
-def cover(engine):
+def cover(engine, matrices=False):
     """The smallest case for each use of a template by a variant, and all the templates that those use."""
     selection = Selection(paths=tuple(sorted(CASES.glob("*/*/test.json"))))
     cases = load_catalog(selection, engine.registry).cases
+    if matrices:
+        cases = [case for case in cases if matrix_uses(engine.selector, engine.registry.op(case.op), [case])]
     seen, picked = set(), []
     for case in sorted(
         cases, key=lambda c: sum(p.tensor.size for p in (*c.inputs.values(), *c.outputs.values()))
@@ -50,8 +53,10 @@ def faults(engine, picked):
     ]
 
 
-def test_every_template_passes_in_chromium_without_a_warning(chromium):
+def test_every_template_passes_in_chromium_without_a_warning(chromium, simulated):
+    """Those for subgroup matrices, which Chromium lacks here, run on Dawn in tests/bundled."""
     picked, templates = cover(chromium)
+    templates |= cover(simulated, matrices=True)[1]
     assert {*SHADERS.rglob("*.jinja"), *kit.FOLDER.rglob("*.jinja")} - templates == set()
     assert faults(chromium, picked) == []
 

@@ -29,9 +29,9 @@ def run(body, top="", **options):
         ),
         ("_ = t;", "@group(1) @binding(0) var t: sampler;", "5: t is a sampler, which the simulator lacks"),
         (
-            "var m: subgroup_matrix_left<f32, 8, 8>;",
+            "var m: subgroup_matrix_left<bool, 8, 8>;",
             "",
-            "5: the simulator has no type subgroup_matrix_left<f32, 8, 8>",
+            "5: there is no type subgroup_matrix_left<bool, 8, 8>",
         ),
         ("out[i] = 1.5;", "", "5: expected a value of the type u32, found abstract-float"),
         ("out[i] = i + 1i;", "", "5: '+' cannot take u32 and i32"),

@@ -19,6 +19,7 @@ from kconsole._worker.check.dataset import Dataset
 from kconsole._worker.check.harness import Harness
 from kconsole._worker.device.simulated import USUAL_LANES, SimulatedProgram
 from kconsole._worker.requests import Request
+from kconsole._worker.sanitizer.lanes import possible_lanes
 from kconsole._worker.sanitizer.sampling import share_of
 from kconsole._worker.service import Service
 from kconsole._worker.simulator.errors import SimulationError
@@ -70,13 +71,14 @@ class TraceElement(Request[Trace]):
     """The `local_invocation_index` to follow in the writer's workgroup, if not the writer's."""
 
     def serve(self, service: Service) -> Trace:
+        lanes = possible_lanes(self.plan, [self.lanes])[-1]
         dataset = service.checker_of(self.case, None).datasets()[-(self.inputs == "drawn")]
         with _simulating():
             return trace_element(
                 self.plan,
                 dataset,
-                self.element or worst_element(self.plan, dataset, self.lanes),
-                lanes=self.lanes,
+                self.element or worst_element(self.plan, dataset, lanes),
+                lanes=lanes,
                 iterations=self.iterations,
                 invocation=self.invocation,
                 large=share_of(self.plan, self.case.work.flops) < 1,
@@ -90,10 +92,9 @@ class ModelCosts(Request[Costs]):
     lanes: int = USUAL_LANES
 
     def serve(self, service: Service) -> Costs:
+        lanes = possible_lanes(self.plan, [self.lanes])[-1]
         program = SimulatedProgram(self.plan)
         inputs = make_inputs(self.case, service.op(self.case.op))
         Harness(program, self.plan, Dataset("case", inputs, {}), {}).reset()
         with _simulating():
-            return model_costs(
-                self.plan, program.buffers, self.lanes, share_of(self.plan, self.case.work.flops)
-            )
+            return model_costs(self.plan, program.buffers, lanes, share_of(self.plan, self.case.work.flops))

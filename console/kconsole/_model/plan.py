@@ -6,6 +6,7 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
+from kconsole._api.problem import SubgroupMatrix
 from kconsole._api.tensor import Tensor
 from kconsole._base.errors import Cause
 
@@ -92,6 +93,8 @@ class Step:
     prepare: bool
     plain: bool = False
     """Whether the shader has its own declarations."""
+    subgroup_matrices: tuple[SubgroupMatrix, ...] = ()
+    """Where it uses any, those of the device that it was made for."""
     zero_workgroup_memory: bool = True
     """False where the variant has declared that it reads only what it has written there."""
     insertions: tuple[Insertion, ...] = ()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kconsole._api.passes import Pass
-from kconsole._api.problem import Device
+from kconsole._api.problem import SUBGROUP_MATRIX, Device
 from kconsole._api.tensor import Tensor, buffer_of, ceil_div
 from kconsole._base.text import hint
 from kconsole._model.adapter import Adapter
@@ -172,6 +172,7 @@ def build_step(step: Pass, adapter: Adapter, elements: int) -> Step:
         workgroup_size=entry.workgroup_size,
         workgroup_bytes=entry.workgroup_bytes,
         features=shader.features,
+        subgroup_matrices=device.subgroup_matrices if SUBGROUP_MATRIX in shader.features else (),
         prepare=bool(step.prepare),
         plain=bool(step.plain),
         zero_workgroup_memory=bool(step.zero_workgroup_memory),

@@ -16,9 +16,11 @@ from kconsole._wgsl.types import (
     FLOATS,
     I32,
     INTEGERS,
+    MATRIX_USES,
     U32,
     Array,
     Atomic,
+    CooperativeMatrix,
     Opaque,
     Scalar,
     Struct,
@@ -159,6 +161,12 @@ class Evaluator:
             raise WgslError(f"there is no type {name}<{scalar}>")
         if name in PREDECLARED or name in SHAPES or name in ("array", "atomic"):
             raise WgslError(f"{name} cannot have {len(template)} template arguments")
+        if name in MATRIX_USES and len(template) == 3:
+            first = template[0]
+            packed = first.name if isinstance(first, tree.Identifier) and first.name in ("i8", "u8") else None
+            component = packed or str((yield self._type(first), node))
+            columns, rows = (yield self._integer(template[1]), node), (yield self._integer(template[2]), node)
+            return CooperativeMatrix.of(MATRIX_USES[name], component, columns, rows)
         if template or name.startswith(("texture_", "sampler")):
             return (yield from self._opaque(node))
         raise WgslError(f"there is no type {name}.{suggest(name, [*self._items, *PREDECLARED])}")

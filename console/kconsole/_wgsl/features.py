@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 from kconsole._api.problem import SUBGROUP_MATRIX
 from kconsole._wgsl.outline import Item
+from kconsole._wgsl.types import MATRIX_USES
 
 _F16_TYPES = frozenset({"f16", *(f"vec{n}h" for n in "234"), *(f"mat{c}x{r}h" for c in "234" for r in "234")})
 _SUBGROUP_OPERATIONS = """
@@ -18,8 +19,7 @@ _SUBGROUP_FUNCTIONS = frozenset(
 )
 _MATRIX_OPERATIONS = "Load Store Multiply MultiplyAccumulate ScalarAdd ScalarSubtract ScalarMultiply"
 _MATRIX_NAMES = frozenset(
-    [f"subgroupMatrix{operation}" for operation in _MATRIX_OPERATIONS.split()]
-    + [f"subgroup_matrix_{kind}" for kind in ("left", "right", "result")]
+    [f"subgroupMatrix{operation}" for operation in _MATRIX_OPERATIONS.split()] + list(MATRIX_USES)
 )
 _SUBGROUP_VALUES = frozenset({"subgroup_size", "subgroup_invocation_id", "subgroup_id", "num_subgroups"})
 

@@ -103,6 +103,35 @@ class Array:
         return f"array<{self.element}, {self.count}>" if self.count else f"array<{self.element}>"
 
 
+@dataclass(frozen=True)
+class CooperativeMatrix(Array):
+    """The type of a subgroup matrix. As a value it is an array of its elements, by rows."""
+
+    use: str
+    """`left`, `right` or `result`."""
+    component: str
+    """It may be `u8` or `i8`, whose values are u32 and i32."""
+    columns: int
+    rows: int
+
+    @classmethod
+    def of(cls, use: str, component: str, columns: int, rows: int) -> CooperativeMatrix:
+        if component not in ("f16", "f32", "i32", "u32", "i8", "u8") or min(columns, rows) < 1:
+            raise WgslError(f"there is no type subgroup_matrix_{use}<{component}, {columns}, {rows}>")
+        return cls(Scalar(component.replace("8", "32")), columns * rows, use, component, columns, rows)
+
+    @property
+    def scalar(self) -> Scalar:
+        assert isinstance(self.element, Scalar)
+        return self.element
+
+    def __str__(self) -> str:
+        return f"subgroup_matrix_{self.use}<{self.component}, {self.columns}, {self.rows}>"
+
+
+MATRIX_USES = {f"subgroup_matrix_{use}": use for use in ("left", "right", "result")}
+
+
 class Member(NamedTuple):
     name: str
     type: Type

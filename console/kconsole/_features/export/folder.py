@@ -81,6 +81,9 @@ def _needs(plan: Plan) -> dict[str, Any]:
     }
     return {
         "features": sorted({feature for step in steps for feature in step.features}),
+        "subgroupMatrices": sorted(
+            {dataclasses.astuple(m) for step in steps for m in step.subgroup_matrices}
+        ),
         "limits": {name: max(needed, default=0) for name, needed in limits.items()},
     }
 

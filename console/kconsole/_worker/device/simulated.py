@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from kconsole._api.problem import SUBGROUP_MATRIX, SubgroupMatrix
 from kconsole._base.errors import InputError
 from kconsole._model.adapter import SIMULATED, Adapter
 from kconsole._model.plan import Diagnostic, Plan
@@ -15,6 +16,10 @@ from kconsole._worker.simulator.dispatch import simulate
 from kconsole._worker.simulator.observer import Observer
 
 USUAL_LANES = 32
+_MATRICES = [
+    SubgroupMatrix(component, result, 16, 16, k, USUAL_LANES, USUAL_LANES)
+    for component, result, k in (("f16", "f16", 16), ("f16", "f32", 16), ("u8", "u32", 32), ("i8", "i32", 32))
+]
 _LIMITS = BASELINE_LIMITS | {
     "maxBufferSize": 1 << 30,
     "maxStorageBufferBindingSize": 1 << 30,
@@ -30,7 +35,7 @@ class SimulatedBackend:
     min_span_us = 0.0
 
     def __init__(self, profile: str | None) -> None:
-        device = granted("simulator", KERNEL_FEATURES, _LIMITS, profile)
+        device = granted("simulator", KERNEL_FEATURES | {SUBGROUP_MATRIX}, _LIMITS, profile, _MATRICES)
         self.adapter = Adapter(name="simulator", backend=SIMULATED, type="CPU", driver="", device=device)
 
     def load(self, plan: Plan) -> SimulatedProgram:

@@ -1,4 +1,4 @@
-"""Finds barriers that only some invocations of a workgroup reach."""
+"""Finds barriers that only some invocations of a workgroup reach, and the like for subgroup matrices."""
 
 from __future__ import annotations
 
@@ -27,3 +27,13 @@ class Divergence(Detector):
             )
 
         self.log.find("divergence", dispatch, site, name, describe)
+
+    def subgroup(self, site: Site, name: str, mask: Mask, undefined: Mask | None) -> None:
+        if undefined is None or not name.startswith("subgroupMatrix"):
+            return
+
+        def describe() -> str:
+            who = places.invocation(self.dispatch, int(self.batch.ids[undefined.argmax()]))
+            return f"the subgroup of {who} does not reach this {name}() together, with the same arguments."
+
+        self.log.find("divergence", self.dispatch, site, name, describe)

@@ -21,7 +21,7 @@ from kconsole._worker.sanitizer.coverage import Coverage
 from kconsole._worker.sanitizer.divergence import Divergence
 from kconsole._worker.sanitizer.execution import Reach, execute
 from kconsole._worker.sanitizer.initialisation import Initialisation
-from kconsole._worker.sanitizer.lanes import SubgroupUse, has_subgroups, lanes_finding
+from kconsole._worker.sanitizer.lanes import SubgroupUse, has_subgroups, lanes_finding, possible_lanes
 from kconsole._worker.sanitizer.log import Log
 from kconsole._worker.sanitizer.pitfalls import LoopVariables, Overflows
 from kconsole._worker.sanitizer.places import lane_counts
@@ -57,6 +57,7 @@ def sanitize(
 ) -> tuple[Result, Mapping[Origin, bool]]:
     """The result, and whether each of the author's lines ran. One run stands for all without subgroups."""
     runs, share = _Runs(), share_of(plan, result.flops)
+    lanes = possible_lanes(plan, lanes)
     try:
         for size in lanes if has_subgroups(plan) else [USUAL_LANES]:
             runs.sizes.append(size)

@@ -9,12 +9,13 @@ from kconsole._wgsl import builtin_functions
 from kconsole._wgsl.arrays import DTYPES, Data, stack
 from kconsole._wgsl.constructors import construct
 from kconsole._wgsl.numeric import reinterpret
-from kconsole._wgsl.types import ABSTRACT_INT, U32, Array, Matrix, Struct, Type, Vector
+from kconsole._wgsl.types import ABSTRACT_INT, U32, Array, CooperativeMatrix, Matrix, Struct, Type, Vector
 from kconsole._wgsl.values import scalar_of, with_scalar
 from kconsole._worker.simulator.arithmetic import conversion
 from kconsole._worker.simulator.code import Code, applied, concrete, converted, folded, unknown, value_type
 from kconsole._worker.simulator.machine import Machine
 from kconsole._worker.simulator.overflow import watched
+from kconsole._worker.simulator.subgroup_matrices import filled_matrix
 
 
 def _components(*parts: Data) -> Data:
@@ -23,6 +24,8 @@ def _components(*parts: Data) -> Data:
 
 def constructed(machine: Machine, type_: Type, arguments: Sequence[Code], line: int) -> Code:
     value_type(type_)
+    if isinstance(type_, CooperativeMatrix):
+        return filled_matrix(type_, arguments)
     if found := folded(lambda *values: construct(type_, values), arguments):
         return found
     construct(type_, [unknown(argument.type) for argument in arguments])

@@ -6,6 +6,7 @@ from kconsole._base.text import suggest
 from kconsole._wgsl import tree
 from kconsole._wgsl.constructors import PREDECLARED, SHAPES, inferred_type
 from kconsole._wgsl.errors import WgslError
+from kconsole._wgsl.types import MATRIX_USES
 from kconsole._wgsl.values import Value
 from kconsole._worker.simulator.accessors import accessed, indexed
 from kconsole._worker.simulator.atomics import ATOMICS
@@ -15,6 +16,7 @@ from kconsole._worker.simulator.constructors import bitcast, constructed
 from kconsole._worker.simulator.context import Context
 from kconsole._worker.simulator.errors import Lacking
 from kconsole._worker.simulator.operations import chained, prefixed
+from kconsole._worker.simulator.subgroup_matrices import MATRIX_FUNCTIONS, matrix_call
 
 
 def value(context: Context, node: tree.Expression) -> Code:
@@ -63,9 +65,11 @@ def call(context: Context, node: tree.Call, used: bool = True) -> Code | Effect:
     name, template, line = node.callee.name, node.callee.template, node.line
     module, machine = context.globals.module, context.machine
     declared = name in module.names
-    is_type = name in PREDECLARED or name in SHAPES or name == "array"
-    if not (declared or is_type or name in BUILTIN_FUNCTIONS or name == "bitcast"):
-        if name.startswith(("texture", "subgroupMatrix", "subgroup_matrix")):
+    is_type = name in PREDECLARED or name in SHAPES or name in MATRIX_USES or name == "array"
+    if not (
+        declared or is_type or name in BUILTIN_FUNCTIONS or name in MATRIX_FUNCTIONS or name == "bitcast"
+    ):
+        if name.startswith(("texture", "subgroupMatrix")):
             raise Lacking(f"the simulator has no {name}")
         raise WgslError(f"there is no function {name}.{suggest(name, [*module.names, *BUILTIN_FUNCTIONS])}")
     arguments = [expression(context, argument) for argument in node.arguments]
@@ -76,6 +80,14 @@ def call(context: Context, node: tree.Call, used: bool = True) -> Code | Effect:
         if used and name in ATOMICS and pointer(arguments[0], name).space == "storage":
             context.census.storage_atomics += 1
         return code
+    if name in MATRIX_FUNCTIONS and not declared:
+        words = [
+            each.name
+            if isinstance(each, tree.Identifier) and each.name.endswith("_major")
+            else context.type(each)
+            for each in template
+        ]
+        return matrix_call(machine, name, words, arguments, line)
     operands = [loaded(argument, line) for argument in arguments]
     if name == "bitcast" and not declared:
         if not len(template) == len(operands) == 1:

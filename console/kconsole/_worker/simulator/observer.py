@@ -46,7 +46,8 @@ class Observer:
     def subgroup(self, site: Site, name: str, mask: Mask, undefined: Mask | None) -> None:
         """A subgroup or quad built-in ran. `undefined`, if any, read a lane that is inactive or absent.
 
-        Those get NaN, or an integer with a pattern of bits, which is harmless if they discard it.
+        Those get NaN, or an integer with a pattern of bits, which is harmless if they discard it. For a
+        subgroup matrix, `undefined` made the call without their whole subgroup, or with other arguments.
         """
 
     def overflow(self, site: Site, operation: str, mask: Mask) -> None:

@@ -27,7 +27,10 @@ function fact(name, value) {
 
 function lacking(adapter, plan) {
   const limits = Object.entries(plan.limits).filter(([name, needed]) => adapter.limits[name] < needed);
-  return [...plan.features.filter((name) => !adapter.features.has(name)), ...limits.map(([name, needed]) => `${name} of ${needed}`)];
+  const features = plan.features.filter((name) => !adapter.features.has(name));
+  const offered = subgroupMatrices(adapter).map(String);
+  if (!features.length && plan.subgroupMatrices.some((matrix) => !offered.includes(String(matrix)))) features.push("the same subgroup matrices");
+  return [...features, ...limits.map(([name, needed]) => `${name} of ${needed}`)];
 }
 
 function median(values) {

@@ -22,6 +22,13 @@ function byGroup(pass, barrier, uniform, storage) {
   return groups;
 }
 
+// Each as its component type, result type, m, n, k, and the fewest and most lanes of a subgroup.
+function subgroupMatrices({ info }) {
+  return Array.from(info.subgroupMatrixConfigs ?? [], (c) => [
+    c.componentType, c.resultComponentType, c.M, c.N, c.K, c.minSubgroupSize ?? info.subgroupMinSize, c.maxSubgroupSize ?? info.subgroupMaxSize,
+  ]);
+}
+
 class Runner {
   static async open(adapter, features, limits) {
     const stamps = adapter.features.has("timestamp-query") ? ["timestamp-query"] : [];
