@@ -75,7 +75,7 @@ def test_a_trace_runs_at_the_lanes_of_the_device_and_an_export_names_its_matrice
     words = ["a.test/a", str(path), "--plugin", str(PLUGIN), "--adapter", "dawn"]
     assert invoke(["trace", *words, "--element", "y[1,2,3]"]) == 0
     assert "sums[" in capsys.readouterr().out
-    assert invoke(["export", *words, "--out", str(tmp_path / "page")]) == 0
+    assert invoke(["export", words[0], str(tmp_path / "page"), *words[1:]]) == 0
     plan = json.loads((tmp_path / "page" / "plan.json").read_text())["plans"][0]
     assert {kc.SubgroupMatrix(*matrix) for matrix in plan["subgroupMatrices"]} == set(matrices)
 

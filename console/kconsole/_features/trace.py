@@ -17,9 +17,8 @@ from kconsole._model.plan import Plan
 from kconsole._model.trace import Costs, Element, Trace
 from kconsole._worker.check.dataset import Dataset
 from kconsole._worker.check.harness import Harness
-from kconsole._worker.device.simulated import USUAL_LANES, SimulatedProgram
+from kconsole._worker.device.simulated import USUAL_LANES, SimulatedProgram, possible_lanes
 from kconsole._worker.requests import Request
-from kconsole._worker.sanitizer.lanes import possible_lanes
 from kconsole._worker.sanitizer.sampling import share_of
 from kconsole._worker.service import Service
 from kconsole._worker.simulator.errors import SimulationError

@@ -36,11 +36,11 @@ def product_of(problem):
     )
     if not problem.attrs.loads:
         return Product((batches, m, n, k), {"a": p, "b": q, **views}, epilogue=epilogue)
-    along_k = problem.attrs.along_k
+    along_k, dtype = problem.attrs.along_k, problem["p"].dtype
     loads = {
-        "a": Load(template=HERE / "load.wgsl.jinja", views={"p": p}, along_k=along_k, dtype="int32"),
+        "a": Load(template=HERE / "load.wgsl.jinja", views={"p": p}, along_k=along_k, dtype=dtype),
         "b": Load(
-            template=HERE / "load.wgsl.jinja", views={"q": q}, along_k=along_k, dtype="int32", decodes=True
+            template=HERE / "load.wgsl.jinja", views={"q": q}, along_k=along_k, dtype=dtype, decodes=True
         ),
     }
     return Product((batches, m, n, k), views, loads=loads, epilogue=epilogue)
@@ -54,8 +54,8 @@ def best(problem):
 def kconsole_family():
     op = kc.Op(
         name="test.Hooked",
-        inputs=[kc.Port(name, ("int32",)) for name in ("p", "q", "shift")],
-        outputs=[kc.Port("r", ("int32",))],
+        inputs=[kc.Port(name, ("int32", "float16")) for name in ("p", "q", "shift")],
+        outputs=[kc.Port("r", like="p")],
         attrs=Attrs,
         shapes=lambda inputs, attrs: {"r": (*inputs["p"].shape[:2], inputs["q"].shape[-1])},
         reference=reference,

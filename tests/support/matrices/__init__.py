@@ -5,6 +5,7 @@ from pathlib import Path
 
 import kconsole as kc
 from kconsole._api.problem import SUBGROUP_MATRIX
+from kconsole._load.cases.calls import call_of
 from kconsole._load.plugins.variants import variant_name
 from kconsole._plan.planning import choose_one
 
@@ -13,7 +14,7 @@ PLUGIN = Path(__file__).with_name("plugin.py")
 
 def _shaders(selector, op, variant, case, tunables):
     """What tells a variant's shaders apart, without rendering them."""
-    answer = selector.answer(op, variant, case.call, tunables)
+    answer = selector.answer(op, variant, call_of(case, op), tunables)
     if isinstance(answer, kc.Wrong):
         return []
     return [

@@ -70,13 +70,18 @@ def _tiles(tunables: Mapping[str, Any]) -> list[TileShape]:
     return [t for t in tiles if t.rows * t.columns // t.workgroup_size in FRAGMENTS]
 
 
-def tiled(problem: Problem[Any], product: Product) -> Answer:
-    """Keeps tiles of a and b in workgroup memory and of y in registers, for many rows and columns."""
+def split_counts(problem: Problem[Any], product: Product) -> list[int]:
+    """Return the numbers of parts into which tiles might cut K."""
     most = min(
         product.k // CHUNK_STEP,
         problem.device.limits["maxStorageBufferBindingSize"] // (8 * math.prod(product.extents[:K])),
     )
-    counts = [count for count in SPLITS if count <= max(most, 1)]
+    return [count for count in SPLITS if count <= max(most, 1)]
+
+
+def tiled(problem: Problem[Any], product: Product) -> Answer:
+    """Keeps tiles of a and b in workgroup memory and of y in registers, for many rows and columns."""
+    counts = split_counts(problem, product)
     options = [(tile, count) for tile in _tiles(problem.tunables) for count in counts]
     if not options:
         return Wrong("TILE_M * TILE_N / WORKGROUP_SIZE must come to between 16 and 128 sums an invocation")

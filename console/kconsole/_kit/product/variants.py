@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from kconsole._api.op import Tunable
 from kconsole._api.passes import Answer, Pass, Slow, Variant, Wrong
 from kconsole._api.problem import Problem
+from kconsole._kit.product.matrices import MATRIX_TUNABLES, matrices
 from kconsole._kit.product.problem import Product
 from kconsole._kit.product.streamed import columns, dots, small
 from kconsole._kit.product.tiled import tiled
@@ -16,10 +17,10 @@ from kconsole._kit.product.tiled import tiled
 Form: TypeAlias = Callable[[Problem[Any], Product], Answer]
 """A form is one way to run a product. The problem gives it the device and the tunables."""
 
-TILED_FORMS: tuple[Form, ...] = (tiled,)
-"""These take any product."""
-FORMS: tuple[Form, ...] = (small, dots, columns, *TILED_FORMS)
-"""The first three take none that has a load."""
+TILED_FORMS: tuple[Form, ...] = (matrices, tiled)
+"""These take any loads. An op that has no float16 terms has no use for the first."""
+FORMS: tuple[Form, ...] = (small, matrices, dots, columns, tiled)
+"""`small`, `dots` and `columns` take no product that has a load."""
 
 _TILE_SIDES = (0, 16, 32, 64, 128, 256)
 TUNABLES = (
@@ -43,6 +44,7 @@ TUNABLES = (
     Tunable(
         "STAGES", 0, (0, 1, 2), doc="Tiles that workgroup memory holds at once. At 0 the variant chooses."
     ),
+    *MATRIX_TUNABLES,
 )
 
 

@@ -31,6 +31,15 @@ _LIMITS = BASELINE_LIMITS | {
 }
 
 
+def possible_lanes(plan: Plan, asked: Sequence[int]) -> Sequence[int]:
+    """A plan with subgroup matrices is made for its device, and runs only at the sizes that this has."""
+    ranges = {range(m.min_lanes, m.max_lanes + 1) for step in plan.steps for m in step.subgroup_matrices}
+    if not ranges:
+        return asked
+    sizes = [1 << power for power in range(2, 8) if all(1 << power in each for each in ranges)]
+    return [size for size in sizes if size in asked] or sizes or asked
+
+
 class SimulatedBackend:
     min_span_us = 0.0
 
@@ -39,7 +48,7 @@ class SimulatedBackend:
         self.adapter = Adapter(name="simulator", backend=SIMULATED, type="CPU", driver="", device=device)
 
     def load(self, plan: Plan) -> SimulatedProgram:
-        return SimulatedProgram(plan)
+        return SimulatedProgram(plan, possible_lanes(plan, [USUAL_LANES])[-1])
 
 
 class SimulatedProgram:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from kconsole._model.plan import Plan, Step
 from kconsole._model.results import Finding
@@ -16,15 +16,6 @@ _BUILTIN = re.compile(r"@builtin\s*\(\s*(subgroup_\w+|num_subgroups)")
 
 def has_subgroups(plan: Plan) -> bool:
     return any("subgroups" in step.features for step in plan.steps)
-
-
-def possible_lanes(plan: Plan, asked: Sequence[int]) -> Sequence[int]:
-    """A plan with subgroup matrices is made for its device, and runs only at the sizes that this has."""
-    ranges = {range(m.min_lanes, m.max_lanes + 1) for step in plan.steps for m in step.subgroup_matrices}
-    if not ranges:
-        return asked
-    sizes = [1 << power for power in range(2, 8) if all(1 << power in each for each in ranges)]
-    return [size for size in sizes if size in asked] or sizes or asked
 
 
 class SubgroupUse(Observer):

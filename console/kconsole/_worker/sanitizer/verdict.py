@@ -15,13 +15,13 @@ from kconsole._worker.check.checker import Checker
 from kconsole._worker.check.dataset import Dataset
 from kconsole._worker.check.harness import Harness
 from kconsole._worker.device.interface import Backend
-from kconsole._worker.device.simulated import USUAL_LANES, SimulatedProgram
+from kconsole._worker.device.simulated import USUAL_LANES, SimulatedProgram, possible_lanes
 from kconsole._worker.sanitizer.bounds import Bounds
 from kconsole._worker.sanitizer.coverage import Coverage
 from kconsole._worker.sanitizer.divergence import Divergence
 from kconsole._worker.sanitizer.execution import Reach, execute
 from kconsole._worker.sanitizer.initialisation import Initialisation
-from kconsole._worker.sanitizer.lanes import SubgroupUse, has_subgroups, lanes_finding, possible_lanes
+from kconsole._worker.sanitizer.lanes import SubgroupUse, has_subgroups, lanes_finding
 from kconsole._worker.sanitizer.log import Log
 from kconsole._worker.sanitizer.pitfalls import LoopVariables, Overflows
 from kconsole._worker.sanitizer.places import lane_counts

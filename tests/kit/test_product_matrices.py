@@ -1,0 +1,97 @@
+"""The product on subgroup matrices. The simulator stands in for devices with other shapes and lanes."""
+
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+import kconsole as kc
+from kconsole._model.options import RunOptions
+from support import rows
+from support.hidden_faults import SANITIZE
+from support.rows import case_of, narrowed, passing_variants, tensor, winner
+
+HOOKED = Path(rows.__file__).with_name("hooked") / "hooked.py"
+MATRICES = [(16, 16, 16, 32, 32), (8, 8, 8, 8, 8), (8, 16, 16, 16, 32), (16, 8, 8, 64, 64)]
+EXTENTS = st.sampled_from([1, 7, 8, 12, 24, 37, 72, 136])
+
+
+def offering(engine, shape):
+    adapter = engine.adapter()
+    device = replace(adapter.device, subgroup_matrices=(kc.SubgroupMatrix("f16", "f32", *shape),))
+    return mock.patch.object(engine, "adapter", lambda: replace(adapter, device=device))
+
+
+def gemm(engine, m, k, n, trans_a=False, trans_b=False, **tunables):
+    shapes = {"a": (k, m) if trans_a else (m, k), "b": (n, k) if trans_b else (k, n), "bias": (n,)}
+    inputs = {name: tensor(shape, "float16") for name, shape in shapes.items()}
+    attrs = {"transA": int(trans_a), "transB": int(trans_b), "alpha": 0.5}
+    return case_of(engine, "Gemm", inputs, {"y": tensor((m, n), "float16")}, attrs=attrs, tunables=tunables)
+
+
+@settings(max_examples=16, phases=[Phase.generate])
+@given(
+    st.sampled_from(MATRICES),
+    st.tuples(EXTENTS, EXTENTS, EXTENTS, st.booleans(), st.booleans()),
+    st.fixed_dictionaries(
+        {
+            "TILE_M": st.sampled_from([0, 32, 64]),
+            "TILE_N": st.sampled_from([0, 32, 64]),
+            "MATRIX_K": st.sampled_from([0, 16, 32]),
+            "MATRIX_PADDING": st.sampled_from([0, 8]),
+            "STAGES": st.sampled_from([0, 1, 2]),
+            "SPLIT_K": st.sampled_from([0, 1, 3]),
+        }
+    ),
+)
+def test_it_is_right_and_clean_at_any_matrix_layout_and_tile(simulated, shape, call, tunables):
+    with offering(simulated, shape):
+        (result,) = simulated.results(
+            [gemm(simulated, *call, **tunables)], replace(SANITIZE, variant="matrices")
+        )
+    assert (result.status, result.reason, result.findings) == ("pass", None, ())
+    assert (min(result.lanes), max(result.lanes)) == shape[-2:]
+
+
+def test_the_tile_of_a_large_product_is_right_on_dawn(dawn):
+    side = 8 * dawn.adapter().device.subgroup_matrices[0].m
+    case = gemm(dawn, side + 8, 104, side + 16, TILE_M=side, TILE_N=side, SPLIT_K=1)
+    assert passing_variants(dawn, case, "matrices")
+
+
+@pytest.mark.parametrize(("along_k", "splits"), [(False, 1), (True, 3)])
+def test_hooks_count_from_the_start_whatever_the_split_and_the_windows(simulated, along_k, splits):
+    def whole_numbers(*shape):
+        values = np.random.default_rng(shape).integers(-3, 4, shape).ravel().tolist()
+        return tensor(shape, "float16", data={"kind": "values", "values": values})
+
+    with simulated.borrowed_for(HOOKED), narrowed(simulated, maxStorageBufferBindingSize=10_000):
+        for batches, m, k, n in ((2, 75, 70, 5), (3, 6, 69, 33)):
+            inputs = {
+                "p": whole_numbers(batches, m, k),
+                "q": whole_numbers(batches, k, n),
+                "shift": whole_numbers(m),
+            }
+            outputs = {"r": tensor((batches, m, n), "float16", tolerance=0)}
+            keys = {"attrs": {"along_k": along_k}, "tunables": {"SPLIT_K": splits}}
+            assert passing_variants(
+                simulated, case_of(simulated, "Hooked", inputs, outputs, **keys), "matrices"
+            )
+
+
+@pytest.mark.parametrize(
+    ("m", "variant"), [(2048, "matrices"), (16, "matrices"), (8, "matrices"), (2, "columns")]
+)
+def test_it_is_chosen_from_eight_rows_and_else_the_reason_names_dawn(simulated, engine, m, variant):
+    assert winner(simulated, gemm(simulated, m, 2048, 2048)).variant == variant
+    choices = engine.plan(gemm(engine, m, 2048, 2048), RunOptions()).choices
+    assert "--adapter dawn" in next(choice.reason for choice in choices if choice.variant == "matrices")
+
+
+def test_a_large_product_gives_four_subgroups_16_accumulators_each(simulated):
+    (step,) = winner(simulated, gemm(simulated, 2048, 2048, 2048)).plan.steps
+    assert (step.workgroup_size[0], step.grid[0], step.wgsl.count("= Sums();")) == (128, 256, 16)
