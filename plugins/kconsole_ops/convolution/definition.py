@@ -77,16 +77,14 @@ def correlate(x: kc.Array, w: kc.Array, attrs: ConvAttrs) -> kc.Array:
     return y.reshape(len(x), len(w), *outputs)
 
 
-def overlap_add(
-    lead: kc.Shape, axes: Sequence[SlidingAxis], values: Callable[[kc.Shape], kc.Array]
-) -> kc.Array:
+def overlap_add(lead: kc.Shape, axes: Sequence[SlidingAxis], values: Callable[[Any], kc.Array]) -> kc.Array:
     """Add the `values` of each tap, one for every window, to the elements that the tap lies on."""
-    padded = np.zeros((*lead, *(a.before + a.length + a.overhang for a in axes)))
+    padded: Any = np.zeros((*lead, *(a.before + a.length + a.overhang for a in axes)))
     for tap in np.ndindex(*(axis.taps for axis in axes)):
         starts = [t * axis.dilation for t, axis in zip(tap, axes, strict=True)]
         places = [slice(s, s + a.outputs * a.stride, a.stride) for s, a in zip(starts, axes, strict=True)]
         padded[..., *places] += values(tap).reshape(*lead, *output_shape(axes))
-    return padded[..., *(slice(a.before, a.before + a.length) for a in axes)]
+    return np.asarray(padded[..., *(slice(a.before, a.before + a.length) for a in axes)])
 
 
 def _transposed(x: kc.Array, w: kc.Array, attrs: TransposeAttrs) -> kc.Array:
