@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.views import View, dense_strides, merge_axes, vector_width
+from kconsole._kit.views import View, dense_strides, merge_axes, row_major_strides, vector_width
 
 SHAPES = st.lists(st.integers(1, 4), min_size=1, max_size=5).map(tuple)
 
@@ -78,3 +78,15 @@ def test_an_axis_counts_as_an_index_does(axis, rank):
             checked_axis(axis, rank)
     else:
         assert checked_axis(axis, rank) == expected
+
+
+@given(st.data(), SHAPES)
+def test_merged_axes_mask_the_same_elements(data, extents):
+    def held(extents, view):
+        return [all(i in part for i, part in zip(at, view.mask, strict=True)) for at in np.ndindex(extents)]
+
+    starts = [data.draw(st.integers(0, extent - 1)) for extent in extents]
+    mask = tuple(range(a, data.draw(st.integers(a + 1, n))) for a, n in zip(starts, extents, strict=True))
+    view = View(kc.Tensor("x", "float32", extents), row_major_strides(extents), mask=mask)
+    merged, views = merge_axes(extents, {"x": view})
+    assert (held(merged, views["x"]), walk(merged, views["x"])) == (held(extents, view), walk(extents, view))

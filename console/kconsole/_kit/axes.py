@@ -46,10 +46,10 @@ def other_axes(call: Call[Any]) -> list[int]:
     return [axis for axis in axes if axis != axes[call.attrs.axis]]
 
 
-def checked_axis(axis: int, rank: int, field: str = "attrs.axis") -> int:
-    """Return the axis counted from 0. Raise `Invalid` if the input x, of that rank, lacks it."""
+def checked_axis(axis: int, rank: int, field: str = "attrs.axis", *, port: str = "x") -> int:
+    """Return the axis counted from 0. Raise `Invalid` if the input `port`, of that rank, lacks it."""
     if rank == 0:
-        raise Invalid("inputs.x.shape", f"x is a scalar, which has no axis {axis}")
+        raise Invalid(f"inputs.{port}.shape", f"{port} is a scalar, which has no axis {axis}")
     if not -rank <= axis < rank:
-        raise Invalid(field, f"must be from {-rank} to {rank - 1} for this x, not {axis}")
+        raise Invalid(field, f"must be from {-rank} to {rank - 1} for this {port}, not {axis}")
     return axis % rank

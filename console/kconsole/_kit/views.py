@@ -24,6 +24,8 @@ class View:
     reach: int = 0
     """The work at each coordinate also touches this many elements after its own."""
     offset: int = 0
+    mask: tuple[range, ...] | None = None
+    """Only these coordinates of each axis have an element. `span` and `corner` take no account of it."""
 
     def corner(self, ranges: Sequence[range]) -> int:
         """Return the element at the first coordinate of every range."""
@@ -53,20 +55,37 @@ def dense_strides(shape: Shape, rank: int) -> tuple[int, ...]:
     return tuple(0 if extent == 1 else math.prod(padded[i + 1 :]) for i, extent in enumerate(padded))
 
 
+def row_major_strides(shape: Shape) -> tuple[int, ...]:
+    """Return the strides of a row-major tensor, also on its axes of extent 1."""
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
 def merge_axes(extents: Shape, views: Mapping[str, View]) -> tuple[Shape, dict[str, View]]:
-    """Drop the axes of extent 1, and join neighbours that every view walks as one axis."""
-    merged: list[int] = []
-    kept: list[int] = []
-    for axis, extent in enumerate(extents):
-        if extent == 1:
-            continue
-        if kept and all(v.strides[kept[-1]] == v.strides[axis] * extent for v in views.values()):
-            merged[-1] *= extent
-            kept[-1] = axis
+    """Drop the axes of extent 1, and join neighbours that every view walks as one axis.
+
+    No mask may be empty. An axis that one cuts is not joined to the axis before it.
+    """
+
+    def joins(view: View, outer: int, axis: int) -> bool:
+        whole = view.mask is None or len(view.mask[axis]) == extents[axis]
+        return whole and view.strides[outer] == view.strides[axis] * extents[axis]
+
+    groups: list[list[int]] = []
+    for axis in (axis for axis, extent in enumerate(extents) if extent != 1):
+        if groups and all(joins(view, groups[-1][-1], axis) for view in views.values()):
+            groups[-1].append(axis)
         else:
-            merged.append(extent)
-            kept.append(axis)
-    return tuple(merged), {
-        name: replace(view, strides=tuple(view.strides[axis] for axis in kept))
+            groups.append([axis])
+
+    def joined(mask: Sequence[range], group: Sequence[int]) -> range:
+        inner = math.prod(extents[axis] for axis in group[1:])
+        return range(mask[group[0]].start * inner, mask[group[0]].stop * inner)
+
+    return tuple(math.prod(extents[axis] for axis in group) for group in groups), {
+        name: replace(
+            view,
+            strides=tuple(view.strides[group[-1]] for group in groups),
+            mask=view.mask and tuple(joined(view.mask, group) for group in groups),
+        )
         for name, view in views.items()
     }
