@@ -1,32 +1,29 @@
-"""Declares Transpose, for any permutation of any rank."""
+"""Declares Transpose, for any permutation of any rank, and the two ops that are special cases of it."""
 
 from __future__ import annotations
 
-import math
-
 import kconsole as kc
+from kconsole._kit.copy.ops import draw_payloads, payload
 from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE
 from kconsole_cases import CASES
-from kconsole_ops.transpose import definition
+from kconsole_ops.transpose import definition, pixels
 from kconsole_ops.transpose.variants import blocks, gather, rows, tiled
-
-SPECIALS = (0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 6e-8)
 
 
 @kc.hookimpl
 def kconsole_family() -> kc.Family:
     transpose = kc.Op(
         name="ai.onnx.Transpose",
-        inputs=(kc.Port("x", (*kc.DTYPES, "int64"), specials=SPECIALS),),
+        inputs=(payload("x"),),
         outputs=(kc.Port("y", like="x"),),
         attrs=definition.Attrs,
         shapes=definition.shapes,
         reference=definition.reference,
         batch_axes=definition.batch_axes,
         moves_data=True,
-        draw=definition.draw,
+        draw=draw_payloads,
         examples=definition.examples,
         variants=(rows, blocks, tiled, gather),
         tunables=(AUTO_WORKGROUP_SIZE,),
     )
-    return kc.Family(ops=(transpose,), cases=(CASES / "transpose",))
+    return kc.Family(ops=(transpose, *pixels.OPS), cases=(CASES / "transpose",))

@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
 
 
 @dataclass(frozen=True)
@@ -40,14 +35,6 @@ def batch_axes(call: kc.Call[Attrs]) -> list[dict[str, int]]:
 
 def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
     return {"y": np.transpose(inputs["x"], attrs.perm)}
-
-
-def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
-    """Draw integers over their whole range, so that a misplaced one shows."""
-    x = call["x"]
-    if x.dtype not in (*kc.INTEGERS, "int64"):
-        return {}
-    return {"x": any_integers(x.dtype, x.shape, rng)}
 
 
 def examples(size: int) -> Iterator[kc.Example]:
