@@ -15,7 +15,7 @@ class EngineWithOps(Engine):
     @property
     def selector(self):
         """For plans that are made in this process."""
-        return Selector(self.adapter(), self.registry.op)
+        return Selector(self.adapter(), self.registry.selected_op)
 
     @contextlib.contextmanager
     def borrowed_for(self, *plugins):

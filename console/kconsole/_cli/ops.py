@@ -8,7 +8,7 @@ import click
 
 from kconsole._api.op import Port, Tunable
 from kconsole._cli import options as shared
-from kconsole._model.manifest import OpInfo, full_name
+from kconsole._model.manifest import OpInfo
 
 
 def _port(port: Port, op: OpInfo) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def command(**flags: Any) -> int:
 
     with Engine(flags["plugins"], timeout=flags["timeout"]) as engine:
         manifest = engine.ask(Describe(flags["ops"] or None))
-    ops = [manifest.ops[full_name(name, manifest.names)] for name in flags["ops"] or sorted(manifest.ops)]
+    ops = [manifest.ops[manifest.full_name(name)] for name in flags["ops"] or sorted(manifest.ops)]
     if flags["as_json"]:
         click.echo(to_json([_describe(op) for op in ops]), nl=False)
     else:

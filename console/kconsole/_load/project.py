@@ -11,7 +11,7 @@ from kconsole._base.errors import InputError, Invalid, Notice
 from kconsole._base.files import read_text, read_toml, write_atomic
 from kconsole._base.text import suggest
 from kconsole._load.tunables import lacking, parse_value, tunables_of
-from kconsole._model.manifest import Manifest, OpInfo, full_name
+from kconsole._model.manifest import Manifest, OpInfo
 from kconsole._model.options import Overrides
 
 FILE_NAME = "kconsole.toml"
@@ -125,7 +125,7 @@ def _section(
 def _op(name: str, field: str, manifest: Manifest) -> OpInfo | None:
     """None where it is no part of this run: it is not loaded, no op has its domain, or a plugin is broken."""
     try:
-        return manifest.ops.get(full_name(name, manifest.names))
+        return manifest.ops.get(manifest.full_name(name))
     except InputError as error:
         domain = name.rpartition(".")[0]
         broken = any(notice.kind == "plugin" for notice in manifest.notices)

@@ -32,6 +32,17 @@ _BY_DOMAIN = {
         VarlenCausalConvWithState
     """,
 }
+_RESERVED = """
+    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh Ceil Celu Clip ConstantOfShape Cos Cosh
+    CumProd CumSum Div Elu Equal Erf Exp Floor Gelu Gemm Greater GreaterOrEqual HardSigmoid HardSwish IsInf
+    IsNaN LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul Max Min Mish Mod Mul Neg Not
+    Or PRelu Pow RMSNormalization Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax
+    ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Round Selu Sigmoid Sign
+    SimplifiedLayerNormalization Sin Sinh Softmax Softplus Softsign Sqrt Sub Swish Tan Tanh ThresholdedRelu
+    Transpose Where Xor
+"""
+RESERVED = frozenset(f"ai.onnx.{op}" for op in _RESERVED.split())
+"""No plugin may declare these. The other names were free in a release, so their built-in ops give way."""
 
 
 def collection_op(name: str) -> str | None:

@@ -62,10 +62,17 @@ class Manifest:
     plugins: tuple[PluginInfo, ...]
     case_roots: tuple[Path, ...]
     notices: tuple[Notice, ...]
+    replaceable: frozenset[str] = frozenset()
+    """The built-in ops that give way to a plugin's op of the same name."""
+
+    def full_name(self, name: str) -> str:
+        return full_name(name, self.names, self.replaceable)
 
 
-def full_name(name: str, names: Collection[str]) -> str:
+def full_name(name: str, names: Collection[str], replaceable: Collection[str] = ()) -> str:
     """The op that a full name, or the last part of one, means. Raises `InputError`."""
+    if firm := [full for full in names if f".{full}".endswith(f".{name}") and full not in replaceable]:
+        names = [name] if name in names else firm
     for full in (name, f"ai.onnx.{name}"):
         if full in names:
             return full

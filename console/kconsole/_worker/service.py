@@ -86,7 +86,7 @@ class Service:
             raise PluginError(f"no plugin has {name} any more{''.join(faults)}") from None
 
     def selector(self, adapter: Adapter) -> Selector:
-        return Selector(adapter, self.registry.op)
+        return Selector(adapter, self.registry.selected_op)
 
     def adapters(self, dawn: bool) -> list[Adapter]:
         from kconsole._worker.device.adapters import describe_all

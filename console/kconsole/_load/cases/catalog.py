@@ -20,7 +20,7 @@ from kconsole._load.cases.parse import DEFAULT_PRESET, describe_place, parse_cas
 from kconsole._load.kernels.selection import with_kernel_ops
 from kconsole._load.plugins.guard import turn_to
 from kconsole._model.case import PROBE, Case
-from kconsole._model.manifest import full_name
+from kconsole._model.collection import collection_op
 from kconsole._model.options import Selection
 
 if TYPE_CHECKING:
@@ -170,14 +170,17 @@ def _entries(
             remedy = 'Give it an "op" key, put it in a folder named after its op, or pass one --op.'
             return InputError(f"{path}: op: nothing says which op this file is for.", remedy)
         try:
-            return ops.get(full_name(name, registry.names)) if ops else registry.op(name)
+            return ops.get(registry.full_name(name)) if ops else registry.op(name)
         except InputError as error:
             return (
                 None if ops else InputError(f"{path}: {source}: {error.notice.message}", error.notice.remedy)
             )
 
+    # The cases of a plugin's own op may well lie under a folder such as Attention.
+    own = len(ops) == 1 and not collection_op(*ops)
+    names = {*registry.names} - registry.replaceable if own else registry.names
     for path in _files(roots, notices):
-        folder = folder_op(path, registry.names)
+        folder = folder_op(path, names)
         try:
             file = read_case_file(path, streams.get(path))
         except InputError as error:

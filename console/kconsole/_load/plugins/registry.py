@@ -19,12 +19,16 @@ from kconsole._load.plugins.importing import Plugin, load_plugin
 from kconsole._load.plugins.modules import current_modules
 from kconsole._load.plugins.sources import PluginSource, find_sources
 from kconsole._load.plugins.variants import variant_name, variant_summary
+from kconsole._model.collection import RESERVED
 from kconsole._model.manifest import KernelInfo, Manifest, OpInfo, PluginInfo, full_name, nearest_op
 from kconsole._model.plan import EMPTY
 
 
 class Registry:
-    """A plugin at fault becomes a notice and registers nothing. Of two with one op, the first has it."""
+    """A plugin at fault becomes a notice and registers nothing.
+
+    Of two with one op, the first has it, unless that one is built in and the name is not reserved.
+    """
 
     def __init__(self, sources: Sequence[PluginSource] = ()) -> None:
         self._sources = list(sources)
@@ -34,6 +38,7 @@ class Registry:
         self._ops: dict[str, Op] = {}
         self.kernels: dict[KernelVariant, str] = {}
         """The full name of each one's op."""
+        self._built_in = {name: p for p, s in enumerate(sources) if s.built_in for name in s.ops}
         for place, source in enumerate(sources):
             self._owners = dict.fromkeys(source.ops, place) | self._owners
         self._import(
@@ -44,6 +49,15 @@ class Registry:
     def names(self) -> Collection[str]:
         """Of every op, whether or not its family has been imported."""
         return self._owners.keys()
+
+    @property
+    def replaceable(self) -> frozenset[str]:
+        """The built-in ops that would give way to a plugin's."""
+        return frozenset(self._built_in.keys() - RESERVED - self._replaced)
+
+    @property
+    def _replaced(self) -> set[str]:
+        return {name for name, place in self._built_in.items() if self._owners.get(name, place) != place}
 
     @property
     def ops(self) -> Mapping[str, Op]:
@@ -58,10 +72,15 @@ class Registry:
 
     @property
     def case_roots(self) -> tuple[Path, ...]:
-        """Those of the plugins that have been imported."""
-        return tuple(
-            root for plugin in self.plugins for root in map(Path, plugin.family.cases) if root.exists()
-        )
+        """Those of the plugins that have been imported, without the cases of an op that was replaced."""
+        roots: list[Path] = []
+        for plugin in self.plugins:
+            gone = self._replaced.intersection(plugin.source.ops) if plugin.source.built_in else ()
+            for root in (root for root in map(Path, plugin.family.cases) if root.exists()):
+                roots += (
+                    [each for each in sorted(root.iterdir()) if each.name not in gone] if gone else [root]
+                )
+        return tuple(roots)
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -76,10 +95,20 @@ class Registry:
                 notices.append(Notice("info", f"{kernel.path}: tunables.{name}: {renamed}."))
         return tuple(notices)
 
+    def full_name(self, name: str) -> str:
+        return name if name in self.names else full_name(name, self.names, self.replaceable)
+
     def op(self, name: str) -> Op:
         """By its full name, or by the last part of it. Raises `InputError`."""
-        self._import([self._owners[full_name(name, self.names)]])
-        return self._ops[full_name(name, self.names)]
+        self._import([self._owners[self.full_name(name)]])
+        return self._ops[self.full_name(name)]
+
+    def selected_op(self, name: str) -> Op:
+        """As `op`, for `Problem.select`. Built-in variants rely on a built-in op, even a replaced one."""
+        if name not in self._replaced:
+            return self.op(name)
+        self._import([place := self._built_in[name]])
+        return next(op for op in self._plugins[place].family.ops if op.name == name)
 
     def named_op(self, name: str, source: str) -> Op:
         """As `op`, for a name that a user gave at `source`. A plugin that did not load may be the cause."""
@@ -124,6 +153,7 @@ class Registry:
             plugins=tuple(map(_describe_plugin, self.plugins)),
             case_roots=self.case_roots,
             notices=self.notices,
+            replaceable=self.replaceable,
         )
 
     def _import(self, places: Iterable[int]) -> None:
@@ -141,11 +171,23 @@ class Registry:
                 except ContractError as error:
                     self._plugins[place] = self._plugins[place].rejected(error)
                 if self._plugins[place].fault:
-                    self._owners = {name: owner for name, owner in self._owners.items() if owner != place}
-                    self._ops = {name: op for name, op in self._ops.items() if name in self._owners}
+                    self._forget(place)
+
+    def _forget(self, place: int) -> None:
+        """Each built-in op that it had replaced comes back."""
+        lost = {name for name, owner in self._owners.items() if owner == place}
+        homes = {name: self._built_in[name] for name in lost & self._replaced}
+        self._owners = {name: owner for name, owner in self._owners.items() if name not in lost} | homes
+        self._ops = {name: op for name, op in self._ops.items() if name not in lost}
+        self._ops |= {op.name: op for plugin in self.plugins for op in plugin.family.ops if op.name in homes}
 
     def _add_ops(self, place: int) -> None:
-        for op in self._plugins[place].family.ops:
+        plugin = self._plugins[place]
+        for op in plugin.family.ops:
+            if plugin.source.built_in and op.name in self._replaced:
+                continue
+            if not plugin.source.built_in and op.name in self.replaceable:
+                self._owners[op.name] = place
             if (owner := self._owners.setdefault(op.name, place)) != place:
                 raise ContractError(
                     f"the op {op.name} already belongs to {self._sources[owner].name}. "

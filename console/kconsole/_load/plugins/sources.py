@@ -45,6 +45,10 @@ class PluginSource:
         return f"{self.distribution}:{self.entry}"
 
     @property
+    def built_in(self) -> bool:
+        return self.distribution == "kconsole"
+
+    @property
     def package(self) -> str:
         return self.module.partition(".")[0]
 
@@ -71,7 +75,7 @@ def find_sources(paths: Sequence[Path]) -> list[PluginSource]:
             or str(source.home) in files
         )
     ]
-    return [*sorted(installed, key=lambda s: (s.distribution != "kconsole", s.distribution)), *local]
+    return [*sorted(installed, key=lambda s: (not s.built_in, s.distribution)), *local]
 
 
 def _installed() -> Iterator[PluginSource]:
