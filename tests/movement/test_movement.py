@@ -135,6 +135,14 @@ def test_tensors_past_the_binding_limit(engine, op, call, dtype):
         assert run(engine, op, *call, dtype=dtype) == {"runs", "elements"}
 
 
+@pytest.mark.parametrize(("buffers", "passes"), [(8, 1), (3, 3)])
+def test_the_outputs_of_a_split_share_a_pass(engine, buffers, passes):
+    call = {"input": (7, 34)}, {"axis": 1, "num_outputs": 5}, [f"y{number}" for number in range(5)]
+    with narrowed(engine, maxStorageBuffersPerShaderStage=buffers):
+        assert len(winner(engine, make_case(engine.registry.op("Split"), *call)).plan.steps) == passes
+        assert run(engine, "Split", *call, dtype="float16") == {"runs", "elements"}
+
+
 @pytest.mark.parametrize(
     ("lengths", "dtype", "variant"),
     [

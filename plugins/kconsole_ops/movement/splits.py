@@ -1,8 +1,9 @@
-"""Declares Split and SplitToSequence, each of whose outputs is a view of the input."""
+"""Declares Split and SplitToSequence, each of whose outputs takes a part of the input's rows."""
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +14,7 @@ import kconsole as kc
 from kconsole._kit.axes import axis_split, checked_axis
 from kconsole._kit.copy.ops import copying_op, payload
 from kconsole._kit.copy.passes import Copy
-from kconsole._kit.copy.strided import strided_copy
-from kconsole._kit.views import View
+from kconsole_wgsl import SHADERS
 
 PORTS = tuple(f"y{number}" for number in range(6))
 SPLIT_OUTPUTS = 5
@@ -102,6 +102,27 @@ def _sequence_examples(size: int) -> Iterator[kc.Example]:
     yield kc.Example({"input": (2, size + 40), "split": np.array([8, 8, 8, 8, size, 8])}, {"axis": -1}, six)
 
 
+def _copy(problem: kc.Problem[Any], taken: Mapping[str, range]) -> Copy:
+    """Write all outputs in one pass, since each further one would cost a share of the time."""
+    split = axis_split(problem["input"].shape, _axis(problem))
+    outputs = [output for port, output in problem.outputs.items() if problem[port].size]
+    offsets = [taken[port].start * split.inner for port in problem.outputs if problem[port].size]
+    lengths = [output.size // split.outer for output in outputs]
+    stride = split.length * split.inner
+    return Copy(
+        SHADERS / "movement" / "split.wgsl.jinja",
+        outputs[0],
+        {"input": problem["input"]},
+        run=sum(lengths) // len(lengths),
+        grain=math.gcd(*offsets, *((stride, *lengths) if split.outer > 1 else ())),
+        further={f"part{number}": output for number, output in enumerate(outputs) if number},
+        uniforms={"stride": stride}
+        | {f"offset{number}": offset for number, offset in enumerate(offsets)}
+        | {f"length{number}": length for number, length in enumerate(lengths)},
+        constants={"parts": len(outputs)},
+    )
+
+
 def _op(
     name: str, sizes: Callable[[kc.Call[Any]], Sequence[int]], least: int, most: int, **keys: Any
 ) -> kc.Op:
@@ -127,15 +148,7 @@ def _op(
         }
 
     def plan(problem: kc.Problem[Any]) -> list[Copy]:
-        split, taken = axis_split(problem["input"].shape, _axis(problem)), parts(problem)
-        return [
-            strided_copy(
-                output,
-                (split.outer, len(taken[port]) * split.inner),
-                [View(problem["input"], (split.length * split.inner, 1), 0, taken[port].start * split.inner)],
-            )
-            for port, output in problem.outputs.items()
-        ]
+        return [_copy(problem, parts(problem))]
 
     return copying_op(
         name,

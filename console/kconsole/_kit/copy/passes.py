@@ -11,7 +11,7 @@ from kconsole._api.op import WORKGROUP_SIZE, Tunable
 from kconsole._api.passes import Answer, Pass, Slow, Variant, Wrong, write
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import Tensor, ceil_div
-from kconsole._kit.banks import as_words, banks, word_windows
+from kconsole._kit.banks import banks
 from kconsole._kit.views import VECTOR_BYTES
 
 Form = Literal["vectors", "runs", "elements"]
@@ -44,6 +44,8 @@ class Copy:
     """A run moves through its source by one of these steps. With 0, it repeats an element."""
     indices: Tensor | None = None
     """The template reads this tensor's words through `fetch_index`."""
+    further: Mapping[str, Tensor] = field(default_factory=dict)
+    """These outputs follow the first. `locate` gets their elements' indices from `params.NAME_base` on."""
     uniforms: Mapping[str, Any] = field(default_factory=dict)
     constants: Mapping[str, Any] = field(default_factory=dict)
 
@@ -62,30 +64,43 @@ def _objection(copy: Copy, form: Form) -> str | None:
 
 
 def _is_slow(copy: Copy, form: Form) -> bool:
-    return form == "runs" and 2 * copy.run <= copy.lanes < copy.output.size
+    return form == "runs" and 2 * copy.run <= copy.lanes
 
 
 def _passes(problem: Problem[Any], copy: Copy, form: Form) -> list[Pass]:
-    output, size = copy.output, problem.tunables["WORKGROUP_SIZE"]
-    vectors = problem.tunables["VECTORS_PER_THREAD"]
-    sources = banks(
-        problem, "source", copy.sources, ceil_div(output.itemsize, 4) if form == "elements" else 4
-    )
+    """Give each pass as many windows of the outputs as the device has storage buffers left for."""
+    size, vectors = problem.tunables["WORKGROUP_SIZE"], problem.tunables["VECTORS_PER_THREAD"]
+    width = ceil_div(copy.output.itemsize, 4) if form == "elements" else 4
+    sources = banks(problem, "source", copy.sources, width)
     indices = banks(problem, "index", {"indices": copy.indices} if copy.indices else {})
-    uniforms = {**copy.uniforms, **sources.uniforms, **indices.uniforms, "last": output.size - 1}
+    outputs = {"output": copy.output, **copy.further}
+    results = banks(problem, "result", outputs, 4)
+    reads, names = {**sources.bindings, **indices.bindings}, list(results.bindings)
+    room = max(problem.device.limits["maxStorageBuffersPerShaderStage"] - len(reads), 1)
+    bases = {f"{key}_base": results.uniforms[f"{key}_base"] for key in outputs}
+    last = max(base + output.size for base, output in zip(bases.values(), outputs.values(), strict=True)) - 1
     constants = {"form": form, "lanes": copy.lanes, "repeats": 0 in copy.steps, "vectors": vectors}
-    return [
-        Pass(
-            copy.template,
-            bindings={**sources.bindings, **indices.bindings, "result": write(as_words(output), 4, window)},
-            workgroups=ceil_div(len(window), 4 * size * vectors),
-            workgroup_size=size,
-            uniforms={**uniforms, "start": window.start // 4, "words": len(window)},
-            constants={**copy.constants, **constants},
-            label=output.name,
+    passes = []
+    for first in range(0, len(names), room):
+        bindings, uniforms, count = dict(reads), {**sources.uniforms, **indices.uniforms, **bases}, 0
+        for number, name in enumerate(group := names[first : first + room]):
+            bank = results.bindings[name]
+            bindings[f"result{number}"] = write(bank.tensor, 4, bank.window)
+            uniforms |= {f"result{number}_first": count, f"result{number}_words": len(bank.window or ())}
+            count += results.uniforms[f"{name}_count"]
+        uniforms |= {"start": results.uniforms[f"{group[0]}_start"], "count": count, "last": last}
+        passes.append(
+            Pass(
+                copy.template,
+                bindings=bindings,
+                workgroups=ceil_div(count, size * vectors),
+                workgroup_size=size,
+                uniforms={**copy.uniforms, **uniforms},
+                constants={**copy.constants, **constants, "results": len(group)},
+                label=f"copy to {', '.join(output.name for output in outputs.values())}",
+            )
         )
-        for window in word_windows(problem, output)
-    ]
+    return passes
 
 
 def copy_passes(problem: Problem[Any], copy: Copy) -> list[Pass]:
