@@ -107,3 +107,10 @@ def test_calls_that_onnx_does_not_define_are_refused(engine, name, shapes, attrs
     inputs = {port: tensor(shape) for port, shape in shapes.items()}
     with pytest.raises(InputError, match=message):
         case_of(engine, name, inputs, {engine.registry.op(name).outputs[0].name: tensor((2, 3))}, attrs=attrs)
+
+
+@pytest.mark.parametrize("name", ["Sum", "Mean"])
+def test_totals_over_the_whole_range(engine, name):
+    passing_variants(
+        engine, pairs(engine, name, any_floats("float32", 0), any_floats("float32", 1)), "vector"
+    )

@@ -44,9 +44,12 @@ def _reference(op: BroadcastOp, inputs: kc.Arrays, attrs: object) -> kc.Arrays:
 
 def _tolerance(op: BroadcastOp, call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
     output = call[op.ports[-1].name]
+    tolerance = op.tolerance
     if output.dtype == "float16":
-        return {output.name: replace(op.tolerance, ulps=min(op.tolerance.ulps, 1), absolute=0.0)}
-    return {output.name: op.tolerance} if output.dtype == "float32" else {}
+        tolerance = replace(tolerance, ulps=min(tolerance.ulps, 1), absolute=0.0)
+    if op.error:
+        tolerance = replace(tolerance, absolute=op.error(inputs))
+    return {output.name: tolerance} if output.dtype in kc.FLOATS else {}
 
 
 def _plan(op: BroadcastOp, problem: kc.Problem[Any], *, gather: bool) -> list[kc.Pass] | kc.Wrong:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,36 @@ class ModAttrs:
     def __post_init__(self) -> None:
         if self.fmod not in (0, 1):
             raise kc.Invalid("attrs.fmod", f"must be 0 or 1, not {self.fmod}")
+
+
+@dataclass(frozen=True)
+class ShiftAttrs:
+    direction: Literal["LEFT", "RIGHT"]
+
+
+def shift(x: kc.Array, y: kc.Array, direction: str) -> kc.Array:
+    """A count that is negative, or past the dtype's width, shifts every bit out."""
+    count = np.where((y < 0) | (y > 32), 32, y)
+    shifted: kc.Array = x << count if direction == "LEFT" else x >> count
+    return shifted
+
+
+def total(**inputs: kc.Array) -> kc.Array:
+    return np.asarray(sum(inputs.values()))
+
+
+def mean(**inputs: kc.Array) -> kc.Array:
+    return total(**inputs) / len(inputs)
+
+
+def total_error(inputs: kc.Arrays) -> kc.Array:
+    """Allow a rounding for each partial sum before the last, and a flush of each subnormal."""
+    sizes = total(**{name: np.nan_to_num(np.abs(x), posinf=0) for name, x in inputs.items()})
+    return max(len(inputs) - 2, 0) * UNIT_ROUNDOFF * sizes + 2 * len(inputs) * SMALLEST_NORMAL
+
+
+def mean_error(inputs: kc.Arrays) -> kc.Array:
+    return total_error(inputs) / len(inputs)
 
 
 def divide(a: kc.Array, b: kc.Array) -> kc.Array:

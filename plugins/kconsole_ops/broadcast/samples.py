@@ -43,6 +43,12 @@ def divisors(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
     return {"a": a, "b": b}
 
 
+def shifts(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
+    """Draw counts of which most lie within the dtype's width."""
+    y = call["y"]
+    return {"x": _wide(call["x"], rng), "y": rng.integers(-1, np.iinfo(y.dtype).bits + 2, y.shape)}
+
+
 def bounds(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
     """Draw bounds that leave the middle third of the input as it is."""
     drawn = {"input": _wide(call["input"], rng)}

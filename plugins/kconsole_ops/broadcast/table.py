@@ -39,6 +39,8 @@ class BroadcastOp:
     _: KW_ONLY
     tolerance: kc.Tolerance = EQUAL
     """This holds for float32. float16 is allowed 1 ULP at the most."""
+    error: Callable[[kc.Arrays], kc.Array] | None = None
+    """It gives a further absolute tolerance, where that follows the inputs."""
     draw: Callable[[kc.Call[Any], Generator], kc.Arrays] = samples.wide
     rule: Literal["mutual", "to_first", "scalars"] = "mutual"
     """All inputs broadcast, or the others broadcast to the first, or the others are single elements."""
@@ -63,6 +65,7 @@ def _ports(
 BINARY = _ports("a b", "c")
 ORDERING = _ports("a b", "c", test=True)
 LOGICAL = _ports("a b", "c", ("bool",))
+BITWISE = _ports("a b", "c", kc.INTEGERS)
 VARIADIC = _ports("a b c d e", "y", optional=True)
 POWER = (
     kc.Port("x", (*kc.FLOATS, "int32"), specials=SPECIALS),
@@ -95,6 +98,15 @@ OPS = (
     BroadcastOp("And", LOGICAL, np.logical_and, "operator", "&"),
     BroadcastOp("Or", LOGICAL, np.logical_or, "operator", "|"),
     BroadcastOp("Xor", LOGICAL, np.logical_xor, "operator", "^"),
+    BroadcastOp("BitwiseAnd", BITWISE, np.bitwise_and, "operator", "&"),
+    BroadcastOp("BitwiseOr", BITWISE, np.bitwise_or, "operator", "|"),
+    BroadcastOp("BitwiseXor", BITWISE, np.bitwise_xor, "operator", "^"),
+    BroadcastOp("BitShift", _ports("x y", "z", kc.INTEGERS), references.shift, "shift", draw=samples.shifts,
+        attrs=references.ShiftAttrs, probed=({"direction": "LEFT"}, {"direction": "RIGHT"})),
+    BroadcastOp("Sum", _ports("a b c d", "y", kc.FLOATS, optional=True), references.total, "total",
+        tolerance=ROUNDED, error=references.total_error),
+    BroadcastOp("Mean", _ports("a b c d e", "y", kc.FLOATS, optional=True), references.mean, "total", "mean",
+        tolerance=kc.Tolerance(ulps=4), error=references.mean_error),
     BroadcastOp("Where", CHOICE, references.where, "where", tolerance=EXACT),
     BroadcastOp("Clip", _ports("input min max", "output", optional=True), references.clip, "extreme",
         draw=samples.bounds, rule="scalars"),

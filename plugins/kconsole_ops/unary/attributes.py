@@ -56,6 +56,22 @@ class Selu(Floats):
 
 
 @dataclass(frozen=True)
+class Shrink(Floats):
+    bias: float = 0.0
+    lambd: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not math.isfinite(self.bias):
+            raise kc.Invalid("attrs.bias", f"must be finite in float32, not {self.bias}")
+
+    def settings(self) -> dict[str, Any]:
+        """Integers add the floor of the bias as a word, and wrap."""
+        up, down = (math.floor(bias) % 2**32 for bias in (self.bias, -self.bias))
+        return {**asdict(self), "bias_word": up, "minus_bias_word": down}
+
+
+@dataclass(frozen=True)
 class Gelu:
     approximate: str = "none"
 

@@ -31,6 +31,7 @@ OPS = (
     UnaryOp("Asinh", np.arcsinh, heavy=True),
     UnaryOp("Atan", np.arctan),
     UnaryOp("Atanh", np.arctanh, domain=(-0.999, 0.999), specials=NEAR_ONE, heavy=True),
+    UnaryOp("BitwiseNot", np.invert, ulps=0, dtypes=kc.INTEGERS),
     UnaryOp("Ceil", np.ceil, ulps=0, specials=HALVES),
     UnaryOp(
         "Celu",
@@ -105,6 +106,20 @@ OPS = (
         examples=[{"alpha": 0.3, "gamma": 2.5}],
         settings=lambda a: {"below": a.gamma * a.alpha, "above": a.gamma},
         slope=lambda a: a.gamma * max(abs(a.alpha), 1),
+    ),
+    UnaryOp(
+        "Shrink",
+        definitions.shrink,
+        ulps=1,
+        dtypes=NUMBERS,
+        attrs=attributes.Shrink,
+        examples=[
+            {"bias": 1.5, "lambd": 1.25},
+            {"bias": -70.25, "lambd": 2.0},
+            {"bias": 10.0, "lambd": -1.0},
+        ],
+        specials=(0.5, -0.5, 1.25, 2.0, -2.0),
+        settings=attributes.Shrink.settings,
     ),
     UnaryOp("Sigmoid", functions.sigmoid, specials=EXPONENTS),
     UnaryOp("Sign", np.sign, ulps=0, dtypes=NUMBERS, ports=NAMED, specials=SUBNORMALS),

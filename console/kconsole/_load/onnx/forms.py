@@ -98,6 +98,11 @@ def _dropout(node: Node) -> Node:
     return _with(node, {1: None, 2: None}, ratio=None, seed=None)
 
 
+def _hamming(node: Node) -> Node:
+    """Opset 29 rounds the coefficients, and the op's defaults are the older ones."""
+    return node if node.opset < 29 else replace(node, attrs={"alpha": 0.54, "beta": 0.46, **node.attrs})
+
+
 def _recurrent(node: Node) -> Node:
     """The bias is required, so zeros stand for none."""
     w = _needed(node, 1)
@@ -158,6 +163,7 @@ _FORMS: dict[str, Callable[[Node], Node]] = {
     "Dropout": _dropout,
     "GridSample": _grid_sample,
     "GroupNormalization": _group_norm,
+    "HammingWindow": _hamming,
     "NonMaxSuppression": _suppression,
     "Pad": _pad,
     "QLinearMatMul": lambda node: _mapped(node, (1, 2, 4, 5, 6, 7), np.atleast_1d),
