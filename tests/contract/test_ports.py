@@ -9,6 +9,7 @@ import kconsole as kc
 from kconsole._base.errors import InputError
 from kconsole._features.probe.generate import probe_cases
 from kconsole._load.cases.data import make_inputs
+from kconsole._load.cases.outputs import Declared, output_dtypes
 from kconsole._model.options import RunOptions
 from kconsole._report.figures import signature
 from support.case_files import values
@@ -230,3 +231,16 @@ def test_the_probe_serves_each_kind_of_op(native, op, variant):
 @given(st.floats(-(2.0**63), 2.0**63, exclude_max=True))
 def test_rounding_to_int64_keeps_every_digit_of_a_float(number):
     assert kc.round_to(np.float64(number), "int64") == round(number)
+
+
+@pytest.mark.parametrize(("given", "wanted"), [(None, "float16"), ("float32", "float32")])
+def test_an_output_like_an_absent_input_defaults_to_the_first_dtype_that_fits(given, wanted):
+    op = kc.Op(
+        name="com.example.Cache",
+        inputs=[kc.Port("at", ("uint32",)), kc.Port("x"), kc.Port("past", optional=True)],
+        outputs=[kc.Port("present", like="past")],
+        reference=lambda inputs, attrs: {"present": inputs["x"]},
+        variants=[],
+    )
+    inputs = {"at": kc.Tensor("at", "uint32", (3,)), "x": kc.Tensor("x", "float16", (3,))}
+    assert output_dtypes(op, inputs, None, {"present": Declared(given)}) == {"present": wanted}

@@ -79,12 +79,18 @@ def output_dtypes(
         given, stated = declared[port.name].dtype, ruled.get(port.name)
         if given and stated and given != stated:
             raise Invalid(f"outputs.{port.name}.dtype", f"is {given}, but {op.name} gives {stated} here.")
-        model = inputs.get(port.like or port.name)
+        model = inputs.get(port.like or port.name) or _stand_in(op, port, inputs)
         only = port.dtypes[0] if len(port.dtypes) == 1 and not port.like else None
         if not (known := given or stated or (model and model.dtype) or only):
             raise _left_out(port.name, "dtype")
         dtypes[port.name] = str(known)
     return dtypes
+
+
+def _stand_in(op: Op, port: Port, inputs: Mapping[str, Tensor]) -> Tensor | None:
+    """For a port that is `like` an input which the case leaves out, the first input of a dtype that fits."""
+    dtypes = next((other.dtypes for other in op.inputs if other.name == port.like), ())
+    return next((tensor for tensor in inputs.values() if tensor.dtype in dtypes), None)
 
 
 def output_extents(
