@@ -1,11 +1,11 @@
-"""Declares the matrix products, MatMul and Gemm."""
+"""Declares the matrix products: MatMul, Gemm, and the ops that fuse something with them."""
 
 from __future__ import annotations
 
 import kconsole as kc
 from kconsole._kit.product.variants import TUNABLES, product_variants
 from kconsole_cases import CASES
-from kconsole_ops.matmul import definition
+from kconsole_ops.matmul import definition, fused
 from kconsole_ops.matmul.product import product_of
 
 DTYPES = (*kc.FLOATS, "int32", "uint32")
@@ -45,4 +45,4 @@ def kconsole_family() -> kc.Family:
         variants=VARIANTS,
         tunables=TUNABLES,
     )
-    return kc.Family(ops=(matmul, gemm), cases=(CASES / "matmul",))
+    return kc.Family(ops=(matmul, gemm, *fused.OPS), cases=(CASES / "matmul",))

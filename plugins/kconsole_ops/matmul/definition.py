@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.broadcasting import broadcast_shape, require_broadcast_to
+from kconsole._kit.broadcasting import require_broadcast_to
+from kconsole._kit.product.matmul import draw_terms, matmul_batch_axes, matmul_shape, matrix_axes
 from kconsole._kit.product.problem import LONGEST_CHAIN
 from kconsole._kit.rounding import running_sum_error
 
@@ -26,36 +26,25 @@ class GemmAttrs:
     transB: int = 0
 
 
-def _require_rank(inputs: Mapping[str, kc.Tensor], name: str) -> kc.Shape:
-    if not inputs[name].shape:
-        raise kc.Invalid(f"inputs.{name}.shape", "a scalar is neither a vector nor a matrix")
-    return inputs[name].shape
-
-
-def _require_same_depth(a: int, b: int) -> None:
-    if a != b:
-        raise kc.Invalid("inputs.b.shape", f"the summed axis has {b} elements here and {a} in a")
-
-
 def matmul_shapes(inputs: Mapping[str, kc.Tensor], attrs: object) -> dict[str, kc.Shape]:
-    a, b = _require_rank(inputs, "a"), _require_rank(inputs, "b")
-    _require_same_depth(a[-1], b[-2] if len(b) > 1 else b[0])
-    batch = broadcast_shape({"a": a[:-2], "b": b[:-2]})
-    return {"y": batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ())}
+    return {"y": matmul_shape({name: inputs[name].shape for name in "ab"})}
 
 
 def gemm_shapes(inputs: Mapping[str, kc.Tensor], attrs: GemmAttrs) -> dict[str, kc.Shape]:
-    a, b = _require_rank(inputs, "a"), inputs["b"].shape
-    if len(b) != 2:
-        raise kc.Invalid("inputs.b.shape", f"must have 2 axes, not {len(b)}")
-    if attrs.transA:
-        a = a[:-2] + a[-2:][::-1]
-    depth, columns = b[::-1] if attrs.transB else b
-    _require_same_depth(a[-1], depth)
-    y = (*a[:-1], columns)
+    if len(inputs["b"].shape) != 2:
+        raise kc.Invalid("inputs.b.shape", f"must have 2 axes, not {len(inputs['b'].shape)}")
+    y = matmul_shape(
+        {x: tuple(inputs[x].shape[i] for i in axes) for x, axes in axes_of(inputs, attrs).items()}
+    )
     if "bias" in inputs:
         require_broadcast_to("bias", inputs["bias"].shape, y)
     return {"y": y}
+
+
+def axes_of(inputs: Mapping[str, kc.Tensor], attrs: object) -> dict[str, tuple[int, ...]]:
+    """Return the axes of a and b in the order of the product."""
+    flags = (attrs.transA, attrs.transB) if isinstance(attrs, GemmAttrs) else (0, 0)
+    return {name: matrix_axes(len(inputs[name].shape), flag) for name, flag in zip("ab", flags, strict=True)}
 
 
 def matmul(inputs: kc.Arrays, attrs: object) -> kc.Arrays:
@@ -77,23 +66,12 @@ def gemm(inputs: kc.Arrays, attrs: GemmAttrs) -> kc.Arrays:
 
 def _depth_axis(call: kc.Call[Any]) -> int:
     """Return the axis of a that is summed."""
-    return -2 if isinstance(call.attrs, GemmAttrs) and call.attrs.transA and len(call["a"].shape) > 1 else -1
+    return axes_of(call.inputs, call.attrs)["a"][-1]
 
 
 def batch_axes(call: kc.Call[Any]) -> Iterator[dict[str, int]]:
-    """Yield every axis of y: its columns, its rows, and those of the batch."""
-    has_rows, has_columns = (len(call[name].shape) > 1 for name in "ab")
-    axes = iter(range(-1, -1 - len(call["y"].shape), -1))
-
-    def result(axis: int) -> dict[str, int]:
-        return {name: axis for name in ("y", "bias") if name == "y" or name in call.inputs}
-
-    if has_columns:
-        yield {"b": -2 if getattr(call.attrs, "transB", 0) else -1} | result(next(axes))
-    if has_rows:
-        yield {"a": -3 - _depth_axis(call)} | result(next(axes))
-    for number, axis in enumerate(axes):
-        yield dict.fromkeys("ab", -3 - number) | result(axis)
+    axes = axes_of(call.inputs, call.attrs)
+    return matmul_batch_axes({"a": axes["a"]}, {"b": axes["b"]}, ["y", *call.inputs.keys() & {"bias"}])
 
 
 def flops(call: kc.Call[Any]) -> float:
@@ -120,11 +98,7 @@ def draw(call: kc.Call[Any], rng: Generator) -> kc.Arrays:
     if call["a"].dtype not in kc.FLOATS:
         low = 0 if call["a"].dtype == "uint32" else -(2**15)
         return {name: rng.integers(low, low + 2**16, tensor.shape) for name, tensor in call.inputs.items()}
-    a = rng.uniform(-1, 1, call["a"].shape)
-    terms = np.moveaxis(a, _depth_axis(call), 0)
-    if len(terms) > 1024:
-        terms[[0, -1]] *= math.sqrt(len(terms) / 1024)
-    return {"a": a}
+    return {"a": draw_terms(call["a"].shape, _depth_axis(call), rng)}
 
 
 def matmul_examples(size: int) -> Iterator[kc.Example]:

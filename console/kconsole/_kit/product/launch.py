@@ -51,7 +51,7 @@ def streaming(
     `loads` loads of b in flight.
     """
     count = {"a": rows, "b": columns}
-    along_k = {name: product.along_k(name) for name in "ab" if name in product.views}
+    along_k = {name: product.along_k(name) for name in "ab" if name in (*product.views, *product.loads)}
     widths = {
         name: product.width(name, K, 8)
         if along
@@ -86,16 +86,18 @@ def launch(problem: Problem[Any], product: Product, kernel: Kernel, splits: int)
     if product.sum_dtype not in FLOATS and not (product.alpha % 1 == 0 and product.beta % 1 == 0):
         return Wrong("integer products are exact, and need whole numbers for alpha and beta")
     chunk = _chunk(problem, product, problem.tunables["SPLIT_K"] or splits)
-    splits = ceil_div(product.k, chunk)
-    if splits <= 1:
+    splits = max(ceil_div(product.k, chunk), 1)
+    # A pass of its own for the epilogue also serves where one pass would bind too many tensors.
+    bound = {*product.views, *(name for hook in product.hooks for name in hook.views)}
+    if splits == 1 and len(bound) <= problem.device.limits["maxStorageBuffersPerShaderStage"]:
         return _passes(problem, product, kernel, max(product.k, 1))
 
     size = math.prod(product.extents[:K])
     padded = ceil_div(size, 4) * 4
-    partial = Tensor("partial", product.sum_dtype, (splits, padded))
+    partial = Tensor(product.scratch, product.sum_dtype, (splits, padded))
     sums = View(partial, (*_dense_like_y(product), padded))
     operands = {name: product.views[name] for name in "ab" if name in product.views}
-    first = Product(product.extents, {**operands, "y": sums}, loads=product.loads)
+    first = Product(product.extents, {**operands, "y": sums}, loads=product.loads, packed=product.packed)
     rest = {name: view for name, view in product.views.items() if name in ("y", "bias")}
     second = replace(product, extents=(*product.extents[:K], splits), views={"b": sums, **rest}, loads={})
     columns = second.width("b", N)
@@ -208,6 +210,8 @@ def _hook_constants(product: Product) -> dict[str, Any]:
     return {
         **{f"{name}_template": str(load.template) for name, load in product.loads.items()},
         "loads": {name: {"decodes": load.decodes} for name, load in product.loads.items()},
+        "idles": any(load.idles for load in product.loads.values()),
+        "packed": product.packed,
         "epilogue": str(product.epilogue.template) if product.epilogue else None,
         "scatters": bool(product.scatter_width),
         "exchanged": product.exchanged,

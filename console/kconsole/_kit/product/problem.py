@@ -42,6 +42,8 @@ class Load(Hook):
     """The terms may be rounded to this."""
     decodes: bool = False
     """A fetch gives raw data, which becomes terms only when they are needed. That hides its latency."""
+    idles: bool = False
+    """The hook finds that some batches have no work. Their sums are 0, and nothing is fetched for them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +62,18 @@ class Product:
     extents: Shape
     """The batch axes come first, then m, n and k."""
     views: Mapping[str, View]
-    """There is one for y, perhaps for bias, and for each of a and b that has no load."""
+    """There is one for y, perhaps for bias, and for each of a and b that has no load.
+
+    Tiles need an operand to have the stride 1 along k or from line to line, unless it has only one line.
+    """
     alpha: float = 1.0
     beta: float = 1.0
     loads: Mapping[str, Load] = field(default_factory=dict)
     epilogue: Epilogue | None = None
+    packed: bool = False
+    """Each int32 term of a and b holds four int8, whose products are summed. Only `tiled` can do that."""
+    scratch: str = "partial"
+    """This names the parts of a split sum. Products of one plan need different names."""
     exchanged: bool = False
     """The epilogue takes m for n and n for m."""
 
@@ -139,7 +148,10 @@ def merge_batches(extents: Shape, views: Mapping[str, View]) -> tuple[Shape, dic
     outer = {name: replace(view, strides=view.strides[:N]) for name, view in views.items()}
     rows, merged = merge_axes(extents[:N], outer)
     no_m = not rows or merged["b"].strides[-1] != 0
-    return (*rows, *[1] * no_m, *extents[N:]), {
-        name: replace(view, strides=(*view.strides, *[0] * no_m, *views[name].strides[N:]))
-        for name, view in merged.items()
-    }
+    for name, view in merged.items():
+        strides = (*view.strides, *[0] * no_m, *views[name].strides[N:])
+        # A single term may as well lie along k, as tiles need where the lines are far apart.
+        if name in ("a", "b") and extents[K] == 1 and max(strides[M:K]) > 1:
+            strides = (*strides[:K], 1)
+        merged[name] = replace(view, strides=strides)
+    return (*rows, *[1] * no_m, *extents[N:]), merged

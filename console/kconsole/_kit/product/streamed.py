@@ -18,12 +18,12 @@ SMALL = 16
 """A matrix of up to this many rows and columns would leave tiles nearly empty."""
 LITTLE_WORK = 1 << 24
 """These kernels finish this many multiplications before tiles would have filled the GPU."""
-_NO_LOADS = Wrong("only tiles take an operand that is computed as it is loaded")
+_NO_LOADS = Wrong("it does not take operands that are computed as these are")
 
 
 def _few_rows(product: Product) -> Product:
     """Return the product with its larger operand as b."""
-    return product.transposed() if product.m > product.n else product
+    return product.transposed() if product.m > product.n and not product.loads else product
 
 
 def _size(problem: Problem[Any], wanted: int, sums: int) -> int:
@@ -82,7 +82,7 @@ def dots(problem: Problem[Any], product: Product) -> Answer:
 
 def columns(problem: Problem[Any], product: Product) -> Answer:
     """Neighbouring invocations take neighbouring columns, for a few vectors that meet a matrix's columns."""
-    if product.loads:
+    if product.loads and not (len(product.loads) == 2 and product.along_k("a") and not product.along_k("b")):
         return _NO_LOADS
     product = _few_rows(product)
     rows = _rows(product)

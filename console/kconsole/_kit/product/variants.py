@@ -20,7 +20,7 @@ Form: TypeAlias = Callable[[Problem[Any], Product], Answer]
 TILED_FORMS: tuple[Form, ...] = (matrices, tiled)
 """These take any loads. An op that has no float16 terms has no use for the first."""
 FORMS: tuple[Form, ...] = (small, matrices, dots, columns, tiled)
-"""`small`, `dots` and `columns` take no product that has a load."""
+"""`small` and `dots` take no loads. `columns` takes one for a along k, with one for b that is not."""
 
 _TILE_SIDES = (0, 16, 32, 64, 128, 256)
 TUNABLES = (
