@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
 
 from kconsole._api.passes import Wrong
+from kconsole._api.tensor import Array
 
 UNIT_ROUNDOFF = 2.0**-24
 """One float32 operation has at most this relative error."""
@@ -55,3 +60,13 @@ def long_chain_objection(links: int, terms: int) -> Wrong | None:
     if links * UNIT_ROUNDOFF > 2 * pairwise_sum_error(terms).of_total:
         return Wrong(f"rounding errors would pile up over a chain of {links:,} partial results")
     return None
+
+
+def finite(values: Array) -> Array:
+    """Return the values, with 0 for each that is not finite."""
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def farthest(want: Array, others: Iterable[Array]) -> Array:
+    """Return how far the finite ones among some other results lie from `want`, at the most."""
+    return reduce(np.maximum, (finite(np.abs(other - want)) for other in others))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +14,16 @@ from kconsole._kit.axes import checked_axis
 from kconsole._kit.broadcasting import require_broadcast_to
 from kconsole._kit.rows.problem import RowProblem
 from kconsole._kit.stash import stash_dtype
+from kconsole._kit.vector_map import VectorMap, map_passes
+from kconsole._kit.views import View
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+FOLDER = SHADERS / "normalisation"
+NEAR_MEANS = (0.0, 0.5, -3.0)
+"""The ops that subtract a mean draw rows about these, in units of their spread."""
 
 
 @dataclass(frozen=True)
@@ -59,21 +64,15 @@ def row_mean(values: kc.Array, attrs: Attrs) -> kc.Array:
     return np.asarray(total / row_length(values.shape, attrs))
 
 
-def finite(values: kc.Array) -> kc.Array:
-    """Return the values, with 0 for each that is not finite."""
-    return np.where(np.isfinite(values), values, 0.0)
-
-
-def farthest(want: kc.Array, others: Iterable[kc.Array]) -> kc.Array:
-    """Return how far the finite ones among some other results lie from `want`, at the most."""
-    return reduce(np.maximum, (finite(np.abs(other - want)) for other in others))
+def uniforms(epsilon: float, length: int) -> dict[str, Any]:
+    return {"epsilon": float(epsilon), "share": 1 / length if length else math.nan, "zero": 0}
 
 
 def row_problem(problem: kc.Problem[Any], template: str, *, centred: bool, **constants: bool) -> RowProblem:
     x = problem["x"]
     length = row_length(x.shape, problem.attrs)
     return RowProblem(
-        template=SHADERS / "normalisation" / template,
+        template=FOLDER / template,
         x=x,
         y=problem["y"],
         axes=range(checked_axis(problem.attrs.axis, len(x.shape)), len(x.shape)),
@@ -81,24 +80,26 @@ def row_problem(problem: kc.Problem[Any], template: str, *, centred: bool, **con
         sums=2 if centred else 1,
         operands=tuple(problem[name] for name in ("scale", "b") if name in problem.inputs),
         statistics=tuple(tensor for name, tensor in problem.outputs.items() if name != "y"),
-        uniforms={
-            "epsilon": float(problem.attrs.epsilon),
-            "share": 1 / length if length else math.nan,
-            "zero": 0,
-        },
+        uniforms=uniforms(problem.attrs.epsilon, length),
         constants=constants,
     )
 
 
-def draw(call: kc.Call[Any], rng: Generator, means: tuple[float, ...] = (0.0, 0.5)) -> kc.Arrays:
+def draw_rows(shape: kc.Shape, each_row: kc.Shape, rng: Generator, means: tuple[float, ...]) -> kc.Array:
     """Each row has a spread and a mean of its own, so that another row's statistics would be wrong for it."""
-    shape = call["x"].shape
-    each_row = shapes(call.inputs, call.attrs, "row")["row"]
     x = rng.standard_normal(shape, dtype=np.float32)
     x += rng.choice(means, each_row)
     x *= 2.0 ** rng.uniform(-3, 3, each_row)
-    gains = call["scale"].shape
-    return {"x": x, "scale": np.asarray(rng.uniform(0.5, 1.5, gains) * rng.choice((-1, 1), gains))}
+    return x
+
+
+def draw_gains(shape: kc.Shape, rng: Generator) -> kc.Array:
+    return np.asarray(rng.uniform(0.5, 1.5, shape) * rng.choice((-1, 1), shape))
+
+
+def draw(call: kc.Call[Any], rng: Generator, means: tuple[float, ...] = (0.0, 0.5)) -> kc.Arrays:
+    x = draw_rows(call["x"].shape, shapes(call.inputs, call.attrs, "row")["row"], rng, means)
+    return {"x": x, "scale": draw_gains(call["scale"].shape, rng)}
 
 
 def examples(size: int, *, biased: bool = False) -> Iterator[kc.Example]:
@@ -114,3 +115,31 @@ def examples(size: int, *, biased: bool = False) -> Iterator[kc.Example]:
     ]
     for x, scale, b, attrs in table:
         yield kc.Example({"x": x, "scale": scale} | ({"b": b} if biased and b is not None else {}), attrs)
+
+
+def float32_sum(inputs: kc.Arrays, first: str, *others: str) -> kc.Array:
+    """Add those of the inputs that are present, in order, and round each sum to float32."""
+    total = inputs[first]
+    with np.errstate(all="ignore"):
+        for name in (name for name in others if name in inputs):
+            total = kc.round_to(total + inputs[name], "float32")
+    return total
+
+
+def sum_passes(
+    problem: kc.Problem[Any],
+    x: kc.Tensor,
+    extents: kc.Shape,
+    views: Mapping[str, View],
+    outputs: Mapping[str, kc.Tensor],
+) -> list[kc.Pass]:
+    """Return the passes that write x + skip + bias to each of the outputs. The views are the last two."""
+    dense = {"skip": views["skip"].tensor} if views["skip"].tensor.size == x.size else {}
+    work = VectorMap(
+        template=FOLDER / "sum.wgsl.jinja",
+        inputs={"x": x, **dense},
+        outputs=outputs,
+        extents=extents,
+        views={name: view for name, view in views.items() if name not in dense},
+    )
+    return map_passes(problem, work)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
-from kconsole._kit.rows.problem import RowProblem
+from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error, farthest, finite
+from kconsole._kit.rows.problem import RowProblem, bound_as
 from kconsole._kit.rows.teams import ROW_TUNABLES
 from kconsole._kit.rows.variants import row_variants, sequential_variant
 from kconsole_ops.normalisation import common
@@ -53,13 +53,29 @@ def reference(inputs: kc.Arrays, attrs: common.Attrs) -> kc.Arrays:
         return {"y": x / root * inputs["scale"], "invStdVar": 1 / root}
 
 
-def tolerance(call: kc.Call[Any], inputs: kc.Arrays, *, roundings: int) -> dict[str, kc.Tolerance]:
+def relative_error(length: int) -> float:
     """The root halves the error of the sum; the rest is the inverse root's own, and two products."""
+    return blocked_sum_error(length).relative / 2 + 4 * MACHINE_EPSILON
+
+
+def rows(x: kc.Tensor, y: kc.Tensor, scale: kc.Tensor, epsilon: float) -> RowProblem:
+    """Return the work of an op that normalises the last axis of x, and rounds once."""
+    return RowProblem(
+        template=common.FOLDER / "rms.wgsl.jinja",
+        x=x,
+        y=y,
+        axes=range(len(x.shape))[-1:],
+        pivoted=False,
+        operands=(bound_as("scale", scale),),
+        uniforms=common.uniforms(epsilon, x.shape[-1]),
+        constants={"round_first": False},
+    )
+
+
+def tolerance(call: kc.Call[Any], inputs: kc.Arrays, *, roundings: int) -> dict[str, kc.Tolerance]:
     if call.attrs.half_stash:
         return _tolerance_in_half(call, inputs)
-    relative = (
-        blocked_sum_error(common.row_length(call["x"].shape, call.attrs)).relative / 2 + 4 * MACHINE_EPSILON
-    )
+    relative = relative_error(common.row_length(call["x"].shape, call.attrs))
     y = kc.Tolerance(ulps=roundings) if call["y"].dtype == "float16" else kc.Tolerance(relative=relative)
     return {"y": y} | {name: kc.Tolerance(relative=relative) for name in call.outputs if name != "y"}
 
@@ -68,8 +84,8 @@ def _tolerance_in_half(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.To
     """The mean may round to the other side of a midpoint, and the root and the quotient by a step each."""
     with np.errstate(all="ignore"):
         want, *others = (_stashed_in_half(inputs, call.attrs, n * MACHINE_EPSILON) for n in (0, -2, 2))
-        errors = {name: common.farthest(want[name], (o[name] for o in others)) for name in call.outputs}
-    errors["y"] = errors["y"] + HALF_SMALLEST * common.finite(np.abs(inputs["scale"]))
+        errors = {name: farthest(want[name], (o[name] for o in others)) for name in call.outputs}
+    errors["y"] = errors["y"] + HALF_SMALLEST * finite(np.abs(inputs["scale"]))
     return {name: kc.Tolerance(ulps=1, relative=2 * HALF_EPSILON, absolute=errors[name]) for name in errors}
 
 

@@ -27,6 +27,8 @@ class Operand:
     width: int
     outer: tuple[Coordinate, ...]
     inner: tuple[Coordinate, ...]
+    alongside: bool = False
+    """If so, its value lies where that of x does, and it has no coordinates."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class RowLayout:
     strided: bool
     """If so, the axis is not the last, and `width` neighbouring rows count as one."""
     operands: tuple[Operand, ...]
+    addends: tuple[Operand, ...] = ()
 
 
 def layout_of(work: RowProblem) -> RowLayout:
@@ -49,10 +52,12 @@ def layout_of(work: RowProblem) -> RowLayout:
         width = math.gcd(shape.inner, 4 // work.sums)
         stride = shape.inner // width
         return RowLayout(width, shape.outer * stride, shape.length, stride, True, ())
-    last_runs = [extent for operand in work.operands for extent in _merged(work, operand, work.axes)[0][-1:]]
+    others = (*work.operands, *work.addends)
+    last_runs = [extent for operand in others for extent in _merged(work, operand, work.axes)[0][-1:]]
     width = math.gcd(vector_width(work.x, work.y), shape.length, *last_runs)
     operands = tuple(_operand(work, operand, width) for operand in work.operands)
-    return RowLayout(width, shape.outer, shape.length // width, 1, False, operands)
+    addends = tuple(_operand(work, addend, width) for addend in work.addends)
+    return RowLayout(width, shape.outer, shape.length // width, 1, False, operands, addends)
 
 
 def _merged(work: RowProblem, operand: Tensor, axes: range) -> tuple[Shape, tuple[int, ...]]:
@@ -67,6 +72,8 @@ def _merged(work: RowProblem, operand: Tensor, axes: range) -> tuple[Shape, tupl
 
 
 def _operand(work: RowProblem, operand: Tensor, width: int) -> Operand:
+    if operand.name in work.alongside:
+        return Operand(operand.name, width, (), (), alongside=True)
     extents, strides = _merged(work, operand, work.axes)
     loaded = width if strides and strides[-1] else 1
     if extents:  # A step along the last axis is one value of x.

@@ -22,8 +22,11 @@ def passes(
     """Return one pass for each window."""
     finishes = stage != "measure"
     bindings = _chunk_results(work, layout, teams, stage)
+    others = list(zip(work.addends, layout.addends, strict=True))
     if finishes:
-        bindings |= {t.name: read(t, o.width) for t, o in zip(work.operands, layout.operands, strict=True)}
+        others += zip(work.operands, layout.operands, strict=True)
+    bindings |= {t.name: read(t, o.width) for t, o in others if not o.alongside}
+    if finishes:
         bindings |= {t.name: write(t) for t in work.statistics}
     constants = {
         **work.constants,
@@ -35,6 +38,7 @@ def passes(
         "strided": layout.strided,
         "width": layout.width,
         "operands": layout.operands,
+        "addends": layout.addends,
         "team": teams.team,
         "tile": teams.tile,
         "slots": teams.slots,
@@ -54,6 +58,9 @@ def passes(
         data = {"x": read(work.x, layout.width, window)}
         if finishes:
             data["y"] = write(work.y, layout.width, window)
+        if finishes and work.total:
+            data["total_out"] = write(work.total, layout.width, window)
+        data |= {t.name: read(t, o.width, window) for t, o in others if o.alongside}
         uniforms = {
             **work.uniforms,
             "first_row": rows.start,

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from kconsole._api.tensor import Tensor
+from kconsole._api.tensor import Shape, Tensor
 from kconsole._kit.axes import AxisSplit, axis_split
+
+
+def bound_as(name: str, tensor: Tensor, shape: Shape | None = None) -> Tensor:
+    """Return a view of the tensor under the name that the template knows it by."""
+    return replace(tensor.view(shape=shape), name=name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +34,12 @@ class RowProblem:
     """If so, the order of a row's sum decides its value, and only the variant `sequential` keeps it."""
     operands: tuple[Tensor, ...] = ()
     """These inputs broadcast against x. Only rows that reach its last axis can have any."""
+    addends: tuple[Tensor, ...] = ()
+    """These broadcast likewise, and are added to x in order before it is measured. They need `params.zero`."""
+    total: Tensor | None = None
+    """This output, of the shape and dtype of x, gets that sum."""
+    alongside: frozenset[str] = frozenset()
+    """These operands and addends have the shape and dtype of x, and are bound in its windows."""
     statistics: tuple[Tensor, ...] = ()
     """These outputs hold one float32 for each row."""
     uniforms: Mapping[str, Any] = field(default_factory=dict)

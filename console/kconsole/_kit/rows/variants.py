@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from kconsole._api.passes import Answer, Slow, Variant, Wrong
+from kconsole._api.passes import Answer, Pass, Slow, Variant, Wrong
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import ceil_div
 from kconsole._kit.rows.layout import layout_of
@@ -42,6 +42,12 @@ def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Varian
         return passes(problem, work, layout, teams, "streamed", "subgroups" in problem.device.features)
 
     return split, held_subgroup, held_plain, streamed
+
+
+def row_passes(problem: Problem[Any], work: RowProblem) -> list[Pass]:
+    """Return the passes that the selector prefers, for a variant that has other passes around them."""
+    answers = (variant(problem) for variant in row_variants(lambda _: work))
+    return list(next(answer for answer in answers if not isinstance(answer, Slow | Wrong)))
 
 
 def sequential_variant(describe: Callable[[Problem[Any]], RowProblem]) -> Variant:

@@ -16,7 +16,6 @@ from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, blocked_sum
 from kconsole._kit.rows.problem import RowProblem
 from kconsole._kit.rows.teams import ROW_TUNABLES
 from kconsole._kit.rows.variants import row_variants
-from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:
@@ -68,15 +67,19 @@ def _exp_error(x: kc.Array, axis: int) -> kc.Array:
 
 
 def softmax_tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
+    return {"y": probability_tolerance(inputs["x"], call.attrs.axis, call["y"].dtype)}
+
+
+def probability_tolerance(x: kc.Array, axis: int, dtype: str) -> kc.Tolerance:
     """Weighted by their powers, the elements of a row lie at most log(length) below its maximum."""
-    if call["y"].dtype == "float16":
-        return {"y": kc.Tolerance(ulps=1)}
-    length = call["x"].shape[call.attrs.axis]
+    if dtype == "float16":
+        return kc.Tolerance(ulps=1)
+    length = x.shape[axis]
     relative = (
         blocked_sum_error(length).relative
         + (2 * EXP_ULPS + EXP_ULPS_PER_UNIT * math.log(max(length, 1))) * MACHINE_EPSILON
     )
-    return {"y": kc.Tolerance(relative=relative, absolute=_exp_error(inputs["x"], call.attrs.axis))}
+    return kc.Tolerance(relative=relative, absolute=_exp_error(x, axis))
 
 
 def log_softmax_tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
@@ -138,7 +141,4 @@ def _op(name: str, *, logarithm: bool) -> kc.Op:
     )
 
 
-@kc.hookimpl
-def kconsole_family() -> kc.Family:
-    ops = [_op("ai.onnx.Softmax", logarithm=False), _op("ai.onnx.LogSoftmax", logarithm=True)]
-    return kc.Family(ops=ops, cases=[CASES / "softmax"])
+OPS = [_op("ai.onnx.Softmax", logarithm=False), _op("ai.onnx.LogSoftmax", logarithm=True)]
