@@ -52,6 +52,9 @@ def run(
     dump: str | PathLike[str] | None = None,
     sanitize: bool = False,
     lanes: int | Iterable[int] = (),
+    dim: Mapping[str, int] | None = None,
+    fuse: bool = False,
+    float16: bool = False,
 ) -> Run:
     """Check and time cases, as `kconsole --headless` does with the flags of these names, and print nothing.
 
@@ -59,7 +62,7 @@ def run(
     Raises `KconsoleError` at a bad argument, or where there is no adapter.
     """
     from kconsole._features.session import Session
-    from kconsole._load.given import from_arguments
+    from kconsole._load.given import from_arguments, with_model
     from kconsole._load.tunings import tuning_path
     from kconsole._run.outcome import Outcome
 
@@ -78,6 +81,7 @@ def run(
         given=from_arguments(shape, dtype, attr, input, sweep),
         small_probe=bool(sizes),
     )
+    selection = with_model(selection, dim, fuse, float16)
     options = RunOptions(
         variant=variant,
         sampling=None if check_only else Sampling(),

@@ -10,7 +10,8 @@ from rich.text import Text
 from kconsole._app.paint.text import fit, heading, line, paragraph
 from kconsole._app.paint.verdicts import MARKS
 
-TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep", "Trace", "Costs")
+TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep", "Trace", "Costs", "Model")
+"""Their keys are 1 to 9, then 0. The last is there only with a model."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ COMMANDS = (
     Command("Files and device", "a", "app.adapter", "Change the adapter", "adapter"),
     Command("Files and device", "L", "app.reload", "Reload plugins and cases"),
     Command("Files and device", "n", "app.notices", "Read the notices"),
-    *(Command("Detail", str(n), f"screen.detail('{tab}')", f"{tab} tab") for n, tab in enumerate(TABS, 1)),
+    *(
+        Command("Detail", str(n % 10), f"screen.detail('{tab}')", f"{tab} tab")
+        for n, tab in enumerate(TABS, 1)
+    ),
     Command("View", "tab", "screen.switch_pane", "Switch pane"),
     Command("View", "z", "screen.zoom", "Zoom the pane", "zoom"),
     Command("View", "d", "app.light_or_dark", "Light or dark theme"),

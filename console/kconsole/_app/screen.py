@@ -25,7 +25,7 @@ from kconsole._app.work.context import Frontend
 
 WIDE = 150
 """From this width, Live has a pane of its own beside the other tabs."""
-_TALL = ("Shader", "Sweep", "Trace", "Costs")
+_TALL = ("Shader", "Sweep", "Trace", "Costs", "Model")
 """The tabs that take more than half of the height."""
 
 
@@ -45,8 +45,9 @@ class MainScreen(Screen[None]):
         self._footer = TextView(partial(footer_lines, store), id="footer")
         self.cases = CasesPane(store, frontend)
         self.live = DetailPane(store, TABS[:1], id="live")
-        self.detail = DetailPane(store, TABS, id="detail")
+        self.detail = DetailPane(store, TABS[:-1], id="detail")
         self.dialog: Dialog | None = None
+        self._wide = False
         self._focus_before: Widget = self.cases.table
 
     def compose(self) -> ComposeResult:
@@ -55,6 +56,9 @@ class MainScreen(Screen[None]):
         yield self._footer
 
     def redraw(self) -> None:
+        if self._store.has_model != ("Model" in self.detail.tabs):
+            self._choose_tabs()
+            self.detail.tab = "Model" if self._store.has_model else self.detail.tab
         self.set_class(self.detail.tab in _TALL, "-tall-detail")
         for region in (self._status, self._banner, self.cases, self.live, self.detail, self._footer):
             region.redraw()
@@ -94,12 +98,14 @@ class MainScreen(Screen[None]):
             self.action_close_dialog()
 
     def on_resize(self, event: events.Resize) -> None:
-        wide = event.size.width >= WIDE
-        self.live.display = wide
-        self.detail.tabs = TABS[1:] if wide else TABS
+        self.live.display = self._wide = event.size.width >= WIDE
+        self._choose_tabs()
+        self._frontend.changed()
+
+    def _choose_tabs(self) -> None:
+        self.detail.tabs = TABS[self._wide : None if self._store.has_model else -1]
         if self.detail.tab not in self.detail.tabs:
             self.detail.tab = "Variants"
-        self._frontend.changed()
 
     def on_descendant_focus(self) -> None:
         self._frontend.changed(now=True)

@@ -19,6 +19,7 @@ COMMANDS = {
     "adapters": ("adapters", "List the adapters."),
     "show": ("show", "Show a case's variants, plan and WGSL."),
     "trace": ("trace", "Show how an element was computed, or what each line costs."),
+    "cases": ("cases", "Write an ONNX model's calls as case files."),
     "new": ("new", "Write a plugin project."),
     "tune": ("tune", "Find the fastest variant and tunables."),
     "compare": ("compare", "Compare result files, and gate on speed."),

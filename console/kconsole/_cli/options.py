@@ -63,6 +63,11 @@ plugin_option = click.option(
 )
 op_option = click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this op. Repeatable.")
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+model_options = _together(
+    click.option("--dim", multiple=True, metavar="NAME=N", help="A model's symbolic extent. Repeatable."),
+    click.option("--fuse", is_flag=True, help="Take a model's graph after onnxruntime's fusions."),
+    click.option("--float16", is_flag=True, help="Run a model's calls in float16, and list what that loses."),
+)
 case_options = _together(
     click.option(
         "--shape",
@@ -73,11 +78,15 @@ case_options = _together(
     click.option("--dtype", multiple=True, metavar="[PORT=]DTYPE", help="Its dtype, or that of one port."),
     click.option("--attr", multiple=True, metavar="NAME=VALUE", help="One of its attributes."),
     click.option(
-        "--input", multiple=True, metavar="PORT=FILE.npy", help="The elements of one of its inputs."
+        "--input",
+        multiple=True,
+        metavar="PORT=FILE.npy",
+        help="The elements of one of its inputs, or of a model's.",
     ),
     click.option(
         "--sweep", multiple=True, metavar="N=256,1024", help="A case for each value. N=2^10..2^24 doubles."
     ),
+    model_options,
 )
 selection_options = _together(
     paths_argument,
@@ -123,9 +132,9 @@ measuring_options = _together(
 
 def selection_of(flags: Flags, *, everything: bool = False) -> Selection:
     """`everything` selects all presets unless some are named."""
-    from kconsole._load.given import from_flags
+    from kconsole._load.given import from_flags, with_model
 
-    return Selection(
+    selection = Selection(
         paths=flags.get("paths", ()),
         presets=flags.get("presets") or (("all",) if everything else ()),
         ops=flags.get("ops", ()),
@@ -134,6 +143,13 @@ def selection_of(flags: Flags, *, everything: bool = False) -> Selection:
         given=from_flags(flags),
         small_probe=bool(flags.get("sanitize") or flags.get("lanes")),
     )
+    return with_model(selection, dims_of(flags), flags.get("fuse", False), flags.get("float16", False))
+
+
+def dims_of(flags: Flags) -> dict[str, str]:
+    from kconsole._load.given import assignments
+
+    return assignments("--dim", flags.get("dim", ()), "NAME=N, as in batch_size=1", str)
 
 
 def target_of(flags: Flags) -> Target:
@@ -142,11 +158,12 @@ def target_of(flags: Flags) -> Target:
 
 def open_session(flags: Flags, *, everything: bool = False, runs: bool = True) -> Session:
     from kconsole._features.session import Session
+    from kconsole._report.printing import status_line
 
     selection = selection_of(flags, everything=everything)
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack, status_line() as progress:
         session = stack.enter_context(
-            Session(selection, target_of(flags), timeout=flags["timeout"], runs=runs)
+            Session(selection, target_of(flags), timeout=flags["timeout"], runs=runs, progress=progress)
         )
         if not flags.get("watch"):  # There the next save can mend a kernel file.
             session.require_kernels()
@@ -158,6 +175,7 @@ def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOpt
     """With `kconsole.toml` and `--set`. Raises `InputError` at what none of the cases' ops has."""
     from kconsole._load.tunings import tuning_path
 
+    cases = list(cases)
     options = RunOptions(
         variant=flags.get("variant"),
         sampling=None if flags.get("check_only") else Sampling(),
@@ -165,7 +183,7 @@ def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOpt
         timeout=flags["timeout"],
         tuning=tuning_path(flags.get("tuning")),
         save_failures=flags.get("save_failures"),
-        own_variants=flags.get("own_variants", False),
+        own_variants=flags.get("own_variants", False) or any(case.nodes for case in cases),
         lanes=lanes_of(flags.get("sanitize", False), map(int, flags.get("lanes", ()))),
         dump=flags.get("dump"),
     )

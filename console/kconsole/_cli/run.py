@@ -42,7 +42,12 @@ _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
 @shared.measuring_options
 @click.option("--json", "json_path", type=shared.OutputFile(), help="Write the results as JSON.")
 @click.option("--junit", "junit_path", type=shared.OutputFile(), help="Write the results as JUnit XML.")
-@click.option("--html", "html_path", type=shared.OutputFile(), help="Write a page, with each sweep's curves.")
+@click.option(
+    "--html",
+    "html_path",
+    type=shared.OutputFile(),
+    help="Write a page, with each sweep's curves or a model's profile.",
+)
 @click.option(
     "--dump",
     type=_FOLDER,
@@ -60,8 +65,8 @@ _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
 def command(**flags: Any) -> int:
     """Run WebGPU kernels, prove them right against NumPy, and show their speed.
 
-    PATH is a plain shader (NAME.wgsl) or its kernel file, a case file, or a folder of case files. Without
-    case files or --shape, the bundled cases run. Opens the console on a terminal.
+    PATH is a plain shader (NAME.wgsl) or its kernel file, a case file, a folder of case files, or an ONNX
+    model. Without cases, a model or --shape, the bundled cases run. Opens the console on a terminal.
     """
     if flags["headless"] or not sys.stdout.isatty():
         return _headless({**flags, "own_variants": flags["watch"]})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,7 @@ from kconsole._base.files import is_stream, read_bytes
 from kconsole._base.garbage import without_collection
 from kconsole._base.text import suggest
 from kconsole._features.draft.requests import CheckKernels, DraftKernel, lacks_kernel_file
+from kconsole._features.model.capture import CapturedModel
 from kconsole._features.probe.selection import select_probes
 from kconsole._load.cases.catalog import Catalog
 from kconsole._load.kernels.kernel_file import kernel_file_of
@@ -37,13 +38,15 @@ class Session:
         timeout: float = RunOptions.timeout,
         yielding: bool = False,
         runs: bool = True,
+        progress: Callable[[str], None] = lambda text: None,
     ) -> None:
         """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection.
 
-        `runs` is false where the device is unlikely to be needed.
+        `runs` is false where the device is unlikely to be needed. `progress` is told how far a model has run.
         """
         self.selection = selection
-        self._loading = LoadCases(selection, {p: read_bytes(p) for p in selection.case_paths if is_stream(p)})
+        self._streams = {path: read_bytes(path) for path in selection.case_paths if is_stream(path)}
+        self._model, self._progress = selection.model and CapturedModel(selection.model), progress
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
         self._probes: Catalog | None = None
         self.drafts: list[Notice] = []
@@ -56,10 +59,16 @@ class Session:
             files = {os.path.realpath(file): file for file in map(kernel_file_of, selection.kernels)}
             self.engine.use_kernels([Path(os.path.normpath(file.absolute())) for file in files.values()])
             with without_collection():
-                self.catalog, self.manifest = self.engine.ask(self._loading)
+                self._load()
         except BaseException:
             self.close()
             raise
+
+    def _load(self) -> None:
+        model = self._model
+        selection = model.selection(self.engine, self.selection, self._progress) if model else self.selection
+        catalog, self.manifest = self.engine.ask(LoadCases(selection, self._streams))
+        self.catalog = model.relabel(catalog) if model else catalog
 
     def __enter__(self) -> Self:
         return self
@@ -141,7 +150,7 @@ class Session:
         """Read the plugins, the templates and the case files again. The worker keeps its device."""
         self.engine.abandon_plan()
         self.engine.reload_plugins()
-        self.catalog, self.manifest = self.engine.ask(self._loading)
+        self._load()
         self._probes, self.drafts = None, []
 
     def retarget(self, target: Target) -> None:
@@ -151,3 +160,5 @@ class Session:
 
     def close(self) -> None:
         self.engine.close()
+        if self._model:
+            self._model.close()

@@ -7,6 +7,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,8 +16,10 @@ import numpy as np
 
 from kconsole._base.errors import InputError
 from kconsole._base.text import show
-from kconsole._load.cases.ports import MAX_TENSOR_BYTES
+from kconsole._load.cases.ports import MAX_EXTENT, MAX_TENSOR_BYTES
 from kconsole._model.given import GivenCase
+from kconsole._model.onnx_model import SUFFIX, ModelOptions
+from kconsole._model.options import Selection
 
 T = TypeVar("T")
 
@@ -117,6 +120,50 @@ def from_arguments(shape: Any, dtype: Any, attr: Any, input: Any, sweep: Any) ->
         sweeps=_table("sweep", sweep, lambda value: parse_sweep(_as_typed(value))),
     )
     return given if any(vars(given).values()) else None
+
+
+def with_model(selection: Selection, dims: Mapping[str, Any] | None, fuse: bool, float16: bool) -> Selection:
+    """Where one of the paths is a model, the inputs of the given case are the model's."""
+    models = list(dict.fromkeys(path for path in selection.paths if path.suffix.lower() == SUFFIX))
+    if len(models) > 1:
+        raise InputError(f"{models[1]}: a run takes one model.", "`kconsole cases` writes each as a folder.")
+    if models:
+        return replace(
+            selection, given=None, model=model_options(models[0], selection.given, dims, fuse, float16)
+        )
+    for flag, value in (("--dim", dims), ("--fuse", fuse), ("--float16", float16)):
+        if value:
+            raise InputError(f"{flag} is for a model, and no PATH ends in {SUFFIX}.")
+    return selection
+
+
+def model_options(
+    path: Path, given: GivenCase | None, dims: Mapping[str, Any] | None, fuse: bool, float16: bool
+) -> ModelOptions:
+    given = given or GivenCase()
+    if given.shapes or given.dtype or given.dtypes or given.attrs or given.sweeps:
+        remedy = "A model takes --dim for its extents, --input for its inputs, and --float16."
+        raise InputError(
+            f"{path}: --shape, --dtype, --attr and --sweep are for a case without a file.", remedy
+        )
+    extents = _table("--dim", dims, _extent)
+    return ModelOptions(path=path, dims=extents, inputs=given.inputs, fuse=fuse, float16=float16)
+
+
+def _extent(value: Any) -> int:
+    if (extent := _whole(str(value))) is None or extent > MAX_EXTENT:
+        raise InputError(f"{show(value)} is not a whole number from 0 to {MAX_EXTENT}.")
+    return extent
+
+
+def model_flags(model: ModelOptions) -> list[str]:
+    dims = [word for name, extent in model.dims.items() for word in ("--dim", f"{name}={extent}")]
+    return (
+        dims
+        + to_flags(GivenCase(inputs=model.inputs))
+        + ["--fuse"] * model.fuse
+        + ["--float16"] * model.float16
+    )
 
 
 def _table(argument: str, table: Any, convert: Callable[[Any], T]) -> dict[str, T]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kconsole._api.tensor import Tensor
+from kconsole._model.onnx_model import ModelSummary
 
 PROBE = "probe"
 """The preset whose cases are generated."""
@@ -33,6 +34,8 @@ class CaseTensor:
     allow_nan: bool = False
     structure: Any = None
     """What is done to an input's elements once they are made."""
+    observed: Any = None
+    """The source of what onnxruntime gave for an output."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +90,9 @@ class Case:
     sweep: SweepPoint | None = None
     data_files: tuple[Path, ...] = ()
     """The `.npy` files that hold its elements."""
+    nodes: tuple[str, ...] = ()
+    """The names of the nodes of a model that it stands for."""
+    model: ModelSummary | None = None
 
     @property
     def is_probe(self) -> bool:

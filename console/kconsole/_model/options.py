@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 from kconsole._base.errors import InputError, Notice
 from kconsole._base.text import show
 from kconsole._model.given import GivenCase
+from kconsole._model.onnx_model import ModelOptions
 
 Cache: TypeAlias = Literal["cold", "hot"]
 
@@ -33,7 +34,7 @@ class Selection:
     """Which cases."""
 
     paths: tuple[Path, ...] = ()
-    """Case files, their folders, plain shaders and kernel files."""
+    """Case files, their folders, plain shaders, kernel files and a model."""
     presets: tuple[str, ...] = ()
     """Empty: `all` with the user's own cases, else `smoke`, and with `kernels` also `edge` and `default`."""
     ops: tuple[str, ...] = ()
@@ -42,6 +43,8 @@ class Selection:
     plugins: tuple[Path, ...] = ()
     given: GivenCase | None = None
     """It takes the place of the cases that the plugins bundle."""
+    model: ModelOptions | None = None
+    """For the model among `paths`."""
     small_probe: bool = False
     """Whether to take only a small set of the probe's cases, as a sanitised run does."""
 

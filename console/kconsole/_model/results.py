@@ -148,6 +148,13 @@ class Result:
     """For a variant of the user's own that ran beside the selector's choice, this names that choice."""
     speedup: float | None = None
     """This is the time of `against` over this variant's, where both were timed."""
+    nodes: tuple[str, ...] = ()
+    """For a case of a model, these are the names of the nodes that it stands for."""
+
+    @property
+    def count(self) -> int:
+        """This is the number of `nodes`."""
+        return len(self.nodes)
 
     @property
     def time_us(self) -> float | None:
@@ -186,7 +193,7 @@ class Result:
 
 def blank_result(case: Case) -> Result:
     """A result that names the case, and is a skip until more is known."""
-    return Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip")
+    return Result(id=case.id, op=case.op, name=case.name, preset=case.preset, status="skip", nodes=case.nodes)
 
 
 def set_against(result: Result, chosen: Result) -> Result:

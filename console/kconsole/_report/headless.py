@@ -11,12 +11,14 @@ from rich.text import Text
 
 from kconsole._base.errors import Notice
 from kconsole._base.text import printable
+from kconsole._features.model.profile import profile_of
 from kconsole._features.sweep.charts import charts
 from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted
 from kconsole._model.results import Result
+from kconsole._report import model
 from kconsole._report.figures import ceiling_name, pass_times, rate, relative_speed, signature, timed
-from kconsole._report.printing import console, notice_text
+from kconsole._report.printing import console, notice_text, table_lines
 from kconsole._report.streams import output_lost
 from kconsole._report.sweep import words
 from kconsole._run.outcome import Outcome
@@ -25,6 +27,7 @@ _STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip":
 _FIGURES = (("time", 15), ("rate", 14), ("of ceiling", 10))
 _VARIANT_WIDTH = 17
 _BAR_WIDTH = 10
+_RANKED_CASES = 30
 
 
 class Report:
@@ -144,11 +147,18 @@ class Report:
             if any(len(curve.points) > 1 for curve in chart.curves):
                 self._out.print(Text.assemble("\n", ("SWEEP ", "cyan"), words.heading(chart)))
                 self._detail("\n".join(words.summary(chart)))
+        if profile := profile_of(self._cases, outcome.results):
+            rankings = model.rankings(profile, most_nodes=1, most_cases=_RANKED_CASES)
+            for table in (*reversed(rankings), *model.findings(profile.models, most_nodes=1)):
+                self._out.print(Text("\n").join((Text(), *table_lines(table))))
+            self._out.print("\n".join(("", *model.summary(profile))))
         for result in (r for r in outcome.results if r.status in ("fail", "error")):
             title = printable(result.id + (f" ({result.variant})" if result.variant else ""))
             self._out.print(
                 Text.assemble("\n", (f"{result.status.upper():5} ", _STYLES[result.status]), title)
             )
+            if result.nodes:
+                self._detail(f"nodes: {model.names(result.nodes, 5)}")
             self._detail(result.reason or "")
             for finding in result.findings:
                 self._detail(str(finding))

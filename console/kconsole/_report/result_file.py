@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from kconsole._base.errors import Notice
 from kconsole._base.files import to_json, write_atomic
+from kconsole._features.model.profile import summed, total_us
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.results import Result
@@ -67,6 +68,16 @@ def _describe(result: Result) -> dict[str, Any]:
     }
 
 
+def _in_model(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
+    """The further keys of each result. Only those that the sum counts have a share."""
+    chosen = summed(results)
+    whole = sum(map(total_us, chosen.values()))
+    for result in results:
+        counts = chosen.get(result.id) is result and result.time_us
+        share = total_us(result) / whole if counts else None
+        yield {"count": result.count, "share": share, "nodes": result.nodes} if result.nodes else {}
+
+
 def write_results(
     path: Path,
     adapter: Adapter | None,
@@ -76,6 +87,7 @@ def write_results(
     notices: Iterable[Notice] = (),
     interrupted: bool = False,
 ) -> None:
+    results = list(results)
     document = {
         "format": FORMAT,
         "cache": options.cache,
@@ -83,6 +95,6 @@ def write_results(
         "device": describe_adapter(adapter) if adapter else None,
         "interrupted": interrupted,
         "notices": [{"kind": notice.kind, "message": notice.message} for notice in notices],
-        "results": [_describe(result) for result in results],
+        "results": [_describe(r) | more for r, more in zip(results, _in_model(results), strict=True)],
     }
     write_atomic(path, to_json(document))

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from kconsole._load.given import to_flags
+from kconsole._load.given import model_flags, to_flags
 from kconsole._model.case import Case
 from kconsole._model.options import LANES, RunOptions, Selection, Target
 from kconsole._model.plan import EMPTY
@@ -42,12 +42,14 @@ def _selecting(selection: Selection, case: Case | None) -> list[str]:
     words = list(map(path_word, paths))
     for preset in [case.preset] if case else selection.presets:
         words += ["--preset", preset]
-    for op in [case.op] if case else selection.ops:
+    for op in [case.op] if case and not case.nodes else () if case else selection.ops:
         words += ["--op", op]
     if pattern := case.id if case else selection.pattern:
         words += ["-k", pattern]
     for plugin in selection.plugins:
         words += ["--plugin", str(plugin)]
+    if selection.model and selection.model.path in paths:
+        words += model_flags(selection.model)
     return words + (to_flags(selection.given) if selection.given else [])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from kconsole._model.plan import Choice, Plan
 from kconsole._model.results import Result, Timing
 from kconsole._run.case_runner import CaseRunner, RunState
 from kconsole._run.sanitizing import Sanitizing
-from kconsole._run.supervisor import Supervisor, Workspace
+from kconsole._run.supervisor import Supervisor, Workspace, outcome
 from kconsole._run.worker import START_SECONDS
 from kconsole._worker import requests
 from kconsole._worker.messages import SourceVersions
@@ -126,9 +126,10 @@ class Engine:
         assert self._device.adapter
         return self._device.adapter
 
-    def ask(self, request: Request[T]) -> T:
+    def ask(self, request: Request[T], progress: Callable[[object], None] = lambda _: None) -> T:
         """Have the loader serve a request."""
-        return self._loader.ask(request, self._timeout)
+        with contextlib.closing(self._loader.stream(request, self._timeout)) as stream:
+            return outcome(stream, progress)
 
     def on_device(self, request: Request[T], timeout: float) -> Generator[object, None, T]:
         """Have the device's worker serve a request within `timeout`. Yields its progress."""

@@ -75,7 +75,7 @@ class Supervisor:
         whole: bool = False,
         stopped: Callable[[], bool] = _never,
     ) -> T:
-        return _outcome(self.stream(request, timeout, whole=whole, stopped=stopped))
+        return outcome(self.stream(request, timeout, whole=whole, stopped=stopped))
 
     def stream(
         self,
@@ -132,7 +132,7 @@ class Supervisor:
             if interrupted():
                 raise WorkerLost(_STOPPED)
             if self._target and not self._opened:
-                self.adapter = _outcome(self._exchange(worker, Open(self._target), START_SECONDS, True, []))
+                self.adapter = outcome(self._exchange(worker, Open(self._target), START_SECONDS, True, []))
                 self._opened = True
         except KconsoleError as error:
             worker.close()
@@ -153,9 +153,9 @@ class Supervisor:
         return cast(T, reply.value)
 
 
-def _outcome(answer: Generator[object, None, T]) -> T:
+def outcome(answer: Generator[object, None, T], progress: Callable[[object], None] = lambda _: None) -> T:
     try:
         while True:
-            next(answer)
+            progress(next(answer))
     except StopIteration as end:
         return cast(T, end.value)

@@ -17,10 +17,11 @@ from kconsole._app.paint.verdicts import MARKS, gist, share_style, speedup
 from kconsole._app.state.rows import SEVERITY, Row
 from kconsole._app.state.store import Store
 from kconsole._base.text import duration
+from kconsole._features.model.profile import total_us
 from kconsole._model.results import Result
 from kconsole._report.figures import rate
 
-FIGURES = ("time", "rate", "of ceiling", "speedup")
+FIGURES = ("time", "rate", "of ceiling", "speedup", "sum")
 _WHOLE_OR_NOT = ("status", "rate", "speedup", "change")
 """These have a short form and a long one, and no use for a width between the two."""
 
@@ -113,6 +114,13 @@ def _speedup(store: Store, row: Row, now: Result | None, width: int) -> Text:
     return line((chosen, "muted"), fit(speedup(factor), 7, right=True))
 
 
+def _sum(store: Store, row: Row, now: Result | None, width: int) -> Text:
+    """The nodes that a model's case stands for, and their time."""
+    count = len(row.case.nodes)
+    total = duration(now.time_us * count) if count and now and now.time_us else ""
+    return line((f"{count}x" * bool(count), "muted"), total.rjust(9))
+
+
 COLUMNS: Mapping[str, Column] = {
     column.title: column
     for column in (
@@ -131,6 +139,7 @@ COLUMNS: Mapping[str, Column] = {
         ),
         Column("of ceiling", _of_ceiling, lambda _, row: row.result and row.result.of_ceiling, right=True),
         Column("speedup", _speedup, lambda _, row: row.result and row.speedup(row.result), right=True),
+        Column("sum", _sum, lambda _, row: (row.result and total_us(row.result)) or None, right=True),
         Column("change", changes.since, changes.since_key, right=True),
     )
 }
@@ -148,6 +157,8 @@ class TextWidths:
     rivals: bool = False
     """Whether some variant is set against the selector's choice."""
     one_op: bool = False
+    nodes: int = 0
+    """The most that a case stands for."""
 
 
 def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
@@ -162,6 +173,7 @@ def text_widths(store: Store, rows: Sequence[Row]) -> TextWidths:
         variant=max(map(cell_len, ["variant", *variants])),
         rivals=any(store.has_rivals(op) for op in ops),
         one_op=len(ops) == 1,
+        nodes=max((len(row.case.nodes) for row in rows), default=0),
     )
 
 
@@ -180,6 +192,7 @@ def column_widths(
         "of ceiling": 8,
     }
     widths |= {"speedup": 7} if widest.rivals else {}
+    widths |= {"sum": 10 + len(str(widest.nodes))} if widest.nodes else {}
     widths |= {"change": changes.WIDTH} if change else {}
     gap = 2 if width >= 130 else 1
 

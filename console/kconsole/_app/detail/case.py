@@ -40,6 +40,7 @@ def case_lines(store: Store, row: Row, width: int, height: int) -> list[Text]:
     pairs.append(("Requires", " ".join([*case.features, _pairs(case.limits)]).strip()))
     pairs.append(("Skipped", case.skip or ""))
     pairs += [(key.capitalize()[:12], text[:4000]) for key, text in case.provenance.items()]
+    pairs.append(("Nodes", "\n".join(case.nodes)))
     return facts(pairs, width)
 
 

@@ -14,6 +14,7 @@ from kconsole._app.detail.case import case_lines
 from kconsole._app.detail.check import check_lines
 from kconsole._app.detail.costs import costs_view
 from kconsole._app.detail.live import live_lines
+from kconsole._app.detail.model import model_lines
 from kconsole._app.detail.shader import shader_view
 from kconsole._app.detail.strip import strip_lines
 from kconsole._app.detail.sweep import sweep_lines
@@ -37,6 +38,7 @@ _VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = {
     "Sweep": sweep_lines,
     "Trace": trace_view,
     "Costs": costs_view,
+    "Model": model_lines,
 }
 _OF_A_VARIANT = ("Live", "Check", "Shader", "Trace", "Costs")
 
@@ -69,7 +71,8 @@ class DetailPane(Vertical):
             view.redraw()
         row, preview = self._store.listing.selected, self._store.preview
         top = preview.opens_at if self.tab == "Shader" and preview and preview.row is row else 0
-        if self._subject != (subject := (self.tab, row, row and self._store.shown(row), top)):
+        about = () if self.tab == "Model" else (row, row and self._store.shown(row))
+        if self._subject != (subject := (self.tab, *about, top)):
             self._subject = subject
             self.page.scroll_home(animate=False, immediate=True)
             if top:
@@ -85,11 +88,12 @@ class DetailPane(Vertical):
     def _draw_tabs(self, width: int, height: int) -> list[Text]:
         row, focused = self._store.listing.selected, self.page.has_focus
         tight = sum(len(name) + 4 for name in self.tabs) > width - 2
+        brief = sum(len(name) + 3 for name in self.tabs) > width - 2
         tabs = [
             tab(
                 f"screen.detail('{name}')",
-                name,
-                before=str(TABS.index(name) + 1),
+                name[:5] if brief and name != self.tab else name,
+                before=str((TABS.index(name) + 1) % 10),
                 active=name == self.tab,
                 focused=focused,
                 tight=tight and name != self.tabs[-1],

@@ -15,6 +15,7 @@ from kconsole._app.state.following import Following, selectable
 from kconsole._app.state.listing import EDITED, Listing
 from kconsole._app.state.rows import Row
 from kconsole._base.errors import Notice
+from kconsole._features.model.profile import Profile, profile_of
 from kconsole._features.sweep.charts import Chart, chart_of
 from kconsole._load.tunables import resolve
 from kconsole._model.adapter import Adapter
@@ -22,7 +23,7 @@ from kconsole._model.events import Planned, Setting
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import Overrides, RunOptions, Target
 from kconsole._model.plan import Choice, Plan
-from kconsole._model.results import Result, Status
+from kconsole._model.results import Result, Status, set_against
 from kconsole._run.queue import JobQueue
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Store:
     rows: dict[str, Row] = field(default_factory=dict)
     edited: dict[str, Row] = field(default_factory=dict)
     """Those that were made in the console. They outlast a reload."""
+    has_model: bool = False
+    """Whether some case stands for nodes of a model."""
     listing: Listing = field(default_factory=Listing)
     preview: Preview | None = None
     queue: JobQueue[tuple[JobKind, Row]] = field(default_factory=JobQueue)
@@ -168,6 +171,7 @@ class Store:
         for name, op in ops.items():
             self._following[name].own = op.own_variants
         self.ops, self.loaded = ops, True
+        self.has_model = any(row.case.nodes for row in self.rows.values())
         self.listing.fill(self.rows.values(), set(self.edited.values()))
         self.epoch += 1
 
@@ -195,6 +199,15 @@ class Store:
         kin = [other for other in self.rows.values() if other.case.sweep] if row.case.sweep else []
         results = (result for other in kin for result in other.results.values())
         return chart_of(row.case, (other.case for other in kin), results)
+
+    def profile(self) -> Profile | None:
+        """The sum is that of the selector's choices, and each variant of the user's own is set against it."""
+        rows, results = [row for row in self.rows.values() if row.case.nodes], []
+        for row in (row for row in rows if row.results):
+            chosen = row.results.get(row.choice) or next(iter(row.results.values()))
+            own = (row.results[name] for name in self.following(row).own if name in row.results)
+            results += [chosen, *(set_against(result, chosen) for result in own if result is not chosen)]
+        return profile_of((row.case for row in rows), results)
 
     def record(
         self, row: Row, result: Result, plan: Plan | None, *, joins: bool, keeps: Collection[str] = ()

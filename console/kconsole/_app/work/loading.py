@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import gc
 from collections.abc import Iterable
 from dataclasses import replace
@@ -26,6 +27,12 @@ async def start(context: Context) -> None:
     store.listing.tab = selection.presets[0] if len(selection.presets) == 1 else ALL
     if not (selection.presets or selection.paths):
         store.listing.tab = "smoke"
+    loop = asyncio.get_running_loop()
+
+    def progress(text: str) -> None:
+        store.activity = text
+        loop.call_soon_threadsafe(context.frontend.changed)
+
     async with context.turn("loading the cases"):
         gc.disable()  # A collection stops every thread, and none of what is loaded now is garbage.
         try:
@@ -33,7 +40,9 @@ async def start(context: Context) -> None:
                 selection, presets=selection.presets or (() if selection.kernels else (ALL,))
             )
             context.opened = session = await in_thread(
-                lambda: Session(everything, launch.target, timeout=launch.timeout, yielding=True)
+                lambda: Session(
+                    everything, launch.target, timeout=launch.timeout, yielding=True, progress=progress
+                )
             )
             if not session.catalog.probe_ops:
                 await take(context, session.catalog.cases)

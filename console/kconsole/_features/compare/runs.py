@@ -51,6 +51,9 @@ class RecordedResult(msgspec.Struct, frozen=True, kw_only=True):
     arithmetic_us: Microseconds | None = None
     bytes: Amount | None = None
     clock: str | None = None
+    count: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0
+    """The nodes of a model that it stands for."""
+    against: str | None = None
 
     @property
     def failed(self) -> bool:
@@ -83,6 +86,12 @@ class RecordedRun(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def machine(self) -> Machine:
         return self.device or Machine()
+
+    @property
+    def summed(self) -> dict[str, RecordedResult]:
+        """By id, the results that make up a model's sum."""
+        chosen = {entry.id: entry for entry in reversed(self.results) if entry.count and not entry.against}
+        return {id: entry for id, entry in chosen.items() if entry.time}
 
 
 def read_run(path: Path) -> RecordedRun:
@@ -126,6 +135,8 @@ def run_of(
             arithmetic_us=result.arithmetic.median_us if result.arithmetic else None,
             bytes=result.bytes,
             clock=result.timing.clock if result.timing else None,
+            count=result.count,
+            against=result.against,
         )
         for result in results
     )

@@ -24,10 +24,10 @@ class Budget:
     share: float
 
     @classmethod
-    def for_next(cls, run_ends: float, cases_left: int) -> Budget:
-        """An equal share of what is left, so that time saved on one case goes to the rest."""
+    def for_next(cls, run_ends: float, weights: Sequence[float]) -> Budget:
+        """The first one's share of what is left, so that time saved on one case goes to the rest."""
         now = time.monotonic()
-        share = (run_ends - now) / cases_left
+        share = (run_ends - now) * (weights[0] / sum(weights) if any(weights) else 1 / len(weights))
         return cls(run_ends, now + share, share)
 
     def after_losing(self, seconds: float) -> Budget:

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 from kconsole._base.errors import InputError, KconsoleError, Notice, OutOfMemory, PluginError, WorkerLost
 from kconsole._base.text import duration
+from kconsole._features.model.profile import summed, total_us
 from kconsole._features.tune.budget import SECONDS_A_CASE, Budget
 from kconsole._features.tune.case_search import CaseSearch, PairedTiming, Stopped
 from kconsole._features.tune.events import Tuned, TuneEvent, TuneOutcome
@@ -17,8 +18,11 @@ from kconsole._load.tunings import Tuning, Tunings, key_of, record, source_hash
 from kconsole._model.case import Case
 from kconsole._model.events import Planned, RunEnded, RunStarted
 from kconsole._model.manifest import OpInfo
-from kconsole._model.options import RunOptions
+from kconsole._model.options import RunOptions, Sampling
 from kconsole._run.engine import Engine
+
+_GLANCE = Sampling(seconds=0.05, min_samples=3, in_detail=False)
+"""Enough to rank the cases of a model."""
 
 
 def tune(
@@ -27,7 +31,8 @@ def tune(
     """One `Tuned` for each case, then `RunEnded`. Each winner goes to `options.tuning` at once.
 
     `options.variant` and the overrides narrow the search. `engine.stop()` ends it. Where an op has kernel
-    files, each is tuned by itself in its place, with a `Tuned` of its own.
+    files, each is tuned by itself in its place, with a `Tuned` of its own. The cases of a model are timed
+    first, and take their turns and their budgets by their shares of the sum.
     """
     stops = engine.stops
     said: set[Notice] = set()
@@ -37,24 +42,44 @@ def tune(
             raise InputError("the simulator times nothing, so it cannot tune.", "Choose another --adapter.")
         yield RunStarted(engine.adapter(), len(cases))
         subjects = {op: _subjects(engine, op, options) for op in {case.op for case in cases}}
+        totals: dict[str, float] = {}
+        if len(cases) > 1 and all(case.nodes for case in cases):
+            yield Notice("info", f"timing the model's {len(cases):,} cases, to share the budget among them.")
+            totals = _totals(engine, cases, options)
+            cases = sorted(cases, key=lambda case: -totals[case.id])
         searches = [(case, each) for case in cases for each in subjects[case.op]]
+        weights = [totals.get(case.id, 1.0) for case, _ in searches]
+        tuned = dict(totals)
         run_ends = time.monotonic() + (SECONDS_A_CASE * len(searches) if budget_s is None else budget_s)
         for index, (case, each) in enumerate(searches):
             if engine.stops != stops:
                 break
-            search = CaseSearch(engine, case, each, Budget.for_next(run_ends, len(searches) - index), stops)
+            search = CaseSearch(engine, case, each, Budget.for_next(run_ends, weights[index:]), stops)
             for event in _tune_or_report(search):
+                if isinstance(event, Tuned) and event.speedup and totals and each.variant == options.variant:
+                    tuned[case.id] = totals[case.id] / event.speedup
                 if not isinstance(event, Notice):
                     yield event
                 elif event not in said:
                     said.add(event)
                     yield event
+        if before := sum(totals.values()):
+            after = sum(tuned.values())
+            change = f"{duration(before)} to {duration(after)} ({after / before - 1:+z.1%})"
+            yield Notice("info", f"the winners take the sum of the model's kernels from {change}.")
     except Stopped:
         pass
     except KconsoleError as error:
         if engine.stops == stops:
             yield error.notice
     yield RunEnded(stopped=engine.stops != stops)
+
+
+def _totals(engine: Engine, cases: Sequence[Case], options: RunOptions) -> dict[str, float]:
+    """The microseconds of all the nodes of each case, as it runs untuned."""
+    plain = RunOptions(sampling=_GLANCE, cache=options.cache, timeout=options.timeout)
+    chosen = summed(engine.results(cases, plain))
+    return {case.id: total_us(chosen[case.id]) if case.id in chosen else 0.0 for case in cases}
 
 
 def _subjects(engine: Engine, op: str, options: RunOptions) -> list[RunOptions]:

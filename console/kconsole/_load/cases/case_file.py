@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kconsole._base import fields
 from kconsole._base.errors import InputError, Invalid
 from kconsole._base.files import read_json, read_toml
@@ -16,8 +18,9 @@ from kconsole._load.cases.fixtures import Fixtures
 from kconsole._load.cases.parse import DEFAULT_PRESET, Shared, read_space
 from kconsole._load.cases.sweeps import SweepQuota, expand
 from kconsole._model.case import SweepPoint
+from kconsole._model.onnx_model import ModelSummary
 
-FILE_KEYS = ("cases", "op", "fixtureArrays", "tunableSpace", "usageCase", "$schema")
+FILE_KEYS = ("cases", "op", "fixtureArrays", "tunableSpace", "usageCase", "model", "$schema")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +77,24 @@ def read_case_file(path: Path, data: bytes | None = None) -> CaseFile:
         )
         op = None if raw.get("op") is None else fields.label(raw["op"], "op")
         fixtures = Fixtures(fields.table(raw.get("fixtureArrays"), "fixtureArrays"), path.parent)
-        shared = Shared(fixtures, read_space(raw.get("tunableSpace")))
+        shared = Shared(fixtures, read_space(raw.get("tunableSpace")), _model(raw.get("model"), path))
         cases = tuple(_raw_cases(path, fields.items(raw["cases"], "cases")))
         return CaseFile(path, op, cases, shared, tuple(warnings))
     except Invalid as fault:
         raise InputError(f"{path}: {fault}") from None
+
+
+def _model(place: Any, path: Path) -> ModelSummary | None:
+    """The summary that a model's case file names."""
+    if place is None:
+        return None
+    file = path.parent / fields.label(place, "model", 4096)
+    try:
+        return msgspec.convert(read_json(file), ModelSummary)
+    except InputError as error:
+        raise Invalid("model", str(error)) from None
+    except msgspec.ValidationError as error:
+        raise Invalid("model", f"{file} is not the summary of a model: {error}.") from None
 
 
 def _raw_cases(path: Path, items: Sequence[Any]) -> Iterator[RawCase]:

@@ -63,14 +63,14 @@ def load_catalog(selection: Selection, registry: Registry, streams: Mapping[Path
     `streams` has the contents of the paths that only the front end could read.
     """
     notices: list[Notice] = []
-    selection = with_kernel_ops(selection, registry)
+    whole_models, selection = not selection.ops, with_kernel_ops(selection, registry)
     ops = {op.name: op for op in (registry.named_op(name, "--op") for name in selection.ops)}
     if selection.given and not ops:
         raise InputError("A case without a file needs its op.", "Pass --op, or a kernel file.")
     bundled = not (selection.case_paths or selection.given)
     everything = registry.ops if bundled and not ops else {}  # Else only the families in use are imported.
     roots = registry.case_roots if bundled else selection.case_paths
-    entries = list(_entries(roots, ops, registry, streams, notices))
+    entries = list(_entries(roots, ops, registry, streams, notices, whole_models))
     known = list(dict.fromkeys([*PRESETS, *(masked(entry.preset) for entry in entries if entry.preset)]))
     for preset in selection.presets:
         if preset not in known and not notices:
@@ -159,10 +159,14 @@ def _entries(
     registry: Registry,
     streams: Mapping[Path, bytes],
     notices: list[Notice],
+    whole_models: bool,
 ) -> Iterator[_Entry]:
-    """The cases of every file that `--op` does not plainly exclude."""
+    """The cases of every file that `--op` does not plainly exclude.
 
-    def find(name: str | None, path: Path, source: str) -> Op | InputError | None:
+    With `whole_models`, a model keeps the cases of all of its ops, as a kernel is set against their sum.
+    """
+
+    def find(name: str | None, path: Path, source: str, ops: dict[str, Op] = ops) -> Op | InputError | None:
         """The op, or why there is none, or None where it is excluded."""
         if name is None:
             if len(ops) == 1:
@@ -187,7 +191,8 @@ def _entries(
             if not path.is_file() or find(folder, path, "") is not None:
                 notices.append(error.notice)
             continue
-        op = find(file.op or folder, path, "op" if file.op else "op, from its folder")
+        wanted = {} if whole_models and file.shared.model else ops
+        op = find(file.op or folder, path, "op" if file.op else "op, from its folder", wanted)
         if op is not None:
             yield from (_Entry(file, op, case, case.name, case.preset) for case in file.cases)
 

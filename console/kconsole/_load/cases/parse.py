@@ -23,11 +23,12 @@ from kconsole._load.cases.outputs import Declared, counted_shapes, output_dtypes
 from kconsole._load.tunables import lacking, parse_value, tunables_of
 from kconsole._load.tunings import describe_problem
 from kconsole._model.case import Case, CaseTensor, SweepPoint
+from kconsole._model.onnx_model import ModelSummary
 
 DEFAULT_PRESET = "default"
 CASE_KEYS = (
     *("name", "preset", "attrs", "args", "inputs", "outputs", "tunables", "tunableSpace", "requires"),
-    *("skipGpu", "tolerance", "relTolerance", "vars", "bench", "provenance", "sweep"),
+    *("skipGpu", "tolerance", "relTolerance", "vars", "bench", "provenance", "sweep", "nodes"),
 )
 
 
@@ -37,6 +38,7 @@ class Shared:
 
     fixtures: Fixtures = field(default_factory=lambda: Fixtures({}))
     space: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    model: ModelSummary | None = None
 
 
 def parse_case(
@@ -97,6 +99,10 @@ def read_case(
         skip=_skip_gpu(raw.get("skipGpu"), warn),
         provenance=_provenance(raw.get("provenance"), warn),
         sweep=sweep,
+        nodes=tuple(
+            masked(fields.text(node, "nodes")) for node in fields.items(raw.get("nodes") or (), "nodes")
+        ),
+        model=shared.model,
     )
     # A case that runs nowhere may use what the op does not define.
     try:

@@ -27,7 +27,7 @@ MAX_TENSOR_BYTES = 2 * 2**30
 MAX_HOST_ELEMENTS = 2**16
 
 _INPUT_KEYS = ("dtype", "shape", "data", "dist", "seed", "structure")
-_OUTPUT_KEYS = ("dtype", "shape", "data", "dist", "tolerance", "relTolerance", "allowNaN")
+_OUTPUT_KEYS = ("dtype", "shape", "data", "dist", "tolerance", "relTolerance", "allowNaN", "observed")
 
 
 def input_tensors(raw: Mapping[str, Any], op: Op, fixtures: Fixtures) -> dict[str, Tensor]:
@@ -136,13 +136,17 @@ def read_output(
     if raw.get("data") is not None:
         source, data = sources.read_data(raw["data"], tensor, f"{where}.data", fixtures, warn)
         raw = {**raw, "data": data}
+    observed = None
+    if raw.get("observed") is not None:
+        observed, data = sources.read_data(raw["observed"], tensor, f"{where}.observed", fixtures, warn)
+        raw = {**raw, "observed": data}
     if _dist(raw, where) not in (None, "empty"):
         warn(f"{where}.dist", "has no effect on an output. Pin expected values with data.")
     fields.warn_of_unknown(raw, _OUTPUT_KEYS, where, warn)
     absolute, relative = (_tolerance(key, raw, case, where) for key in ("tolerance", "relTolerance"))
     all_nan = source is not None and raw["data"]["kind"] == "nan"
     allow_nan = fields.flag(raw.get("allowNaN") or all_nan, f"{where}.allowNaN")
-    return CaseTensor(tensor, source, absolute, relative, allow_nan), raw
+    return CaseTensor(tensor, source, absolute, relative, allow_nan, observed=observed), raw
 
 
 def _dist(raw: Mapping[str, Any], where: str) -> str | None:

@@ -147,13 +147,23 @@ def _group_query_attention(node: Node) -> Node:
 
 
 def _gather_block_quantized(node: Node) -> Node:
-    """The indices are a vector."""
-    indices = _needed(node, 1)
+    """The indices are a vector, and 4-bit codes lie two to a byte, with 8 for the zero of signed ones."""
+    data, indices = _needed(node, 0), _needed(node, 1)
+    if data.dtype.name in ("int4", "uint4") and data.ndim == 2 and data.shape[1] % 2 == 0:
+        points = _input(node, 3)
+        points = np.zeros(_needed(node, 2).shape, data.dtype) if points is None else points
+        node = _with(node, {0: _nibbles(data), 3: _nibbles(points)}, bits=4)
     outputs = [y if y is None else y.reshape(indices.size, *y.shape[indices.ndim :]) for y in node.outputs]
     if node.attrs.get("gather_axis", 0):
         return node
     rows = np.where(indices < 0, indices + len(_needed(node, 0)), indices)
     return replace(_with(node, {1: rows.ravel()}), outputs=outputs)
+
+
+def _nibbles(codes: Array) -> Array:
+    unsigned = (codes.astype(np.int8) + np.int8(8 * (codes.dtype.name == "int4"))).view(np.uint8)
+    pairs = np.pad(unsigned, ((0, 0), (0, codes.shape[1] % 2)))
+    return pairs[:, ::2] | pairs[:, 1::2] << 4
 
 
 _FORMS: dict[str, Callable[[Node], Node]] = {

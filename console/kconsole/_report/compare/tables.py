@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from kconsole._base.text import duration
 from kconsole._features.compare.comparison import ChangeVerdict, ComparedCase, Comparison
 from kconsole._features.compare.runs import RecordedResult, RecordedRun
+from kconsole._report.model import CAVEAT, counted
 from kconsole._report.tables import ReportColumn, ReportTable, plain
 
 STYLES: Mapping[str, str] = dict.fromkeys(get_args(ChangeVerdict), "dim") | {
@@ -171,8 +172,27 @@ def _summary(comparison: Comparison) -> Iterator[str]:
                 " a change is from old/copy to new/copy."
             )
         yield line
+    yield from _sums(comparison.old.summed, comparison.new.summed)
     if counts["too noisy"]:
         yield (
             "Too noisy: the interval reaches across the threshold."
             f" Drift between these runs is put at {comparison.drift:.1%}."
         )
+
+
+def _sums(old: Mapping[str, RecordedResult], new: Mapping[str, RecordedResult]) -> Iterator[str]:
+    """A model's sum as it was timed. Where the runs have other nodes, also that of the cases in both."""
+
+    def change(before: Collection[RecordedResult], after: Collection[RecordedResult]) -> str:
+        a, b = (sum((entry.time or 0) * entry.count for entry in side) for side in (before, after))
+        return f"{duration(a)} to {duration(b)} ({percent(b / a)})"
+
+    if not (old and new):
+        return
+    yield f"The model's sum: {change(old.values(), new.values())}. {CAVEAT}"
+    counts = [{id: entry.count for id, entry in side.items()} for side in (old, new)]
+    if counts[0] != counts[1]:
+        both = [id for id, count in counts[0].items() if counts[1].get(id) == count]
+        nodes = f"{sum(counts[0].values()):,} and {counted(sum(counts[1].values()), 'node')}"
+        common = change([old[id] for id in both], [new[id] for id in both]) if both else ""
+        yield f"The two sums are of other calls, in {nodes}." + f" For those in both: {common}." * bool(both)

@@ -1,4 +1,4 @@
-"""One run as an HTML page: its failures, the chart of each sweep, and every result."""
+"""One run as an HTML page: a model's profile, the chart of each sweep, its failures, and every result."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from pathlib import Path
 
 from kconsole._base.files import write_atomic
 from kconsole._base.text import printable
+from kconsole._features.model.profile import profile_of
 from kconsole._features.sweep.charts import charts
 from kconsole._model.case import Case
 from kconsole._model.results import Result
+from kconsole._report import model
 from kconsole._report.figures import ceiling_name, pass_times, rate, timed
 from kconsole._report.sweep.plot import sweep_plot, variant_styles
 from kconsole._report.tables import ReportColumn, ReportTable, plain
@@ -25,16 +27,21 @@ _COLUMNS = (
 
 
 def write_page(path: Path, outcome: Outcome, cases: Sequence[Case]) -> None:
-    """`cases` tell which results make up a sweep."""
+    """`cases` tell which results make up a sweep or a model."""
     from kconsole._report.html.rendering import render  # Jinja is slow to import.
 
     drawn = [chart for chart in charts(cases, outcome.results) if chart.top]
     styles, adapter = variant_styles(drawn), outcome.adapter
+    profile = profile_of(cases, outcome.results)
     page = render(
         "sweep/page.html.jinja",
         summary=outcome.summary(),
         adapter=plain(f"{adapter.label}, {adapter.driver}".rstrip(", ")) if adapter else "",
         notices=[printable(str(notice)) for notice in outcome.notices],
+        profile=profile,
+        profile_summary=list(model.summary(profile)) if profile else [],
+        rankings=model.rankings(profile, most_nodes=1) if profile else [],
+        findings=model.findings(profile.models, most_nodes=8) if profile else [],
         plots=[sweep_plot(chart, styles) for chart in drawn],
         failures=[_failure(result) for result in outcome.results if result.status in ("fail", "error")],
         results=ReportTable("Results", _COLUMNS, tuple(map(_cells, outcome.results))),
@@ -44,7 +51,13 @@ def write_page(path: Path, outcome: Outcome, cases: Sequence[Case]) -> None:
 
 def _failure(result: Result) -> tuple[str, str]:
     """Its title, and all that is known of it."""
-    lines = [result.reason, *map(str, result.findings), result.reproduce and f"reproduce: {result.reproduce}"]
+    nodes = f"nodes: {model.names(result.nodes, 20)}" * bool(result.nodes)
+    lines = [
+        nodes,
+        result.reason,
+        *map(str, result.findings),
+        result.reproduce and f"reproduce: {result.reproduce}",
+    ]
     title = result.id + (f" ({result.variant})" if result.variant else "")
     return plain(title), printable("\n".join(filter(None, lines)))
 

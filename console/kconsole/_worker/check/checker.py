@@ -24,6 +24,7 @@ from kconsole._worker.check.dataset import (
 from kconsole._worker.check.expected import Expected
 from kconsole._worker.check.findings import UNSTEADY, Finding
 from kconsole._worker.check.harness import Harness, Inspection
+from kconsole._worker.check.observed import disagreements
 from kconsole._worker.check.runs import check_runs
 from kconsole._worker.check.weakness import weakness
 from kconsole._worker.device.interface import Program
@@ -134,8 +135,12 @@ class Checker:
         lenient = with_stated_tolerances(strict, self.case)
         return strict if weakness(self.op, lenient) else lenient
 
+    @cached_property
+    def _disagreements(self) -> tuple[str, ...]:
+        return tuple(disagreements(self.case, self._own))
+
     def _verdict(self, inspection: Inspection, preface: str = "") -> Verdict:
-        warnings = []
+        warnings = list(self._disagreements)
         if self._weakness and not self._drawn and not is_drawn(self.case):
             warnings.append(f"Weak check: {self._weakness}; other inputs would give another extent.")
         elif self._weakness and not self.op.moves_data:
