@@ -67,7 +67,7 @@ def map_passes(problem: Problem[Any], work: VectorMap) -> list[Pass]:
     axes = {name: [axis for axis, s in enumerate(view.strides) if s] for name, view in views.items()}
     rank = len(extents) if any(axes.values()) else 0
     run, along = _run(extents, views, width, work.block) if rank else (width, set[str]())
-    size = problem.tunables.get("WORKGROUP_SIZE") or WORKGROUP_SIZE.default
+    size = int(problem.tunables.get("WORKGROUP_SIZE") or WORKGROUP_SIZE.default)
     vectors = problem.tunables.get("VECTORS_PER_THREAD") or (2 if work.heavy and count >= UNROLL_FROM else 1)
     uniforms = {**work.uniforms, "zero": 0, "block": work.block}
     if rank:

@@ -19,12 +19,12 @@ SPECIALS = (0.0, -0.0, 1.0, math.inf, -math.inf, math.nan, -1e-6, -5.5, -13.0, 1
 
 def declare(describe: Callable[[kc.Problem[Any]], VectorMap], **fields: Any) -> kc.Op:
     """Return the op that is this map. All of these work along the last axis at most."""
-    defaults = {"draw": _draw, "batch_axes": lambda call: range(len(first_input(call).shape) - 1)}
-    return kc.Op(variants=map_variants(describe), tunables=MAP_TUNABLES, **defaults | fields)
+    fields.setdefault("batch_axes", _all_but_the_last_axis)
+    return kc.Op(variants=map_variants(describe), tunables=MAP_TUNABLES, draw=_draw, **fields)
 
 
-def first_input(call: kc.Call[Any]) -> kc.Tensor:
-    return max(call.inputs.values(), key=lambda tensor: len(tensor.shape))
+def _all_but_the_last_axis(call: kc.Call[Any]) -> range:
+    return range(max(len(tensor.shape) for tensor in call.inputs.values()) - 1)
 
 
 def _draw(call: kc.Call[Any], rng: np.random.Generator) -> kc.Arrays:

@@ -28,7 +28,8 @@ def _bias_add_shapes(inputs: Inputs, attrs: None) -> dict[str, kc.Shape]:
 
 def _bias_add_tolerance(call: kc.Call[None], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
     """The three terms may be added in any order."""
-    return {"Y": kc.Tolerance(ulps=1, absolute=finite(MACHINE_EPSILON * sum(map(np.abs, inputs.values()))))}
+    sizes = np.abs(inputs["X"]) + np.abs(inputs["bias"]) + np.abs(inputs["skip"])
+    return {"Y": kc.Tolerance(ulps=1, absolute=finite(MACHINE_EPSILON * sizes))}
 
 
 BIAS_ADD = common.declare(

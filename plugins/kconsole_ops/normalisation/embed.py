@@ -99,8 +99,9 @@ def examples(size: int) -> Iterator[kc.Example]:
     tokens = dict.fromkeys(("inputIdsT", "segmentIdsT", "maskT"), (2, 3)) | {"positionIdsT": (1, 3)}
     tables = {port: (rows, size) for port, rows in zip(TABLES.values(), (11, 5, 2), strict=True)}
     yield kc.Example({**tokens, **tables, "gammaT": (size,), "betaT": (size,)})
-    tables = {"wordEmbeddingT": (9, 8), "positionEmbeddingT": (size + 1, 8), "gammaT": (8,), "betaT": (8,)}
-    yield kc.Example({"inputIdsT": (2, size), "maskT": (2, size), **tables}, {"epsilon": 0.25})
+    tables = {"wordEmbeddingT": (9, 8), "positionEmbeddingT": (size + 1, 8)}
+    tokens = dict.fromkeys(("inputIdsT", "maskT"), (2, size))
+    yield kc.Example({**tokens, **tables, "gammaT": (8,), "betaT": (8,)}, {"epsilon": 0.25})
 
 
 def bytes_moved(call: kc.Call[Attrs]) -> int:

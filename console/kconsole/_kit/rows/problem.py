@@ -35,7 +35,7 @@ class RowProblem:
     operands: tuple[Tensor, ...] = ()
     """These inputs broadcast against x. Only rows that reach its last axis can have any."""
     addends: tuple[Tensor, ...] = ()
-    """These broadcast likewise, and are added to x in order before it is measured. They need `params.zero`."""
+    """These broadcast too, and are added to x in order before it is measured. They need `params.zero`."""
     total: Tensor | None = None
     """This output, of the shape and dtype of x, gets that sum."""
     alongside: frozenset[str] = frozenset()
