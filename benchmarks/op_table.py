@@ -19,9 +19,10 @@ PAGE = Path(__file__).parent.parent / "docs" / "ops.md"
 INTRODUCTION = """\
 # Ops
 
-The {count} built-in ops, in the domain `ai.onnx`. `python benchmarks/op_table.py` writes this page from the
-plugins, and `kconsole ops` lists those that are installed. A `?` marks an optional port. `f32` is float32,
-`i8` int8, `u8` uint8, and so on. Variants stand in the order that the selector asks them.
+The {count} built-in ops. A name without a domain is in `ai.onnx`, and [the tests hold them](ops/conformance.md)
+against ONNX and onnxruntime. `python benchmarks/op_table.py` writes this page from the plugins, and
+`kconsole ops` lists those that are installed. A `?` marks an optional port. `f32` is float32, `i8` int8, `u8`
+uint8, and so on. Variants stand in the order that the selector asks them.
 """
 ERRORS = """\
 ## Worst errors of the unary ops
@@ -54,7 +55,8 @@ def dtypes(op: kc.Op) -> str:
     groups: dict[str, list[str]] = {}
     for port in (*op.inputs, *op.outputs):
         if not port.like:
-            names = (d if d == "bool" else d[0] + d.lstrip("floatuin") for d in kc.DTYPES if d in port.dtypes)
+            taken = (dtype for dtype in (*kc.DTYPES, "int64") if dtype in port.dtypes)
+            names = (d if d == "bool" else d[0] + d.lstrip("floatuin") for d in taken)
             groups.setdefault(" ".join(names), []).append(port.name)
     if len(groups) == 1:
         return next(iter(groups))
@@ -71,7 +73,8 @@ def family_section(name: str, ops: Sequence[kc.Op]) -> str:
         ]
         for op in ops
     )
-    return f"## [{name}](ops/{name}.md)\n\n" + table(["Op", "Ports", "Dtypes", "Variants"], rows)
+    heading = f"## [{name.replace('_', ' ')}](ops/{name.replace('_', '-')}.md)\n\n"
+    return heading + table(["Op", "Ports", "Dtypes", "Variants"], rows)
 
 
 def cell(ulps: Sequence[float] | None) -> str:
@@ -99,7 +102,7 @@ def error_section(ops: Sequence[kc.Op], adapters: Mapping[str, Any]) -> str:
 
 def page() -> str:
     entries = metadata.distribution("kconsole").entry_points.select(group="kconsole")
-    families = {entry.name: entry.load().kconsole_family().ops for entry in entries}
+    families = {entry.name: entry.load().kconsole_family().ops for entry in sorted(entries)}
     return "\n".join(
         [
             INTRODUCTION.format(count=sum(map(len, families.values()))),

@@ -1,9 +1,14 @@
 """A plugin that was written before an op was built in keeps its name, its cases and its short name."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+import kconsole_ops
 from kconsole._load.cases.catalog import load_catalog
 from kconsole._load.plugins.registry import load_registry
+from kconsole._model.collection import RESERVED, collection_op
 from kconsole._model.options import Selection
 from support.plugin_files import edit, new_project
 
@@ -55,3 +60,9 @@ def test_a_folder_named_after_such_an_op_can_hold_the_cases_of_a_plugins(tmp_pat
     file.write_text('{"cases": [{"name": "a", "inputs": {"x": {"dtype": "float32", "shape": [4]}}}]}')
     catalog = load_catalog(Selection(paths=(file,), ops=("Own",)), registry)
     assert [case.id for case in catalog.cases] == ["mine.Own/test/a"]
+
+
+def test_built_in_ops_select_by_names_that_no_plugin_can_take():
+    sources = "".join(file.read_text() for file in Path(kconsole_ops.__file__).parent.rglob("*.py"))
+    names = set(re.findall(r'problem\.select\(\s*"(.+?)"', sources))
+    assert names and {n for n in names if collection_op(n) != n and f"ai.onnx.{n}" not in RESERVED} == set()

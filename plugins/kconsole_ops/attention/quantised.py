@@ -111,7 +111,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
     }
     sums = kc.Tensor("sums", "int32", (batch, queries, 3 * hidden))
     factors = {port: problem[name] for port, name in ports.items() if name in problem.inputs}
-    passes = problem.select("MatMulInteger", factors, {"y": sums})
+    passes = problem.select("ai.onnx.MatMulInteger", factors, {"y": sums})
 
     present = problem.outputs.get(
         "present", kc.Tensor("cache", dtype, (2, batch, heads, past + queries, size))

@@ -27,7 +27,8 @@ def _trips(call: kc.Call[Any]) -> int:
 
 def _shapes(inputs: Mapping[str, kc.Tensor], attrs: object, call: kc.Call[Any]) -> dict[str, kc.Shape]:
     """The case says how many rows there is room for. Where it does not, there is one for each trip."""
-    state, rows = inputs["v_initial"].shape, (_requested(inputs),)
+    state = inputs["v_initial"].shape
+    rows: kc.Shape = (_requested(inputs),)
     if inputs["step"].shape != state:
         raise kc.Invalid("inputs.step.shape", f"must be {list(state)}, as v_initial is")
     if "scan_output" in call.outputs:
@@ -51,8 +52,10 @@ def _tolerance(call: kc.Call[Any], inputs: kc.Arrays) -> dict[str, kc.Tolerance]
 
 def _examples(size: int) -> Iterator[kc.Example]:
     for m, cond, rows, columns in ((3, 1, 4, size), (size + 2, 1, size, 3), (2, 0, 2, size)):
-        inputs = {"m": np.array(m), "cond": np.array([cond]), "v_initial": (columns,), "step": (columns,)}
-        yield kc.Example(inputs, outputs={"scan_output": (rows, columns)})
+        yield kc.Example(
+            {"m": np.array(m), "cond": np.array([cond]), "v_initial": (columns,), "step": (columns,)},
+            outputs={"scan_output": (rows, columns)},
+        )
 
 
 def closed_form(problem: kc.Problem[Any]) -> kc.Answer:

@@ -56,7 +56,7 @@ def compacted(problem: kc.Problem[Attrs]) -> kc.Answer:
     return [
         *compact(problem, "compress", count, total, tested=tested, emitted={"chosen": kc.write(positions)}),
         *problem.select(
-            "Gather", {"data": x, "indices": positions}, {"output": output}, attrs={"axis": axis}
+            "ai.onnx.Gather", {"data": x, "indices": positions}, {"output": output}, attrs={"axis": axis}
         ),
     ]
 

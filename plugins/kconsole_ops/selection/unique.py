@@ -48,8 +48,8 @@ def _reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
     """A NaN is neither below nor above anything, so a search of the values before it stops at the least."""
     x = inputs["x"]
     shape = _split(x.shape, attrs)
-    slices = x.reshape(shape.outer, shape.length, shape.inner).swapaxes(0, 1)
-    slices = slices.reshape(shape.length, shape.outer * shape.inner)
+    by_axis = x.reshape(shape.outer, shape.length, shape.inner).swapaxes(0, 1)
+    slices = by_axis.reshape(shape.length, shape.outer * shape.inner)
     slices = np.where(np.isnan(slices), np.fmin.accumulate(slices), slices)
     slices = np.where(np.isnan(slices[:1]), 0, slices)
     flat = slices[:, 0] if slices.shape[1] == 1 else slices
@@ -161,7 +161,7 @@ def sorted_groups(problem: Unique) -> kc.Answer:
         return passes
     data = x.view(shape=(x.size,)) if attrs.axis is None else x
     gathered = {"data": data, "indices": indices.view("int32")}
-    return [*passes, *problem.select("Gather", gathered, {"output": y}, attrs={"axis": attrs.axis or 0})]
+    return passes + problem.select("ai.onnx.Gather", gathered, {"output": y}, attrs={"axis": attrs.axis or 0})
 
 
 UNIQUE = kc.Op(
