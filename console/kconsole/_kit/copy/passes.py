@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kconsole._api.op import WORKGROUP_SIZE, Tunable
-from kconsole._api.passes import Answer, Pass, Slow, Variant, Wrong, write
+from kconsole._api.passes import Answer, Binding, Pass, Slow, Variant, Wrong, write
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import Tensor, ceil_div
 from kconsole._kit.banks import banks
@@ -67,23 +67,33 @@ def _is_slow(copy: Copy, form: Form) -> bool:
     return form == "runs" and 2 * copy.run <= copy.lanes
 
 
+def _groups(windows: Mapping[str, Binding], room: int) -> list[list[str]]:
+    """Deal the windows out to passes in order. WebGPU lets a pass bind a buffer that it writes only once."""
+    groups: list[list[str]] = []
+    for name, binding in windows.items():
+        if not groups or len(groups[-1]) == room or windows[groups[-1][-1]].tensor == binding.tensor:
+            groups.append([])
+        groups[-1].append(name)
+    return groups
+
+
 def _passes(problem: Problem[Any], copy: Copy, form: Form) -> list[Pass]:
-    """Give each pass as many windows of the outputs as the device has storage buffers left for."""
+    """Give each pass as many of the outputs as the device has storage buffers left for."""
     size, vectors = problem.tunables["WORKGROUP_SIZE"], problem.tunables["VECTORS_PER_THREAD"]
     width = ceil_div(copy.output.itemsize, 4) if form == "elements" else 4
     sources = banks(problem, "source", copy.sources, width)
     indices = banks(problem, "index", {"indices": copy.indices} if copy.indices else {})
     outputs = {"output": copy.output, **copy.further}
     results = banks(problem, "result", outputs, 4)
-    reads, names = {**sources.bindings, **indices.bindings}, list(results.bindings)
+    reads = {**sources.bindings, **indices.bindings}
     room = max(problem.device.limits["maxStorageBuffersPerShaderStage"] - len(reads), 1)
     bases = {f"{key}_base": results.uniforms[f"{key}_base"] for key in outputs}
     last = max(base + output.size for base, output in zip(bases.values(), outputs.values(), strict=True)) - 1
     constants = {"form": form, "lanes": copy.lanes, "repeats": 0 in copy.steps, "vectors": vectors}
     passes = []
-    for first in range(0, len(names), room):
+    for group in _groups(results.bindings, room):
         bindings, uniforms, count = dict(reads), {**sources.uniforms, **indices.uniforms, **bases}, 0
-        for number, name in enumerate(group := names[first : first + room]):
+        for number, name in enumerate(group):
             bank = results.bindings[name]
             bindings[f"result{number}"] = write(bank.tensor, 4, bank.window)
             uniforms |= {f"result{number}_first": count, f"result{number}_words": len(bank.window or ())}
