@@ -25,7 +25,9 @@ def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs, call: kc.Call[Attrs])
         raise kc.Invalid("inputs.theta.shape", f"must be [batch, 2, 3] or [batch, 3, 4], not {list(theta)}")
     grid = call["grid"].shape
     if len(grid) != theta[1] + 2:
-        raise kc.Invalid("outputs.grid.shape", f"must have {theta[1] + 2} axes for this theta, not {len(grid)}")
+        raise kc.Invalid(
+            "outputs.grid.shape", f"must have {theta[1] + 2} axes for this theta, not {len(grid)}"
+        )
     return {"grid": (theta[0], *grid[1:-1], theta[1])}
 
 

@@ -15,4 +15,6 @@ def filter_weights(mode: str, distances: kc.Array, a: float = -0.75) -> kc.Array
     d = np.abs(distances)
     if mode == "linear":
         return np.asarray(np.maximum(1 - d, 0))
-    return np.where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, np.where(d < 2, a * (d - 1) * (d - 2) ** 2, 0))
+    return np.where(
+        d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, np.where(d < 2, a * (d - 1) * (d - 2) ** 2, 0)
+    )

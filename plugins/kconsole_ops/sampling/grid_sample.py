@@ -94,7 +94,9 @@ def _draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
 
 def _examples(size: int) -> Iterator[kc.Example]:
     yield kc.Example({"x": (1, 2, 5, 4), "grid": (1, size, 2, 2)})
-    yield kc.Example({"x": (2, size, 3, 4), "grid": (2, 2, 3, 2)}, {"mode": "cubic", "padding_mode": "reflection"})
+    yield kc.Example(
+        {"x": (2, size, 3, 4), "grid": (2, 2, 3, 2)}, {"mode": "cubic", "padding_mode": "reflection"}
+    )
     attrs = {"mode": "nearest", "padding_mode": "border", "align_corners": 1}
     yield kc.Example({"x": (1, 1, 2, size + 1, 3), "grid": (1, 2, 3, 4, 3)}, attrs)
 
@@ -102,7 +104,11 @@ def _examples(size: int) -> Iterator[kc.Example]:
 def points(problem: kc.Problem[Attrs]) -> kc.Answer:
     """An invocation works out the taps of one point, and uses them for a few channels."""
     x, grid, y = problem["x"], problem["grid"], problem["y"]
-    size, each, (images, channels) = problem.tunables["WORKGROUP_SIZE"], problem.tunables["CHANNELS"], x.shape[:2]
+    size, each, (images, channels) = (
+        problem.tunables["WORKGROUP_SIZE"],
+        problem.tunables["CHANNELS"],
+        x.shape[:2],
+    )
     plane, count, rank = math.prod(x.shape[2:]), math.prod(y.shape[2:]), grid.shape[-1]
     views = {
         "x": View(x, (channels * plane, plane), plane - 1),
@@ -114,7 +120,11 @@ def points(problem: kc.Problem[Attrs]) -> kc.Answer:
     passes = []
     for box in boxes(problem, (images, channels), views):
         blocks = kc.ceil_div(len(box.ranges[1]), each)
-        place = {"channels": len(box.ranges[1]), "extent1": blocks, "units": len(box.ranges[0]) * blocks * count}
+        place = {
+            "channels": len(box.ranges[1]),
+            "extent1": blocks,
+            "units": len(box.ranges[0]) * blocks * count,
+        }
         passes.append(
             kc.Pass(
                 SHADERS / "sampling" / "grid_sample.wgsl.jinja",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +13,22 @@ import numpy as np
 import kconsole as kc
 from kconsole._kit.views import View
 from kconsole._kit.windows import boxes
-from kconsole_ops.sampling.scaling import Taps, resize_attrs, scaled_axes
+from kconsole_ops.sampling.scaling import (
+    NEARLY_WHOLE,
+    Taps,
+    resize_attrs,
+    scaled_axes,
+    shrinking_first,
+    truncated,
+)
 from kconsole_wgsl import SHADERS
 
 TUNABLES = (
     kc.WORKGROUP_SIZE,
-    kc.Tunable("PLANES", 4, (1, 2, 4, 8, 16), doc="Planes for which an invocation uses the taps that it loads."),
+    kc.Tunable(
+        "PLANES", 4, (1, 2, 4, 8, 16), doc="Planes for which an invocation uses the taps that it loads."
+    ),
 )
-NEARLY_WHOLE = 2.0**-12
-"""An integer result this near to the next whole number counts as that, or rounding would dim a flat image."""
 MOST_TAPS = 16
 """A shader unrolls at most this many taps for an output."""
 _OUTSIDE = -(2**31)
@@ -39,7 +46,7 @@ class _Axis:
 
 
 def _merged_axes(call: kc.Call[Any]) -> list[_Axis]:
-    """Return the axes, with each run of unchanged ones as one. The first is unchanged, and counts the planes."""
+    """Return the axes, with each run of unchanged ones as one. The first counts the unchanged planes."""
     attrs, axes = resize_attrs(call.inputs, call.attrs), [_Axis(1, 1)]
     for axis in scaled_axes(call):
         if axis.changed:
@@ -56,19 +63,28 @@ def _stage(
     axes: Sequence[_Axis],
     x: kc.Tensor,
     y: kc.Tensor,
-    active: Collection[int],
+    active: Sequence[int],
     *,
     last: bool,
 ) -> list[kc.Pass]:
-    """Resize the active axes from x to y, which have the merged shapes. The last stage also extrapolates."""
+    """Resize the active axes in order, from x to y in their merged shapes. The last stage extrapolates."""
     attrs, size = resize_attrs(problem.inputs, problem.attrs), problem.tunables["WORKGROUP_SIZE"]
-    width, each = 1 if y.shape[-1] % 4 else 4, min(problem.tunables["PLANES"], y.shape[0])
-    uniforms: dict[str, Any] = {"each": each, "extrapolation": _extrapolation(attrs.extrapolation_value, y.dtype)}
+    counts = {i: axes[i].count for i in reversed(active)}
+    looped = math.prod(counts.values()) > MOST_TAPS
+    width, each = 1 if y.shape[-1] % 4 else 4, 1 if looped else min(problem.tunables["PLANES"], y.shape[0])
+    uniforms: dict[str, Any] = {
+        "each": each,
+        "zero": 0,
+        "extrapolation": _extrapolation(attrs.extrapolation_value, y.dtype),
+    }
     firsts: list[kc.Array] = []
     weights: list[kc.Array] = []
     cropped = []
     for i, axis in enumerate(axes):
-        uniforms |= {f"extent{i}": y.shape[i] // (width if i == len(axes) - 1 else 1), f"length{i}": x.shape[i]}
+        uniforms |= {
+            f"extent{i}": y.shape[i] // (width if i == len(axes) - 1 else 1),
+            f"length{i}": x.shape[i],
+        }
         uniforms |= {f"x_step{i}": math.prod(x.shape[i + 1 :]), f"taps{i}": axis.count}
         if axis.taps and last and axis.taps.outside.any():
             cropped.append(i)
@@ -80,11 +96,19 @@ def _stage(
     tables = {"firsts": kc.read(kc.table(np.concatenate(firsts), "int32"))} if firsts else {}
     if active and attrs.mode != "nearest":
         tables["weights"] = kc.read(kc.table(np.concatenate(weights), "float32"))
-    counts = {i: axes[i].count for i in sorted(active)}
-    looped = math.prod(counts.values()) > MOST_TAPS
-    constants = {"rank": len(axes), "counts": dict.fromkeys(counts, 1) if looped else counts, "looped": looped}
-    constants |= {"cropped": cropped, "nearly_whole": NEARLY_WHOLE}
-    views = {name: View(t, (t.size // t.shape[0],), t.size // t.shape[0] - 1) for name, t in (("x", x), ("y", y))}
+    constants = {
+        "rank": len(axes),
+        "counts": dict.fromkeys(counts, 1) if looped else counts,
+        "looped": looped,
+    }
+    constants |= {
+        "cropped": cropped,
+        "nearly_whole": NEARLY_WHOLE,
+        "integers": problem["x"].dtype not in kc.FLOATS,
+    }
+    views = {
+        name: View(t, (t.size // t.shape[0],), t.size // t.shape[0] - 1) for name, t in (("x", x), ("y", y))
+    }
     passes = []
     for box in boxes(problem, y.shape[:1], views):
         planes, vectors = len(box.ranges[0]), y.size // y.shape[0] // width
@@ -114,14 +138,17 @@ def _extrapolation(value: float, dtype: str) -> int:
         single = np.float32(value)
     if dtype in kc.FLOATS:
         return int(single.view(np.uint32))
-    limits, number = np.iinfo(dtype), float(np.nan_to_num(single))
-    return int(min(max(number + math.copysign(NEARLY_WHOLE, number), limits.min), limits.max)) % 2**32
+    return int(truncated(np.asarray(single), dtype)) % 2**32
+
+
+def _changed(axes: Sequence[_Axis]) -> list[int]:
+    return shrinking_first({i: (axis.length, axis.outputs) for i, axis in enumerate(axes) if axis.taps})
 
 
 def direct(problem: kc.Problem[Any]) -> kc.Answer:
     """An invocation gathers every tap of four neighbouring outputs, in each of a few planes."""
     axes = _merged_axes(problem)
-    active = [i for i, axis in enumerate(axes) if axis.taps]
+    active = _changed(axes)
     if len(active) > 1 and math.prod(axis.count for axis in axes) > MOST_TAPS:
         return kc.Wrong(f"an output has more than {MOST_TAPS} taps on several axes")
     x = problem["x"].view(shape=tuple(axis.length for axis in axes))
@@ -132,7 +159,7 @@ def direct(problem: kc.Problem[Any]) -> kc.Answer:
 def separable(problem: kc.Problem[Any]) -> kc.Answer:
     """Resizes one axis in each pass, first the one that shrinks most."""
     axes = _merged_axes(problem)
-    order = sorted((i for i, axis in enumerate(axes) if axis.taps), key=lambda i: axes[i].outputs / axes[i].length)
+    order = _changed(axes)
     if len(order) < 2 or problem.attrs.mode == "nearest":
         return kc.Wrong("there are no two axes to interpolate")
     shapes = [

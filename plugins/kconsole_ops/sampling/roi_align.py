@@ -38,7 +38,9 @@ class Attrs:
             if getattr(self, name) < 1:
                 raise kc.Invalid(f"attrs.{name}", f"must be at least 1, not {getattr(self, name)}")
         if not 0 <= self.sampling_ratio <= MOST_SAMPLES:
-            raise kc.Invalid("attrs.sampling_ratio", f"must be from 0 to {MOST_SAMPLES}, not {self.sampling_ratio}")
+            raise kc.Invalid(
+                "attrs.sampling_ratio", f"must be from 0 to {MOST_SAMPLES}, not {self.sampling_ratio}"
+            )
         if not 1 / FARTHEST <= self.spatial_scale <= FARTHEST:
             raise kc.Invalid("attrs.spatial_scale", f"must be from 2^-20 to 2^20, not {self.spatial_scale}")
 
@@ -50,7 +52,9 @@ class Attrs:
 def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]:
     x, rois = inputs["x"].shape, inputs["rois"].shape
     if len(x) != 4 or 0 in x[2:]:
-        raise kc.Invalid("inputs.x.shape", f"must be a batch, channels, and a height and width above 0, not {list(x)}")
+        raise kc.Invalid(
+            "inputs.x.shape", f"must be a batch, channels, and a height and width above 0, not {list(x)}"
+        )
     if rois[1:] != (4,):
         raise kc.Invalid("inputs.rois.shape", f"must be [regions, 4], not {list(rois)}")
     if inputs["batch_indices"].shape != rois[:1]:
@@ -85,13 +89,22 @@ def _pool(inputs: kc.Arrays, attrs: Attrs, margin: float = 0.0, *, peaks: bool =
     As in ONNX's tests, `max` takes the largest weighted tap, and not the largest sample.
     """
     x, counts = inputs["x"].astype(np.float64, copy=False), (attrs.output_height, attrs.output_width)
-    corners = inputs["rois"].astype(np.float32) * np.float32(attrs.spatial_scale) - np.float32(attrs.half_pixel / 2)
+    corners = inputs["rois"].astype(np.float32) * np.float32(attrs.spatial_scale) - np.float32(
+        attrs.half_pixel / 2
+    )
     y = np.zeros((len(corners), x.shape[1], *counts))
     for region, image, (left, top, right, bottom) in zip(y, inputs["batch_indices"], corners, strict=True):
         if not (0 <= image < len(x) and (np.abs([left, top, right, bottom]) <= FARTHEST).all()):
             continue
         rows, columns = (
-            _bins(float(a), float(b - a if attrs.half_pixel else max(b - a, 1)), n, length, attrs.sampling_ratio, margin)
+            _bins(
+                float(a),
+                float(b - a if attrs.half_pixel else max(b - a, 1)),
+                n,
+                length,
+                attrs.sampling_ratio,
+                margin,
+            )
             for a, b, n, length in zip((top, left), (bottom, right), counts, x.shape[2:], strict=True)
         )
         for i, j in np.ndindex(counts):
@@ -123,14 +136,19 @@ def _draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
     (images, _, height, width), count = call["x"].shape, call["rois"].shape[0]
     starts = rng.uniform(-0.1, 0.7, (count, 2))
     corners = np.hstack([starts, starts + rng.uniform(0.15, 0.5, (count, 2))]) * ([width, height] * 2)
-    return {"rois": corners / call.attrs.spatial_scale, "batch_indices": rng.integers(0, max(images, 1), count)}
+    return {
+        "rois": corners / call.attrs.spatial_scale,
+        "batch_indices": rng.integers(0, max(images, 1), count),
+    }
 
 
 def _examples(size: int) -> Iterator[kc.Example]:
     attrs = {"output_height": 2, "output_width": 3}
     yield kc.Example({"x": (2, size, 9, 14), "rois": (3, 4), "batch_indices": (3,)}, attrs)
     older = {"mode": "max", "sampling_ratio": 2, "coordinate_transformation_mode": "output_half_pixel"}
-    yield kc.Example({"x": (2, 3, 6, 5), "rois": (size, 4), "batch_indices": (size,)}, {**older, "spatial_scale": 0.25})
+    yield kc.Example(
+        {"x": (2, 3, 6, 5), "rois": (size, 4), "batch_indices": (size,)}, {**older, "spatial_scale": 0.25}
+    )
 
 
 def bins(problem: kc.Problem[Attrs]) -> kc.Answer:
@@ -139,7 +157,12 @@ def bins(problem: kc.Problem[Attrs]) -> kc.Answer:
     size, each = problem.tunables["WORKGROUP_SIZE"], problem.tunables["CHANNELS"]
     (images, channels, height, width), blocks = x.shape, kc.ceil_div(x.shape[1], each)
     uniforms = {"images": images, "channels": channels, "height": height, "width": width, "zero": 0}
-    uniforms |= {"extent1": blocks, "extent2": y.shape[2], "extent3": y.shape[3], "ratio": attrs.sampling_ratio}
+    uniforms |= {
+        "extent1": blocks,
+        "extent2": y.shape[2],
+        "extent3": y.shape[3],
+        "ratio": attrs.sampling_ratio,
+    }
     rows, columns = (attrs.sampling_ratio or length + _MARGIN for length in (height, width))
     passes = []
     for regions in problem.windows(y.shape[0], y):
@@ -148,13 +171,21 @@ def bins(problem: kc.Problem[Attrs]) -> kc.Answer:
             kc.Pass(
                 SHADERS / "sampling" / "roi_align.wgsl.jinja",
                 bindings={
-                    **{name: kc.read(tensor, 4 if name == "rois" else 1) for name, tensor in problem.inputs.items()},
+                    **{
+                        name: kc.read(tensor, 4 if name == "rois" else 1)
+                        for name, tensor in problem.inputs.items()
+                    },
                     "y": kc.write(y, 1, range(regions.start * stride, regions.stop * stride)),
                 },
                 workgroups=kc.ceil_div(units, size),
                 workgroup_size=size,
                 uniforms={**uniforms, "units": units, "start": regions.start, "scale": attrs.spatial_scale},
-                constants={"each": each, "mode": attrs.mode, "half_pixel": attrs.half_pixel, "margin": _MARGIN},
+                constants={
+                    "each": each,
+                    "mode": attrs.mode,
+                    "half_pixel": attrs.half_pixel,
+                    "margin": _MARGIN,
+                },
                 iterations=(rows + 1) * (columns + 2),
             )
         )

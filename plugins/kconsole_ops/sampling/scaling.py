@@ -1,9 +1,9 @@
-"""Works out, for Resize and Upsample, which elements of an axis go into each result, and with what weights."""
+"""Works out which elements of an axis go into each result of Resize and Upsample, and their weights."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
@@ -15,7 +15,9 @@ from kconsole._kit.axes import checked_axis
 from kconsole_ops.sampling.filters import RADII, filter_weights
 
 LONGEST_AXIS = 2**30
-_ROUNDINGS = {
+NEARLY_WHOLE = 2.0**-12
+"""An integer result this near to the next whole number counts as that, or rounding would dim a flat image."""
+_ROUNDINGS: dict[str, Callable[[kc.Array], kc.Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
     "floor": np.floor,
@@ -73,7 +75,7 @@ class ScaledAxis:
 
     @property
     def changed(self) -> bool:
-        return (self.outputs, self.scale, self.start, self.end) != (self.length, 1, 0, 1)
+        return self != ScaledAxis(self.length, self.length, Fraction(1))
 
     def _line(self, mode: str) -> tuple[Fraction, Fraction]:
         """Return the coordinate in x of output 0, and the step to the next."""
@@ -116,6 +118,18 @@ class ScaledAxis:
             weights = weights * ((places >= 0) & (places < self.length))
         totals = weights.sum(0)
         return Taps(firsts, weights / np.where(totals == 0, 1, totals), outside)
+
+
+def shrinking_first(extents: Mapping[int, tuple[int, int]]) -> list[int]:
+    """Return the order in which axes are resized, given the extent of each before and after."""
+    return sorted(extents, key=lambda axis: extents[axis][1] / extents[axis][0])
+
+
+def truncated(values: kc.Array, dtype: str) -> kc.Array:
+    """Round toward zero and saturate. NaN is 0."""
+    values, limits = np.nan_to_num(values), np.iinfo(dtype)
+    whole = np.trunc(values + np.sign(values) * NEARLY_WHOLE, dtype=np.float64)
+    return np.asarray(np.clip(whole, limits.min, limits.max), np.int64)
 
 
 def _fractions(values: Sequence[float], count: int, field: str, least: float) -> list[Fraction]:
