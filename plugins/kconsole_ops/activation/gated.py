@@ -88,7 +88,9 @@ GATED_ADD = common.declare(
 )
 
 
-def _gate_shapes(inputs: Inputs, attrs: None) -> dict[str, kc.Shape]:
+def _gate_shapes(inputs: Inputs, attrs: None, call: kc.Call[None]) -> dict[str, kc.Shape]:
+    if "betaT" in call.outputs and "bT" not in inputs:
+        raise kc.Invalid("outputs.betaT", "needs the input bT")
     shape = shape_of_rank(inputs, "aT", 1)
     require_shape(inputs, "dtBiasT", shape[-1:])
     require_shape(inputs, "decayScaleT", shape[-1:])
