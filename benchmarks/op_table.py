@@ -19,8 +19,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "ops.md"
 INTRODUCTION = """\
 # Ops
 
-The {count} built-in ops. A name without a domain is in `ai.onnx`, and [the tests hold them](ops/conformance.md)
-against ONNX and onnxruntime. `python benchmarks/op_table.py` writes this page from the plugins, and
+The {count} built-in ops, which [the tests hold](ops/conformance.md) against ONNX and onnxruntime. A name
+without a domain is in `ai.onnx`. `python benchmarks/op_table.py` writes this page from the plugins, and
 `kconsole ops` lists those that are installed. A `?` marks an optional port. `f32` is float32, `i8` int8, `u8`
 uint8, and so on. Variants stand in the order that the selector asks them.
 """

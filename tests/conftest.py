@@ -1,4 +1,6 @@
+import importlib
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -56,3 +58,15 @@ def simulated():
     """The simulator, whose subgroup matrices are 16 by 16 on 32 lanes."""
     with EngineWithOps((), Target(adapter="simulator")) as engine:
         yield engine
+
+
+@pytest.fixture(scope="session")
+def script():
+    """Imports a module of benchmarks/."""
+
+    def load(name):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+            return importlib.import_module(name)
+
+    return load
