@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 def draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
     """Draw weights that keep each layer's sums near 1, where the activations bend."""
-    attrs, drawn = call.attrs, {"routerT": rng.uniform(-2, 2, call["routerT"].shape)}
+    attrs = call.attrs
+    drawn: dict[str, kc.Array] = {"routerT": rng.uniform(-2, 2, call["routerT"].shape)}
     for layer, (_, depth) in sizes_of(call.inputs, attrs).layers(attrs).items():
         codes, scales, size = f"{layer}T", f"{layer}ScalesT", 3 / np.sqrt(depth + 1)
         if scales in call.inputs:

@@ -49,7 +49,7 @@ def _expert(inputs: kc.Arrays, attrs: Attrs, expert: int, x: kc.Array) -> Bounde
         gate, linear = ((gate[0][cut], gate[1][cut]) for cut in cuts)
     elif "fc3T" in inputs:
         linear = _layer(inputs, attrs, "fc3", expert, (x, np.zeros_like(x)))
-    limit, offset = np.float32([attrs.limit, attrs.linear_offset]).tolist()
+    limit, offset = np.array([attrs.limit, attrs.linear_offset], np.float32).tolist()
     capped = np.minimum(gate[0], limit)
     hidden, error = attrs.activation(capped), attrs.activation.error(capped, gate[1])
     if linear:

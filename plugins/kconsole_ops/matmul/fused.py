@@ -130,7 +130,7 @@ class Definition:
     def _argument(self, inputs: kc.Arrays, formula: Formula, each: Callable[[Any], Any]) -> kc.Array:
         """Return what the activation gets, were `each` applied to every input and factor."""
         a, b = inputs[self.a].transpose(formula.a_axes), inputs[self.b].transpose(formula.b_axes)
-        alpha, beta = each(np.float32([formula.alpha, formula.beta])).tolist()
+        alpha, beta = each(np.array([formula.alpha, formula.beta], np.float32)).tolist()
         total = alpha * np.matmul(each(a), each(b))
         return np.asarray(total + beta * each(inputs[self.bias]) if self.bias in inputs and beta else total)
 

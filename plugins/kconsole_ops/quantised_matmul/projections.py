@@ -183,7 +183,7 @@ def _normalising(problem: kc.Problem[Attrs]) -> tuple[kc.Tensor, list[kc.Pass]]:
             passes += problem.select("SimplifiedLayerNormalization", norm, {"y": normal}, attrs=attrs)
         return normal if scale else a, passes
     inputs = {"inputT": rows["aT"], "skipT": rows["skipT"], "gammaT": problem["normScaleT"]}
-    outputs = {"outputT": normal, **{name: rows[name] for name in rows.keys() & {"residualT"}}}
+    outputs = {"outputT": normal} | ({"residualT": rows["residualT"]} if "residualT" in rows else {})
     return normal, problem.select("SkipSimplifiedLayerNormalization", inputs, outputs, attrs=attrs)
 
 
