@@ -114,7 +114,10 @@ class Planner:
         if not others and first.dense and first.tensor.dtype == result.tensor.dtype:
             perm = [tuple(first.strides).index(label) for label in labels]
             self.passes += self.problem.select(
-                "Transpose", {"x": self._shaped(first)}, {"y": self._shaped(result)}, attrs={"perm": perm}
+                "ai.onnx.Transpose",
+                {"x": self._shaped(first)},
+                {"y": self._shaped(result)},
+                attrs={"perm": perm},
             )
             return
         views = {f"x{number}": operand.view(labels) for number, operand in enumerate(operands)}
@@ -153,7 +156,7 @@ class Planner:
         sums = result if kept == tuple(result.strides) else self._scratch(kept, result.tensor.dtype)
         attrs = {"axes": [tuple(operand.strides).index(label) for label in summed], "keepdims": 0}
         self.passes += self.problem.select(
-            "ReduceSum", {"x": self._shaped(operand)}, {"y": self._shaped(sums)}, attrs=attrs
+            "ai.onnx.ReduceSum", {"x": self._shaped(operand)}, {"y": self._shaped(sums)}, attrs=attrs
         )
         if sums is not result:
             self._multiply([sums], result)

@@ -129,6 +129,6 @@ def _mixture(problem: kc.Problem[Attrs], rows: int) -> list[kc.Pass] | kc.Wrong:
     if attrs.k > 1:
         shares = results["fc2"].view(shape=(sizes.tokens, attrs.k, sizes.hidden))
         passes += problem.select(
-            "ReduceSum", {"x": shares}, {"y": output}, attrs={"axes": [1], "keepdims": 0}
+            "ai.onnx.ReduceSum", {"x": shares}, {"y": output}, attrs={"axes": [1], "keepdims": 0}
         )
     return passes

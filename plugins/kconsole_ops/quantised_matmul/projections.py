@@ -176,15 +176,17 @@ def _normalising(problem: kc.Problem[Attrs]) -> tuple[kc.Tensor, list[kc.Pass]]:
         passes = []
         if "residualT" in rows:  # With nothing to add, it is a copy.
             passes += problem.select(
-                "Transpose", {"x": rows["aT"]}, {"y": rows["residualT"]}, attrs={"perm": [0, 1]}
+                "ai.onnx.Transpose", {"x": rows["aT"]}, {"y": rows["residualT"]}, attrs={"perm": [0, 1]}
             )
         if scale:
             norm = {"x": rows["aT"], "scale": scale}
-            passes += problem.select("SimplifiedLayerNormalization", norm, {"y": normal}, attrs=attrs)
+            passes += problem.select("ai.onnx.SimplifiedLayerNormalization", norm, {"y": normal}, attrs=attrs)
         return normal if scale else a, passes
     inputs = {"inputT": rows["aT"], "skipT": rows["skipT"], "gammaT": problem["normScaleT"]}
     outputs = {"outputT": normal} | ({"residualT": rows["residualT"]} if "residualT" in rows else {})
-    return normal, problem.select("SkipSimplifiedLayerNormalization", inputs, outputs, attrs=attrs)
+    return normal, problem.select(
+        "com.microsoft.SkipSimplifiedLayerNormalization", inputs, outputs, attrs=attrs
+    )
 
 
 def composed(problem: kc.Problem[Attrs]) -> kc.Answer:
