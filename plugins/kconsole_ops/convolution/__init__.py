@@ -8,6 +8,8 @@ import kconsole as kc
 from kconsole_cases import CASES
 from kconsole_ops.convolution import definition, examples, geometry, variants
 from kconsole_ops.convolution.col2im import COL2IM
+from kconsole_ops.convolution.deformable import DEFORM_CONV
+from kconsole_ops.convolution.integer import CONV_INTEGER, MICROSOFT_QLINEAR_CONV, QLINEAR_CONV
 from kconsole_ops.convolution.problem import float_convolution
 
 INPUTS = (kc.Port("x"), kc.Port("w", like="x"), kc.Port("bias", like="x", optional=True))
@@ -51,6 +53,10 @@ def kconsole_family() -> kc.Family:
             variants=variants.variants(float_convolution, variants.TRANSPOSED_FORMS),
             tunables=variants.TRANSPOSED_TUNABLES,
         ),
+        CONV_INTEGER,
+        QLINEAR_CONV,
+        MICROSOFT_QLINEAR_CONV,
+        DEFORM_CONV,
         COL2IM,
     ]
     return kc.Family(ops=ops, cases=[CASES / "convolution"])

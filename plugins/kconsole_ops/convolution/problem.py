@@ -84,7 +84,7 @@ class Convolution:
 
 
 def float_convolution(call: kc.Call[Any]) -> Convolution:
-    """Return the work of Conv, FusedConv or ConvTranspose."""
+    """Return the work of a convolution of floats."""
     x, w, attrs = call["x"], call["w"], call.attrs
     if isinstance(attrs, TransposeAttrs):
         axes = transposed_axes(attrs, x.shape[2:], w.shape[2:])

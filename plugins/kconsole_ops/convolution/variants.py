@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import kconsole as kc
 from kconsole._kit.product import variants as products
+from kconsole._kit.product.tiled import tiled
 from kconsole._kit.stencil import STENCIL_TUNABLES
 from kconsole_ops.convolution.definition import term_count
 from kconsole_ops.convolution.direct import FILTERS, direct_passes, filters_each, gathered_passes
@@ -104,6 +105,7 @@ def _phased(form: products.Form) -> Form:
 
 
 FORMS = (depthwise, few_channels, pointwise, *map(_implicit, products.TILED_FORMS))
+INTEGER_FORMS = (depthwise, few_channels, pointwise, _implicit(tiled))
 TRANSPOSED_FORMS = (gathered, *map(_phased, products.TILED_FORMS))
 
 
