@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF, running_sum_error
+from kconsole._kit.rounding import UNIT_ROUNDOFF, finite, running_sum_error
 from kconsole_ops.sampling.tunables import CHANNELS
 from kconsole_wgsl import SHADERS
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 FARTHEST = 2.0**20
 """A region with a scaled corner beyond this gives zeros."""
 MOST_SAMPLES = 1024
+_BATCH_SAMPLES = 1 << 16
+"""The reference takes about this many samples at once."""
 _MARGIN = 8
 """Of a bin's adaptive samples, the kernel visits at most this many more than the image has elements."""
 
@@ -63,59 +66,67 @@ def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape
 
 
 @dataclass(frozen=True)
-class _Bin:
-    """A bin has this on one axis: two taps for each sample that lies in the image, and the count of all."""
+class _Taps:
+    """On one axis, a bin has two taps for each sample. Each array is [regions, taps]."""
 
     indices: kc.Array
     weights: kc.Array
-    samples: int
+    inside: kc.Array
 
 
-def _bins(start: float, size: float, count: int, length: int, ratio: int, margin: float) -> list[_Bin]:
-    """Return the bins of one axis. A sample counts up to 1 + `margin` from the outermost elements."""
-    samples, bins = ratio or max(math.ceil(size / count), 0), []
-    for number in range(count):
-        at = start + (number + (np.arange(samples) + 0.5) / samples) * size / count
-        at = np.clip(at[(at >= -1 - margin) & (at <= length + margin)], 0, length - 1)
-        low = np.floor(at).astype(np.int64)
-        indices = np.concatenate([low, np.minimum(low + 1, length - 1)])
-        bins.append(_Bin(indices, np.concatenate([1 - (at - low), at - low]), samples))
-    return bins
+def _taps(starts: kc.Array, sizes: kc.Array, samples: int, length: int, margins: kc.Array) -> _Taps:
+    """Return the taps of one bin in each region. Of many samples outside the image, only some are kept."""
+    at = starts[:, None] + (np.arange(samples) + 0.5) / samples * sizes[:, None]
+    inside = (at >= -1 - margins[:, None]) & (at <= length + margins[:, None])
+    kept = np.argsort(~inside, kind="stable")[:, : inside.sum(1).max() + 1]
+    at = np.clip(np.take_along_axis(at, kept, 1), 0, length - 1)
+    low = np.floor(at).astype(np.int64)
+    return _Taps(
+        np.hstack([low, np.minimum(low + 1, length - 1)]),
+        np.hstack([1 - (at - low), at - low]),
+        np.tile(np.take_along_axis(inside, kept, 1), 2),
+    )
 
 
-def _pool(inputs: kc.Arrays, attrs: Attrs, margin: float = 0.0, *, peaks: bool = False) -> kc.Array:
+def _batches(samples: kc.Array, usable: kc.Array, channels: int) -> Iterator[tuple[kc.Array, list[int]]]:
+    """Yield regions whose bins have the same counts of samples, and those counts."""
+    kinds, kind_of = np.unique(samples[:, 0] + 1j * samples[:, 1], return_inverse=True)
+    for number, kind in enumerate(kinds):
+        regions, counts = np.flatnonzero(usable & (kind_of == number)), [int(kind.real), int(kind.imag)]
+        most = _BATCH_SAMPLES // max(channels * math.prod(counts), 1) + 1
+        for first in range(0, len(regions), most):
+            yield regions[first : first + most], counts
+
+
+def _pool(
+    inputs: kc.Arrays, attrs: Attrs, margin: kc.Array | float = 0.0, *, peaks: bool = False
+) -> kc.Array:
     """Return y, or with `peaks` the largest magnitude around each bin. The corners are scaled in float32.
 
-    As in ONNX's tests, `max` takes the largest weighted tap, and not the largest sample.
+    A sample counts up to 1 + `margin` from the outermost elements, and is 0 beyond. As in ONNX's tests, `max`
+    takes the largest weighted tap, and not the largest sample.
     """
-    x, counts = inputs["x"].astype(np.float64, copy=False), (attrs.output_height, attrs.output_width)
-    corners = inputs["rois"].astype(np.float32) * np.float32(attrs.spatial_scale) - np.float32(
-        attrs.half_pixel / 2
-    )
-    y = np.zeros((len(corners), x.shape[1], *counts))
-    for region, image, (left, top, right, bottom) in zip(y, inputs["batch_indices"], corners, strict=True):
-        if not (0 <= image < len(x) and (np.abs([left, top, right, bottom]) <= FARTHEST).all()):
-            continue
+    x, images, bins = inputs["x"], inputs["batch_indices"], (attrs.output_height, attrs.output_width)
+    corners = inputs["rois"].astype(np.float32) * np.float32(attrs.spatial_scale)
+    corners = corners[:, [1, 0, 3, 2]] - np.float32(attrs.half_pixel / 2)
+    usable = (images >= 0) & (images < len(x)) & (np.abs(corners) <= FARTHEST).all(1)
+    starts, ends = np.hsplit(np.where(usable[:, None], corners, 0), 2)
+    sizes = (ends - starts if attrs.half_pixel else np.maximum(ends - starts, 1)).astype(np.float64) / bins
+    samples = np.full(sizes.shape, attrs.sampling_ratio) if attrs.sampling_ratio else np.ceil(sizes)
+    y, margins = np.zeros((len(corners), x.shape[1], *bins)), np.broadcast_to(margin, len(corners))
+    for regions, counts in _batches(samples, usable & (samples > 0).all(1), x.shape[1]):
+        start, size = starts[regions].T, sizes[regions].T
         rows, columns = (
-            _bins(
-                float(a),
-                float(b - a if attrs.half_pixel else max(b - a, 1)),
-                n,
-                length,
-                attrs.sampling_ratio,
-                margin,
-            )
-            for a, b, n, length in zip((top, left), (bottom, right), counts, x.shape[2:], strict=True)
+            [_taps(start[a] + i * size[a], size[a], counts[a], n, margins[regions]) for i in range(bins[a])]
+            for a, n in enumerate(x.shape[2:])
         )
-        for i, j in np.ndindex(counts):
-            row, column = rows[i], columns[j]
-            taps, samples = x[image][:, row.indices[:, None], column.indices], row.samples * column.samples
-            terms = np.abs(taps) if peaks else taps * np.outer(row.weights, column.weights)
-            if attrs.mode == "avg" and not peaks:
-                region[:, i, j] = terms.sum((1, 2)) / max(samples, 1)
-            else:
-                all_inside = 0 < 4 * samples == row.indices.size * column.indices.size
-                region[:, i, j] = terms.max((1, 2), initial=-np.inf if all_inside else 0)
+        for (i, row), (j, column) in itertools.product(enumerate(rows), enumerate(columns)):
+            taps = x[images[regions, None, None], :, row.indices[:, :, None], column.indices[:, None]]
+            weights = row.weights[:, :, None, None] * column.weights[:, None, :, None]
+            inside = row.inside[:, :, None, None] & column.inside[:, None, :, None]
+            terms = np.where(inside, np.abs(taps) if peaks else taps * weights, 0)
+            largest = peaks or attrs.mode == "max"
+            y[regions, :, i, j] = terms.max((1, 2)) if largest else terms.sum((1, 2)) / math.prod(counts)
     return y
 
 
@@ -124,11 +135,11 @@ def _tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.Toleranc
     attrs, lengths = call.attrs, call["x"].shape[2:]
     corners = np.abs(inputs["rois"], dtype=np.float64) * attrs.spatial_scale
     drift = 8 * UNIT_ROUNDOFF * (np.where(corners <= FARTHEST + 1, corners, 0).max(-1) + 1)
-    margin = float(drift.max(initial=0))
-    peaks = np.nan_to_num(_pool(inputs, attrs, margin, peaks=True), posinf=0)
+    peaks = finite(_pool(inputs, attrs, drift, peaks=True))
     sums = running_sum_error(attrs.sampling_ratio or max(lengths)).relative
-    edge = np.nan_to_num(np.abs(_pool(inputs, attrs, margin) - _pool(inputs, attrs, -margin)), posinf=0)
-    return {"y": kc.Tolerance(ulps=1, absolute=(4 * drift[:, None, None, None] + 2 * sums) * peaks + edge)}
+    edge = finite(np.abs(_pool(inputs, attrs, drift) - _pool(inputs, attrs, -drift)))
+    absolute = (4 * drift[:, None, None, None] + 2 * sums) * peaks + edge
+    return {"y": kc.Tolerance(ulps=1, absolute=absolute)}
 
 
 def _draw(call: kc.Call[Attrs], rng: Generator) -> kc.Arrays:
@@ -201,7 +212,7 @@ ROI_ALIGN = kc.Op(
     reference=lambda inputs, attrs: {"y": _pool(inputs, attrs)},
     tolerance=_tolerance,
     draw=_draw,
-    batch_axes=lambda call: [{"x": 1, "y": 1}],
+    batch_axes=lambda call: [{"x": 1, "y": 1}, {"rois": 0, "batch_indices": 0, "y": 0}],
     examples=_examples,
     variants=[bins],
     tunables=[kc.WORKGROUP_SIZE, CHANNELS],
