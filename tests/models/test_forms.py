@@ -27,6 +27,8 @@ FORMS = [
     ("LogSoftmax", 12, [X], {"axis": 0}),
     ("Hardmax", 11, [X], {"axis": 2}),
     ("Softmax", 13, [X], {"axis": 1}),
+    ("Softmax", 13, [X.astype(np.float16)], {}),
+    ("MatMul", 13, [X.astype(np.float16), normal(6, 3).astype(np.float16)], {}),
     ("ReduceMean", 11, [X], {"axes": [-1]}),
     ("ReduceSum", 13, [X, ints(1)], {"keepdims": 0}),
     ("ReduceSum", 13, [X, ints()], {"noop_with_empty_axes": 1}),
@@ -76,8 +78,6 @@ def test_form(op, opset, arrays, attrs, tmp_path, registry):
     given = values.pop(name)
     path = save(tmp_path / "net.onnx", [call], {name: (given.dtype, given.shape)}, values, opset=opset)
     summary, cases = captured(path, registry, inputs={name: given})
-    if not any(known.endswith(op) for known in registry.names):
-        pytest.skip(f"no plugin has {op}")
     assert (summary.unserved, len(cases)) == ((), 1)
     assert_references_agree(cases, registry)
 

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +17,7 @@ from kconsole._model.options import RunOptions
 from support.console import opened
 from support.kernels import KERNEL, SHADER
 from support.onnx_models import captured, decoder, node, perceptron, save
+from support.plugin_files import ROOT
 
 
 @pytest.fixture
@@ -55,17 +58,34 @@ def test_a_failure_names_its_nodes_and_its_command_repeats_it(model, tmp_path, c
 
 
 def test_a_written_folder_needs_neither_the_model_nor_the_extra(model, tmp_path, monkeypatch, capsys):
-    assert run("cases", model, tmp_path / "cases", "--dim", "batch=4") == 0
-    assert "Wrote 3 cases for 5 nodes" in capsys.readouterr().out
+    folder = tmp_path / "ai.onnx"  # A folder is no model, whatever its name.
+    assert run("cases", model, folder, "--dim", "batch=4") == 0
+    out = capsys.readouterr().out
+    assert "4 of constants and shape arithmetic, 1 free reshape and 6 compute nodes (1 without a case)" in out
+    assert "Wrote 3 cases for 5 nodes" in out
     (tmp_path / "bare").mkdir()
     (tmp_path / "bare/onnx.py").write_text("raise ModuleNotFoundError(\"No module named 'onnx'\")")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "bare"))
-    with pytest.raises(kconsole.KconsoleError, match=r"pip install 'kconsole\[onnx\]'"):
+    with pytest.raises(kconsole.KconsoleError, match=r"`onnx` extra, as in: pip install '\.\[onnx\]'"):
         kconsole.run(model, dim={"batch": 4})
     model.unlink()
-    done = kconsole.run(tmp_path / "cases", check_only=True)
+    done = kconsole.run(folder, check_only=True)
     assert done.ok
     assert [result.nodes for result in done.results] == [("a0", "a1"), ("h0", "h1"), ("h2",)]
+
+
+def test_help_does_not_import_onnx():
+    command = [sys.executable, "-X", "importtime", "-m", "kconsole", "cases", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"onnx", "onnxruntime"}
+
+
+def test_a_script_sets_a_plugins_variant_against_the_selectors_choice(tmp_path):
+    path = save(tmp_path / "net.onnx", [node("Tanh", "x", "y")], {"x": ("float32", [4, 8])})
+    chosen, rival = kconsole.run(path, plugin=ROOT / "examples/rival-tanh", check_only=True).results
+    assert (rival.variant, rival.against, rival.status) == ("continued_fraction", chosen.variant, "pass")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from kconsole._cli.main import invoke
+from kconsole._features.compare.runs import read_run
 from kconsole._features.model.profile import profile_of
 from kconsole._features.tune.budget import Budget
 from kconsole._model.onnx_model import HalfLoss, ModelSummary, Unserved
@@ -64,11 +65,20 @@ def test_the_ranking_by_op_and_by_case():
 
 def test_the_summary_says_what_was_measured_and_what_a_kernel_does_to_the_sum():
     assert list(model.summary(profile_of(CASES, RESULTS + RIVALS)))[1:] == [
-        "Measured 15 nodes of the 20 that compute (75%), in 3 cases. Not counted: 1 node whose cases failed.",
+        "Measured 15 nodes of the 20 that compute (75%), in 3 cases."
+        " Not counted: 1 node with a failing case.",
         f"Sum: 400 us. Reaching the ceilings would save 265 us. {model.CAVEAT}",
         "With mine on 12 nodes, the sum is 360 us (-10.0%); with it only where it is faster, 340 us (-15.0%)."
         " It is wrong on 3 nodes, which keep their kernels.",
     ]
+
+
+def test_where_every_variant_ran_the_fastest_that_passed_counts(tmp_path):
+    variants = [result("Add", "x", 2, time, 1.0, variant=f"v{time}") for time in (None, 9.0, 3.0, 5.0)]
+    assert profile_of(CASES, variants).whole.total_us == 6
+    assert profile_of(CASES, variants).failed == 0
+    write_results(tmp_path / "all.json", None, Target(), RunOptions(), variants)
+    assert [entry.variant for entry in read_run(tmp_path / "all.json").summed.values()] == ["v3.0"]
 
 
 def test_without_times_there_is_no_ranking():

@@ -175,7 +175,6 @@ def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOpt
     """With `kconsole.toml` and `--set`. Raises `InputError` at what none of the cases' ops has."""
     from kconsole._load.tunings import tuning_path
 
-    cases = list(cases)
     options = RunOptions(
         variant=flags.get("variant"),
         sampling=None if flags.get("check_only") else Sampling(),
@@ -183,7 +182,7 @@ def run_options(flags: Flags, session: Session, cases: Iterable[Case]) -> RunOpt
         timeout=flags["timeout"],
         tuning=tuning_path(flags.get("tuning")),
         save_failures=flags.get("save_failures"),
-        own_variants=flags.get("own_variants", False) or any(case.nodes for case in cases),
+        own_variants=flags.get("own_variants", False),
         lanes=lanes_of(flags.get("sanitize", False), map(int, flags.get("lanes", ()))),
         dump=flags.get("dump"),
     )

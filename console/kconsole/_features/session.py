@@ -106,8 +106,10 @@ class Session:
     ) -> RunOptions:
         """The options with the layers of `kconsole.toml` and `tunables`.
 
+        On a model, a plugin's variants always run beside the selector's choice, to be set against the sum.
         Raises `InputError` at a variant or a tunable that none of the cases' ops has.
         """
+        cases = list(cases)
         ops = [self.manifest.ops[name] for name in dict.fromkeys(case.op for case in cases)]
         variants = dict.fromkeys(variant for op in ops for variant in op.variants)
         if ops and options.variant not in (None, "all", *variants):
@@ -115,7 +117,8 @@ class Session:
             unknown = f"no selected op has the variant {options.variant!r}.{near}"
             raise InputError(unknown, f"Their variants: {', '.join(variants)}.")
         layers = load_project(Path.cwd(), self.manifest), given_layer(tunables if ops else {}, ops)
-        return dataclasses.replace(options, overrides=layers)
+        beside = options.own_variants or any(case.nodes for case in cases)
+        return dataclasses.replace(options, overrides=layers, own_variants=beside)
 
     def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
         """As `Engine.run`, and each failure gets the command that reproduces it."""

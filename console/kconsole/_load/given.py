@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -124,7 +125,8 @@ def from_arguments(shape: Any, dtype: Any, attr: Any, input: Any, sweep: Any) ->
 
 def with_model(selection: Selection, dims: Mapping[str, Any] | None, fuse: bool, float16: bool) -> Selection:
     """Where one of the paths is a model, the inputs of the given case are the model's."""
-    models = list(dict.fromkeys(path for path in selection.paths if path.suffix.lower() == SUFFIX))
+    named = (path for path in dict.fromkeys(selection.paths) if path.suffix.lower() == SUFFIX)
+    models = [path for path in named if not os.path.isdir(path)]  # noqa: PTH112  # Path.is_dir can raise.
     if len(models) > 1:
         raise InputError(f"{models[1]}: a run takes one model.", "`kconsole cases` writes each as a folder.")
     if models:

@@ -26,8 +26,10 @@ def accounting(model: ModelSummary) -> str:
     rest = model.compute_nodes - model.served
     return plain(
         f"{model.name} has {counted(model.compute_nodes + model.folded + model.free, 'node')}: "
-        f"{model.folded:,} are constants or shape arithmetic, {model.free:,} are free reshapes, "
-        f"and {model.compute_nodes:,} compute" + f", of which {rest:,} have no case" * bool(rest) + "."
+        f"{model.folded:,} of constants and shape arithmetic, {counted(model.free, 'free reshape')} "
+        f"and {counted(model.compute_nodes, 'compute node')}"
+        + f" ({rest:,} without a case)" * bool(rest)
+        + "."
     )
 
 
@@ -36,7 +38,7 @@ def summary(profile: Profile) -> Iterator[str]:
     yield from map(accounting, profile.models)
     verb, nodes = "Measured" if whole.total_us else "Checked", sum(m.compute_nodes for m in profile.models)
     share = f" of the {nodes:,} that compute ({100 * whole.count // nodes}%)" if nodes > 0 else ""
-    failed = f" Not counted: {counted(profile.failed, 'node')} whose cases failed." * bool(profile.failed)
+    failed = f" Not counted: {counted(profile.failed, 'node')} with a failing case." * bool(profile.failed)
     yield f"{verb} {counted(whole.count, 'node')}{share}, in {counted(len(profile.cases), 'case')}.{failed}"
     if whole.total_us:
         saving = f" Reaching the ceilings would save {duration(whole.saving_us)}." * bool(whole.of_ceiling)

@@ -88,11 +88,10 @@ class DetailPane(Vertical):
     def _draw_tabs(self, width: int, height: int) -> list[Text]:
         row, focused = self._store.listing.selected, self.page.has_focus
         tight = sum(len(name) + 4 for name in self.tabs) > width - 2
-        brief = sum(len(name) + 3 for name in self.tabs) > width - 2
         tabs = [
             tab(
                 f"screen.detail('{name}')",
-                name[:5] if brief and name != self.tab else name,
+                name,
                 before=str((TABS.index(name) + 1) % 10),
                 active=name == self.tab,
                 focused=focused,

@@ -90,8 +90,8 @@ class RecordedRun(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def summed(self) -> dict[str, RecordedResult]:
         """By id, the results that make up a model's sum."""
-        chosen = {entry.id: entry for entry in reversed(self.results) if entry.count and not entry.against}
-        return {id: entry for id, entry in chosen.items() if entry.time}
+        timed = (entry for entry in self.results if entry.count and entry.time and not entry.against)
+        return {entry.id: entry for entry in sorted(timed, key=lambda entry: -(entry.time or 0))}
 
 
 def read_run(path: Path) -> RecordedRun:

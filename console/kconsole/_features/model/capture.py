@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kconsole._base.errors import InputError, Notice, WorkerLost
+from kconsole._base.text import masked
 from kconsole._load.cases.catalog import Catalog
 from kconsole._model.onnx_model import ModelOptions, ModelSummary
 from kconsole._model.options import Selection
@@ -16,7 +17,7 @@ from kconsole._run.engine import Engine
 from kconsole._worker.requests import Request
 from kconsole._worker.service import Service
 
-EXTRA = "Install the extra: pip install 'kconsole[onnx]'"
+EXTRA = "Install kconsole with its `onnx` extra, as in: pip install '.[onnx]'"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def write_cases(
 ) -> tuple[ModelSummary, int]:
     """The summary, and the number of cases. Raises `InputError`, also where the model has none."""
     path = request.options.path
+    progress(f"reading {masked(path.name)}")
     try:
         summary, count = engine.ask(request, lambda text: progress(str(text)))
     except WorkerLost as error:

@@ -71,12 +71,13 @@ def total_us(result: Result) -> float:
 
 
 def summed(results: Iterable[Result]) -> dict[str, Result]:
-    """For each of a model's cases, the result that the sum counts: the first that is no rival's."""
-    chosen: dict[str, Result] = {}
-    for result in results:
-        if result.nodes and result.against is None:
-            chosen.setdefault(result.id, result)
-    return chosen
+    """For each of a model's cases, the result that the sum counts.
+
+    That is the selector's choice, or the fastest that passed where every variant ran.
+    """
+    counted = (result for result in results if result.nodes and result.against is None)
+    best_last = sorted(counted, key=lambda result: (result.status == "pass", -(result.time_us or 0)))
+    return {result.id: result for result in best_last}
 
 
 def profile_of(cases: Iterable[Case], results: Sequence[Result]) -> Profile | None:

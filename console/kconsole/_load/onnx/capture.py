@@ -36,7 +36,6 @@ def capture(
 ) -> tuple[ModelSummary, int]:
     """Write the cases, and return the summary and their number. Raises `InputError`."""
     name = masked(options.path.name)
-    report(f"reading {name}")
     model = read_model(options.path)
     inputs, dims = graph_inputs(model.proto.graph, options)
     drawn = [masked(each) for each in inputs if each not in options.inputs]
