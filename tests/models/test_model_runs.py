@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +12,13 @@ import pytest
 
 import kconsole
 from kconsole._cli.main import invoke
+from kconsole._features.session import Session
 from kconsole._features.tune import search
 from kconsole._features.tune.events import Tuned
-from kconsole._model.options import RunOptions
+from kconsole._features.watch.watcher import Watcher
+from kconsole._load.given import with_model
+from kconsole._model.given import GivenCase
+from kconsole._model.options import RunOptions, Selection, Target
 from support.console import opened
 from support.kernels import KERNEL, SHADER
 from support.onnx_models import captured, decoder, node, perceptron, save
@@ -72,6 +77,17 @@ def test_a_written_folder_needs_neither_the_model_nor_the_extra(model, tmp_path,
     done = kconsole.run(folder, check_only=True)
     assert done.ok
     assert [result.nodes for result in done.results] == [("a0", "a1"), ("h0", "h1"), ("h2",)]
+
+
+def test_a_saved_input_reruns_the_model_once(model, tmp_path):
+    np.save(x := tmp_path / "x.npy", np.ones((2, 16)))
+    selection = with_model(Selection(paths=(model,), given=GivenCase(inputs={"x": x})), None, False, False)
+    with Session(selection, Target(), runs=False) as session:
+        watcher = Watcher(session)
+        np.save(x, np.ones((3, 16)))
+        cases = next(watcher.changes(threading.Event()))
+        assert [case.name for case in cases] == ["3x16", "3x16_16x16", "3x16_16x8"]
+        assert watcher._scan() == {}
 
 
 def test_help_does_not_import_onnx():

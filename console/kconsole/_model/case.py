@@ -89,7 +89,7 @@ class Case:
     """The outputs with an extent that follows from the inputs' values."""
     sweep: SweepPoint | None = None
     data_files: tuple[Path, ...] = ()
-    """The `.npy` files that hold its elements."""
+    """The `.npy` files that hold its elements, or the model and the inputs that they were captured from."""
     nodes: tuple[str, ...] = ()
     """The names of the nodes of a model that it stands for."""
     model: ModelSummary | None = None

@@ -62,14 +62,16 @@ class CapturedModel:
     def __init__(self, options: ModelOptions) -> None:
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="kconsole-", ignore_cleanup_errors=True)
+        given = (file for file in options.inputs.values() if isinstance(file, Path))
+        self._files = tuple(file.absolute() for file in (options.path, *given))
         self._stamps: list[int] | None = None
 
     def selection(self, engine: Engine, selection: Selection, progress: Callable[[str], None]) -> Selection:
         """With the folder in the model's place. The model runs again only if it or an input has changed."""
         folder, stamps = Path(self._folder.name), []
-        for file in (self._options.path, *self._options.inputs.values()):
+        for file in self._files:
             with contextlib.suppress(OSError):
-                stamps += [file.stat().st_mtime_ns] if isinstance(file, Path) else []
+                stamps.append(file.stat().st_mtime_ns)
         if stamps != self._stamps:
             write_cases(engine, CaptureModel(self._options, folder, with_data=True), progress)
             self._stamps = stamps
@@ -78,12 +80,14 @@ class CapturedModel:
         )
 
     def relabel(self, catalog: Catalog) -> Catalog:
-        """Cases and messages name the model, as the folder will be gone."""
+        """Cases and messages name the user's files, as the folder is neither to be watched nor kept."""
         folder, path = self._folder.name, self._options.path
         return replace(
             catalog,
             cases=tuple(
-                replace(case, file=path) if case.file and case.file.is_relative_to(folder) else case
+                replace(case, file=path, data_files=self._files)
+                if case.file and case.file.is_relative_to(folder)
+                else case
                 for case in catalog.cases
             ),
             notices=tuple(
