@@ -97,3 +97,17 @@ def test_a_result_file_keeps_its_keys(tmp_path):
     document = json.loads((tmp_path / "new.json").read_text())
     assert document["format"] == 1
     assert set(RELEASED["result_keys"][""]) <= set(document["results"][0])
+
+
+@pytest.mark.parametrize("word", ["cases", "trace"])
+def test_a_folder_named_as_a_later_command_still_runs(word, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (file := Path(word, "ai.onnx.Neg", "test.json")).parent.mkdir(parents=True)
+    file.write_text('{"cases": [{"name": "mine", "inputs": {"x": {"dtype": "float32", "shape": [4]}}}]}')
+    assert invoke([word, "--headless", "--check-only", "--json", "run.json"]) == 0
+    assert [result["name"] for result in json.loads(Path("run.json").read_text())["results"]] == ["mine"]
+    assert invoke([word, "--help"]) == 0
+    assert f"Usage: kconsole {word} " in capsys.readouterr().out
+    Path("model.onnx").touch()
+    assert invoke([word, "model.onnx", word, "--headless"]) == 2
+    assert f"Usage: kconsole {word} " in capsys.readouterr().err

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -26,10 +27,25 @@ COMMANDS = {
     "export": ("export", "Write a page that runs a case in any browser."),
 }
 """The module and the summary of each. Any other first word belongs to `run`."""
+_ONCE_PATHS = ("cases", "trace")
+"""A release took these first words for a PATH."""
+
+
+def _is_run_of_folder(args: Sequence[str]) -> bool:
+    """Whether the line is a valid run of case files alone, as `kconsole cases --headless` can be."""
+    if args[0] not in _ONCE_PATHS or not Path(args[0]).exists():
+        return False
+    from kconsole._cli.run import command
+
+    try:
+        paths = command.make_context("kconsole", list(args), help_option_names=[]).params["paths"]
+    except click.UsageError:
+        return False
+    return all(path.exists() and path.suffix.lower() not in (".onnx", ".wgsl", ".toml") for path in paths)
 
 
 def _dispatch(args: Sequence[str]) -> int:
-    named = bool(args) and args[0] in COMMANDS
+    named = bool(args) and args[0] in COMMANDS and not _is_run_of_folder(args)
     module = COMMANDS[args[0]][0] if named else "run"
     command: click.Command = importlib.import_module(f"kconsole._cli.{module}").command
     status = command.main(
