@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -124,22 +125,26 @@ def test_a_machine_without_drivers_exits_3_with_the_remedy():
 def test_a_terminal_gets_a_progress_bar_and_textual_is_never_imported(tmp_path):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-X", "importtime", "-m", "kconsole", "--headless", "--plugin", PLUGIN]
-    done = subprocess.run(
-        [*command, write_cases(tmp_path, raw("good")), "--check-only"],
-        stdout=theirs,
-        stderr=subprocess.PIPE,
-        text=True,
-        env=os.environ | {"TERM": "xterm"},
-        check=True,
-    )
-    screen = os.read(ours, 1 << 16).decode(errors="replace")
-    os.close(ours)
+    with (tmp_path / "imports").open("w") as errors:
+        process = subprocess.Popen(
+            [*command, write_cases(tmp_path, raw("good")), "--check-only"],
+            stdout=theirs,
+            stderr=errors,
+            env=os.environ | {"TERM": "xterm"},
+        )
     os.close(theirs)
-    assert "0/1" in screen
-    assert "\x1b[" in screen
-    assert "kconsole._run" in done.stderr
-    assert "textual" not in done.stderr
-    assert "wgpu" not in done.stderr
+    screen = b""
+    with contextlib.suppress(OSError):  # A terminal that nobody reads fills up, and blocks the bar.
+        while more := os.read(ours, 1 << 16):
+            screen += more
+    os.close(ours)
+    assert process.wait() == 0
+    assert b"0/1" in screen
+    assert b"\x1b[" in screen
+    imports = (tmp_path / "imports").read_text()
+    assert "kconsole._run" in imports
+    assert "textual" not in imports
+    assert "wgpu" not in imports
 
 
 def test_help_imports_nothing_heavy():
