@@ -20,8 +20,8 @@ from kconsole._load.given import with_model
 from kconsole._model.given import GivenCase
 from kconsole._model.options import RunOptions, Selection, Target
 from support.console import opened
-from support.kernels import KERNEL, SHADER
-from support.onnx_models import captured, decoder, node, perceptron, save
+from support.kernels import KERNEL, SHADER, write_leaky
+from support.onnx_models import captured, decoder, node, normal, perceptron, save
 from support.plugin_files import ROOT
 
 
@@ -50,6 +50,14 @@ def test_a_model_with_a_kernel_gives_the_whole_profile(model, tmp_path, capsys):
     results = json.loads((tmp_path / "r.json").read_text())["results"]
     assert [result["count"] for result in results] == [2, 2, 2, 1]
     assert sum(result["share"] or 0 for result in results) == pytest.approx(1)
+
+
+def test_a_call_that_the_kernel_does_not_fit_stays_in_the_sum(tmp_path, capsys):
+    nodes = [node("LeakyRelu", "x", "a"), node("MatMul", "a w", "b"), node("LeakyRelu", "b", "c")]
+    path = save(tmp_path / "net.onnx", nodes, {"x": ("float32", [4, 64])}, {"w": normal(64, 8)})
+    picky = write_leaky(tmp_path, ('op = "LeakyRelu"', 'op = "LeakyRelu"\nwhen = "numel(shapes.x) > 100"'))
+    assert run(path, picky, "--check-only") == 0
+    assert "Checked 3 nodes of the 3 that compute" in capsys.readouterr().out
 
 
 def test_a_failure_names_its_nodes_and_its_command_repeats_it(model, tmp_path, capsys):

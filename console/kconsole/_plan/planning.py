@@ -97,8 +97,8 @@ def plan_case(
         choices = tuple(filter(None, [choose_one(selector, op, case, str(forced), values_of(settings))]))
     beside = (*kernels, *(own if options.own_variants else ()))
     chosen, why = _pick(choices, forced, next((t.variant for t in used if not t.of_kernel), None), beside)
-    if kernels and not forced and not any(choice.variant in beside for choice in chosen):
-        # The selector's choice would have nothing to be set against.
+    if kernels and not (forced or case.nodes) and not any(choice.variant in beside for choice in chosen):
+        # The selector's choice would have nothing to be set against, and is no part of a model's sum.
         chosen, why = [], "; ".join(c.reason for c in choices if c.variant in (*kernels, EMPTY))
     if chosen and forced in (None, "all") and not case.is_probe:
         chosen += [choice for choice in choices if choice.variant in kernels and choice.verdict == "wrong"]
