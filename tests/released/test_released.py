@@ -111,3 +111,17 @@ def test_a_folder_named_as_a_later_command_still_runs(word, tmp_path, monkeypatc
     Path("model.onnx").touch()
     assert invoke([word, "model.onnx", word, "--headless"]) == 2
     assert f"Usage: kconsole {word} " in capsys.readouterr().err
+
+
+def test_a_case_file_may_hold_its_own_notes_under_keys_that_came_later(tmp_path, registry):
+    ports = {
+        "inputs": {"x": {"dtype": "float32", "shape": [4]}},
+        "outputs": {"y": {"observed": "NaN on an M1"}},
+    }
+    document = {"op": "Neg", "model": "gpt2", "cases": [{"name": "mine", "nodes": 12, **ports}]}
+    (file := tmp_path / "test.json").write_text(json.dumps(document))
+    catalog = load_catalog(Selection(paths=(file,)), registry)
+    assert [(case.name, case.nodes) for case in catalog.cases] == [("mine", ())]
+    assert [(notice.kind, "has no effect" in notice.message) for notice in catalog.notices] == [
+        ("warning", True)
+    ] * 3

@@ -68,25 +68,30 @@ def read_case_file(path: Path, data: bytes | None = None) -> CaseFile:
     if not isinstance(document, dict):
         raise InputError(f'{path}: must hold a table with a list of cases, as in {{"cases": [...]}}.')
     warnings: list[str] = []
+
+    def warn(key: str, text: str) -> None:
+        warnings.append(f"{path}: {key}: {text}")
+
     try:
         raw = fields.table(document, "")
         if "cases" not in raw:
             raise fields.missing(raw, "cases", "")
-        fields.warn_of_unknown(
-            raw, FILE_KEYS, "", lambda key, text: warnings.append(f"{path}: {key}: {text}")
-        )
+        fields.warn_of_unknown(raw, FILE_KEYS, "", warn)
         op = None if raw.get("op") is None else fields.label(raw["op"], "op")
         fixtures = Fixtures(fields.table(raw.get("fixtureArrays"), "fixtureArrays"), path.parent)
-        shared = Shared(fixtures, read_space(raw.get("tunableSpace")), _model(raw.get("model"), path))
+        shared = Shared(fixtures, read_space(raw.get("tunableSpace")), _model(raw.get("model"), path, warn))
         cases = tuple(_raw_cases(path, fields.items(raw["cases"], "cases")))
         return CaseFile(path, op, cases, shared, tuple(warnings))
     except Invalid as fault:
         raise InputError(f"{path}: {fault}") from None
 
 
-def _model(place: Any, path: Path) -> ModelSummary | None:
-    """The summary that a model's case file names."""
+def _model(place: Any, path: Path, warn: fields.Warn) -> ModelSummary | None:
+    """The summary that a model's case file names. Format 1 also lets the key hold anything else."""
     if place is None:
+        return None
+    if not (isinstance(place, str) and place.endswith(".model.json")):
+        warn("model", "has no effect, since it names no file NAME.model.json.")
         return None
     file = path.parent / fields.label(place, "model", 4096)
     try:

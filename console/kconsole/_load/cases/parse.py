@@ -99,9 +99,7 @@ def read_case(
         skip=_skip_gpu(raw.get("skipGpu"), warn),
         provenance=_provenance(raw.get("provenance"), warn),
         sweep=sweep,
-        nodes=tuple(
-            masked(fields.text(node, "nodes")) for node in fields.items(raw.get("nodes") or (), "nodes")
-        ),
+        nodes=_nodes(raw.get("nodes"), warn),
         model=shared.model,
     )
     # A case that runs nowhere may use what the op does not define.
@@ -233,6 +231,14 @@ def _skip_gpu(value: Any, warn: Warn) -> str | None:
     fields.warn_of_unknown(raw, ("category", "reason"), "skipGpu", warn)
     parts = [fields.text(raw[key], f"skipGpu.{key}") for key in ("category", "reason") if raw.get(key)]
     return masked(": ".join(parts)) or "the case says skipGpu"
+
+
+def _nodes(value: Any, warn: Warn) -> tuple[str, ...]:
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        return tuple(map(masked, value))
+    if value is not None:
+        warn("nodes", "has no effect, since it is not a list of the names of a model's nodes.")
+    return ()
 
 
 def _provenance(value: Any, warn: Warn) -> dict[str, str]:

@@ -138,8 +138,11 @@ def read_output(
         raw = {**raw, "data": data}
     observed = None
     if raw.get("observed") is not None:
-        observed, data = sources.read_data(raw["observed"], tensor, f"{where}.observed", fixtures, warn)
-        raw = {**raw, "observed": data}
+        try:
+            observed, data = sources.read_data(raw["observed"], tensor, f"{where}.observed", fixtures, warn)
+            raw = {**raw, "observed": data}
+        except Invalid as fault:  # It decides no verdict, and format 1 lets the key hold anything.
+            warn(f"{where}.observed", f"has no effect: {fault}")
     if _dist(raw, where) not in (None, "empty"):
         warn(f"{where}.dist", "has no effect on an output. Pin expected values with data.")
     fields.warn_of_unknown(raw, _OUTPUT_KEYS, where, warn)
