@@ -91,6 +91,13 @@ def test_a_tie_goes_to_the_higher_expert_and_no_other_is_read(engine):
     passing_variants(engine, case, "by_token")
 
 
+@pytest.mark.parametrize(("splits", "variant"), [(2, "by_token"), (16, "by_expert")])
+def test_the_epilogue_follows_the_parts_of_a_split_sum(engine, splits, variant):
+    """From nine parts on, several invocations add them through workgroup memory."""
+    case = case_for(engine.registry, 3, 3, 8, 512, {"k": 2}, "biases")
+    passing_variants(engine, replace(case, tunables={"SPLIT_K": splits}), variant)
+
+
 def test_one_expert_can_get_every_token(engine):
     logits = np.tile(np.float32([0, 0, 5, 0]), (37, 1))
     case = case_for(engine.registry, 37, 4, 8, 8, {}, routerT=logits)

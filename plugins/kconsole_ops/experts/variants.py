@@ -49,7 +49,7 @@ def _layer(
     tables = {name: _whole(tensor) for name, tensor in routing.tables.items()}
     addends = {
         "offsets": problem.inputs.get(f"{layer}BiasT"),
-        "shares": routing.shares if layer == "fc2" else None,
+        "routing_weights": routing.shares if layer == "fc2" else None,
     }
     activates = layer == "fc1" and not attrs.fusion and "fc3T" not in problem.inputs
     epilogue = Epilogue(
