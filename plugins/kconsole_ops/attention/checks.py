@@ -18,7 +18,7 @@ def require(condition: object, field: str, message: str) -> None:
         raise kc.Invalid(field, message)
 
 
-def require_shape(inputs: Tensors, name: str, *extents: int | str) -> kc.Shape:
+def require_extents(inputs: Tensors, name: str, *extents: int | str) -> kc.Shape:
     """Return the shape of an input, if it is there, which has those extents. A word stands for any."""
     if name not in inputs:
         return ()
@@ -40,7 +40,7 @@ def require_together(inputs: Tensors, *names: str) -> bool:
 
 def require_bias(inputs: Tensors, name: str, batch: int, heads: int, queries: int, keys: int) -> None:
     """Require [batch or 1, heads or 1, queries, keys]."""
-    shape = require_shape(inputs, name, f"{batch} or 1", f"{heads} or 1", queries, keys)
+    shape = require_extents(inputs, name, f"{batch} or 1", f"{heads} or 1", queries, keys)
     fits = not shape or (shape[0] in (1, batch) and shape[1] in (1, heads))
     require(
         fits,
@@ -76,8 +76,8 @@ def require_rotary(inputs: Tensors, size: int, positions: int) -> None:
         "inputs.cosCacheT",
         "is missing, and do_rotary needs it.",
     )
-    rows, pairs = require_shape(inputs, "cosCacheT", "positions", "pairs")
-    require_shape(inputs, "sinCacheT", rows, pairs)
+    rows, pairs = require_extents(inputs, "cosCacheT", "positions", "pairs")
+    require_extents(inputs, "sinCacheT", rows, pairs)
     require(
         1 <= pairs <= size // 2, "inputs.cosCacheT.shape", f"has {pairs} pairs, for heads of {size} columns."
     )
@@ -102,7 +102,7 @@ def require_within(inputs: Tensors, name: str, least: int, most: int, reason: st
 def require_starts(inputs: Tensors, batch: int, tokens: int) -> kc.Array:
     """Return the length of each packed sequence."""
     name = "cumulativeSequenceLengthT"
-    require_shape(inputs, name, batch + 1)
+    require_extents(inputs, name, batch + 1)
     starts = values_of(inputs[name])
     rising = starts[0] == 0 and starts[-1] == tokens and (np.diff(starts) >= 0).all()
     require(rising, f"inputs.{name}.data", f"must rise from 0 to the number of tokens, {tokens}.")

@@ -10,7 +10,7 @@ import numpy as np
 
 import kconsole as kc
 from kconsole_ops.attention import checks
-from kconsole_ops.attention.checks import Tensors, require, require_shape, values_of
+from kconsole_ops.attention.checks import Tensors, require, require_extents, values_of
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands
 from kconsole_ops.attention.formula import Formula, added, scores_of
 from kconsole_ops.attention.kernels import Lowered
@@ -49,13 +49,13 @@ def _present_length(inputs: Tensors, attrs: Attrs, batch: int, size: int) -> int
     has_past = checks.require_together(inputs, "pastKeyT", "pastValueT")
     if _is_cross(inputs):
         require(not has_past, "inputs.pastKeyT", "has no place beside keys of rank 4.")
-        require_shape(inputs, "valueT", *require_shape(inputs, "keyT", batch, heads, "keys", size))
+        require_extents(inputs, "valueT", *require_extents(inputs, "keyT", batch, heads, "keys", size))
         return inputs["keyT"].shape[2]
-    require_shape(inputs, "valueT", *require_shape(inputs, "keyT", batch, 1, heads * size))
+    require_extents(inputs, "valueT", *require_extents(inputs, "keyT", batch, 1, heads * size))
     if not has_past:
         return 1
-    past = require_shape(
-        inputs, "pastValueT", *require_shape(inputs, "pastKeyT", batch, heads, "length", size)
+    past = require_extents(
+        inputs, "pastValueT", *require_extents(inputs, "pastKeyT", batch, heads, "length", size)
     )[2]
     if not attrs.past_present_share_buffer:
         return past + 1
@@ -67,13 +67,13 @@ def _present_length(inputs: Tensors, attrs: Attrs, batch: int, size: int) -> int
 
 
 def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
-    batch, _, hidden = require_shape(inputs, "queryT", "batch", 1, "columns")
+    batch, _, hidden = require_extents(inputs, "queryT", "batch", 1, "columns")
     heads, size = attrs.num_heads, checks.head_size("queryT", hidden, attrs.num_heads)
     length = _present_length(inputs, attrs, batch, size)
     keys = _key_count(inputs, attrs)
     # In a cache with room to spare, the mask and the bias may span that too.
     spans = {name: max([keys, *tensor.shape[-1:]]) for name, tensor in inputs.items()}
-    require_shape(inputs, "maskIndexT", batch, spans.get("maskIndexT", 0))
+    require_extents(inputs, "maskIndexT", batch, spans.get("maskIndexT", 0))
     checks.require_bias(inputs, "attentionBiasT", batch, heads, 1, spans.get("attentionBiasT", 0))
     present = (batch, heads, length, size)
     return {

@@ -23,7 +23,7 @@ def head_size(inputs: checks.Tensors, attrs: Any) -> int:
         return checks.head_size("queryT", columns, attrs.num_heads + 2 * attrs.kv_num_heads)
     size = checks.head_size("queryT", columns, attrs.num_heads)
     for name in ("keyT", "valueT"):
-        checks.require_shape(inputs, name, *lead, attrs.kv_num_heads * size)
+        checks.require_extents(inputs, name, *lead, attrs.kv_num_heads * size)
     return size
 
 

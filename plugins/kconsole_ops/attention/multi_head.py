@@ -9,7 +9,7 @@ from typing import Any
 import kconsole as kc
 from kconsole._kit.views import View
 from kconsole_ops.attention import checks
-from kconsole_ops.attention.checks import Tensors, require_shape
+from kconsole_ops.attention.checks import Tensors, require_extents
 from kconsole_ops.attention.declaration import BIAS_SPECIALS, Defined, attention_op, visible_pairs
 from kconsole_ops.attention.formula import Formula, added, window
 from kconsole_ops.attention.kernels import Lowered
@@ -40,12 +40,12 @@ class Attrs(HeadAttrs):
 
 
 def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
-    batch, queries, hidden = require_shape(inputs, "queryT", "batch", "queries", "columns")
-    keys = require_shape(inputs, "keyT", batch, "keys", hidden)[1]
-    v_hidden = require_shape(inputs, "valueT", batch, keys, "columns")[2]
+    batch, queries, hidden = require_extents(inputs, "queryT", "batch", "queries", "columns")
+    keys = require_extents(inputs, "keyT", batch, "keys", hidden)[1]
+    v_hidden = require_extents(inputs, "valueT", batch, keys, "columns")[2]
     checks.head_size("queryT", hidden, attrs.num_heads, least=min(v_hidden, 1))
     checks.head_size("valueT", v_hidden, attrs.num_heads, least=0)
-    require_shape(inputs, "biasT", 2 * hidden + v_hidden)
+    require_extents(inputs, "biasT", 2 * hidden + v_hidden)
     checks.require_bias(inputs, "attentionBiasT", batch, attrs.num_heads, queries, keys)
     return {"outputT": (batch, queries, v_hidden)}
 

@@ -12,7 +12,7 @@ import kconsole as kc
 from kconsole._kit.rounding import running_sum_error
 from kconsole._kit.views import View
 from kconsole_ops.attention import checks
-from kconsole_ops.attention.checks import Tensors, require, require_shape, values_of
+from kconsole_ops.attention.checks import Tensors, require, require_extents, values_of
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands
 from kconsole_ops.attention.formula import Formula, added
 from kconsole_ops.attention.kernels import Lowered
@@ -71,7 +71,7 @@ def packing(lengths: kc.Array) -> Callable[[kc.Array], kc.Array]:
 
 
 def _require_packing(inputs: Tensors, heads: int, tokens: int) -> None:
-    batch, longest = require_shape(inputs, "tokenOffsetT", "batch", "length")
+    batch, longest = require_extents(inputs, "tokenOffsetT", "batch", "length")
     most = checks.require_starts(inputs, batch, tokens).max(initial=0)
     require(
         most <= longest, "inputs.tokenOffsetT.shape", f"pads to {longest} tokens, but a sequence has {most}."
@@ -128,17 +128,17 @@ def _batch(*lengths: int) -> dict[str, Any]:
 def _multi_head_widths(inputs: Tensors, heads: int) -> tuple[int, int]:
     """Return the columns of the queries and of the values."""
     if not checks.require_together(inputs, "keyT", "valueT"):
-        size = require_shape(inputs, "queryT", "tokens", heads, 3, "size")[3]
+        size = require_extents(inputs, "queryT", "tokens", heads, 3, "size")[3]
         return heads * size, heads * size
-    tokens, hidden = require_shape(inputs, "keyT", *require_shape(inputs, "queryT", "tokens", "columns"))
-    return hidden, require_shape(inputs, "valueT", tokens, "columns")[1]
+    tokens, hidden = require_extents(inputs, "keyT", *require_extents(inputs, "queryT", "tokens", "columns"))
+    return hidden, require_extents(inputs, "valueT", tokens, "columns")[1]
 
 
 def multi_head_shapes(inputs: Tensors, attrs: MultiHeadAttrs) -> dict[str, kc.Shape]:
     hidden, v_hidden = _multi_head_widths(inputs, attrs.num_heads)
     checks.head_size("queryT", hidden, attrs.num_heads)
     checks.head_size("valueT", v_hidden, attrs.num_heads)
-    require_shape(inputs, "biasT", 2 * hidden + v_hidden)
+    require_extents(inputs, "biasT", 2 * hidden + v_hidden)
     _require_packing(inputs, attrs.num_heads, inputs["queryT"].shape[0])
     return {"outputT": (inputs["queryT"].shape[0], v_hidden)}
 
@@ -194,8 +194,8 @@ def _projection_widths(inputs: Tensors, attrs: ProjectionAttrs) -> tuple[int, in
 
 
 def projection_shapes(inputs: Tensors, attrs: ProjectionAttrs) -> dict[str, kc.Shape]:
-    tokens, depth = require_shape(inputs, "inputT", "tokens", "columns")
-    require_shape(inputs, "biasT", require_shape(inputs, "weightsT", depth, "columns")[1])
+    tokens, depth = require_extents(inputs, "inputT", "tokens", "columns")
+    require_extents(inputs, "biasT", require_extents(inputs, "weightsT", depth, "columns")[1])
     _require_packing(inputs, attrs.num_heads, tokens)
     return {"outputT": (tokens, _projection_widths(inputs, attrs)[1])}
 

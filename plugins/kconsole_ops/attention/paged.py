@@ -12,7 +12,7 @@ import numpy as np
 import kconsole as kc
 from kconsole._kit.views import View
 from kconsole_ops.attention import checks, fused_qkv
-from kconsole_ops.attention.checks import Tensors, require, require_shape, values_of
+from kconsole_ops.attention.checks import Tensors, require, require_extents, values_of
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands, visible_pairs
 from kconsole_ops.attention.formula import Formula, added, hidden, window
 from kconsole_ops.attention.grouped.rules import WindowAttrs
@@ -45,14 +45,14 @@ class Attrs(WindowAttrs):
 
 
 def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
-    tokens, _ = require_shape(inputs, "queryT", "tokens", "columns")
+    tokens, _ = require_extents(inputs, "queryT", "tokens", "columns")
     size = fused_qkv.head_size(inputs, attrs)
-    cache = require_shape(inputs, "keyCacheT", "pages", "rows", attrs.kv_num_heads, size)
-    require_shape(inputs, "valueCacheT", *cache)
+    cache = require_extents(inputs, "keyCacheT", "pages", "rows", attrs.kv_num_heads, size)
+    require_extents(inputs, "valueCacheT", *cache)
     require(cache[0] and cache[1], "inputs.keyCacheT.shape", "must have a page, of at least one row.")
-    batch, pages = require_shape(inputs, "blockTableT", "batch", "pages")
-    require_shape(inputs, "pastSeqlensT", batch)
-    require_shape(inputs, "slotMappingT", tokens)
+    batch, pages = require_extents(inputs, "blockTableT", "batch", "pages")
+    require_extents(inputs, "pastSeqlensT", batch)
+    require_extents(inputs, "slotMappingT", tokens)
     totals = checks.require_within(inputs, "pastSeqlensT", 0, UNBOUNDED, "kconsole")
     longest = (totals + checks.require_starts(inputs, batch, tokens)).max(initial=0)
     fits = longest <= min(pages * cache[1], UNBOUNDED)

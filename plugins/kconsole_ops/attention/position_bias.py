@@ -14,7 +14,7 @@ from kconsole._kit.rounding import UNIT_ROUNDOFF, running_sum_error
 from kconsole._kit.views import vector_width
 from kconsole._kit.workgroups import next_power_of_two
 from kconsole_ops.attention import checks
-from kconsole_ops.attention.checks import Tensors, require, require_shape
+from kconsole_ops.attention.checks import Tensors, require, require_extents
 from kconsole_ops.attention.operands import split_heads
 from kconsole_wgsl import SHADERS
 
@@ -38,16 +38,16 @@ class Attrs:
 
 
 def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
-    batch, length, hidden = require_shape(inputs, "queryLayerT", "batch", "length", "columns")
+    batch, length, hidden = require_extents(inputs, "queryLayerT", "batch", "length", "columns")
     size = checks.head_size("queryLayerT", hidden, attrs.num_heads)
-    require_shape(inputs, "queryBiasT", hidden)
-    require_shape(inputs, "relPosT", 1, attrs.num_heads, length, length)
-    width = require_shape(inputs, "weightT", size, "width")[1]
+    require_extents(inputs, "queryBiasT", hidden)
+    require_extents(inputs, "relPosT", 1, attrs.num_heads, length, length)
+    width = require_extents(inputs, "weightT", size, "width")[1]
     require(
         width % 2 == 0, "inputs.weightT.shape", f"has {width} columns, and the two gates need an even number."
     )
-    require_shape(inputs, "biasT", width)
-    require_shape(inputs, "ecoAT", 1, attrs.num_heads, 1, 1)
+    require_extents(inputs, "biasT", width)
+    require_extents(inputs, "ecoAT", 1, attrs.num_heads, 1, 1)
     return {"outputT": (batch, attrs.num_heads, length, length)}
 
 

@@ -12,7 +12,7 @@ import kconsole as kc
 from kconsole._kit.draws import any_integers
 from kconsole._kit.views import View
 from kconsole_ops.attention import checks, multi_head
-from kconsole_ops.attention.checks import Tensors, require, require_shape
+from kconsole_ops.attention.checks import Tensors, require, require_extents
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands, visible_pairs
 from kconsole_ops.attention.formula import Formula, added, window
 from kconsole_ops.attention.kernels import Lowered
@@ -42,15 +42,15 @@ def _past_length(inputs: Tensors) -> int:
 
 
 def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
-    batch, queries, depth = require_shape(inputs, "input", "batch", "queries", "columns")
-    columns = require_shape(inputs, "weight", depth, "columns")[1]
+    batch, queries, depth = require_extents(inputs, "input", "batch", "queries", "columns")
+    columns = require_extents(inputs, "weight", depth, "columns")[1]
     size = checks.head_size("weight", columns, 3 * attrs.num_heads)
-    require_shape(inputs, "bias", columns)
+    require_extents(inputs, "bias", columns)
     for name in ("input_scale", "input_zero_point", "weight_scale", "weight_zero_point"):
         allowed = [(), (1,), *([(columns,)] if name.startswith("weight") else [])]
         message = f"must be {' or '.join(str(list(shape)) for shape in allowed)}."
         require(name not in inputs or inputs[name].shape in allowed, f"inputs.{name}.shape", message)
-    require_shape(inputs, "past", 2, batch, attrs.num_heads, "length", size)
+    require_extents(inputs, "past", 2, batch, attrs.num_heads, "length", size)
     total = _past_length(inputs) + queries
     fits = "mask_index" not in inputs or inputs["mask_index"].shape in (
         (batch,),

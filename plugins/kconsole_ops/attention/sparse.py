@@ -10,7 +10,7 @@ import numpy as np
 
 import kconsole as kc
 from kconsole_ops.attention import checks, fused_qkv
-from kconsole_ops.attention.checks import Tensors, require, require_shape, values_of
+from kconsole_ops.attention.checks import Tensors, require, require_extents, values_of
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands, visible_pairs
 from kconsole_ops.attention.formula import Bias, Formula, window
 from kconsole_ops.attention.grouped.lowering import rotary_of
@@ -40,12 +40,12 @@ class Attrs(HeadAttrs):
 
 
 def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
-    batch, queries, _ = require_shape(inputs, "queryT", "batch", "queries", "columns")
+    batch, queries, _ = require_extents(inputs, "queryT", "batch", "queries", "columns")
     size = fused_qkv.head_size(inputs, attrs)
-    cache = require_shape(inputs, "pastKeyT", batch, attrs.kv_num_heads, "length", size)
-    require_shape(inputs, "pastValueT", *cache)
-    layouts, edges = require_shape(inputs, "blockRowIndicesT", "layouts", "blocks + 1")
-    require_shape(inputs, "blockColIndicesT", layouts, "entries")
+    cache = require_extents(inputs, "pastKeyT", batch, attrs.kv_num_heads, "length", size)
+    require_extents(inputs, "pastValueT", *cache)
+    layouts, edges = require_extents(inputs, "blockRowIndicesT", "layouts", "blocks + 1")
+    require_extents(inputs, "blockColIndicesT", layouts, "entries")
     divides = layouts and attrs.num_heads % layouts == 0
     require(
         divides, "inputs.blockRowIndicesT.shape", f"has {layouts} layouts, which do not divide num_heads."
@@ -62,7 +62,7 @@ def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
         f"holds {cache[2]} rows, fewer than the {queries} new ones.",
     )
     require(inputs["totalSequenceLengthT"].size == 1, "inputs.totalSequenceLengthT.shape", "must be [1].")
-    require_shape(inputs, TOTALS, batch)
+    require_extents(inputs, TOTALS, batch)
     totals = checks.require_within(
         inputs, TOTALS, min(queries, 1), min(cache[2], covered), "the cache, with the layout,"
     )

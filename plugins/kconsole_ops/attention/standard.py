@@ -11,7 +11,7 @@ import numpy as np
 
 import kconsole as kc
 from kconsole_ops.attention import checks
-from kconsole_ops.attention.checks import Tensors, require, require_shape
+from kconsole_ops.attention.checks import Tensors, require, require_extents
 from kconsole_ops.attention.declaration import (
     BIAS_SPECIALS,
     Defined,
@@ -64,10 +64,10 @@ def _by_heads(inputs: Tensors, attrs: Attrs, name: str) -> kc.Shape:
     attribute = "q_num_heads" if name == "q" else "kv_num_heads"
     heads, field = getattr(attrs, attribute), f"attrs.{attribute}"
     if len(inputs["q"].shape) != 3:
-        shape = require_shape(inputs, name, "batch", "heads", "length", "size")
+        shape = require_extents(inputs, name, "batch", "heads", "length", "size")
         require(heads in (None, 0, shape[1]), field, f"is {heads}, but {name} has {shape[1]} heads.")
         return shape
-    batch, rows, columns = require_shape(inputs, name, "batch", "length", "columns")
+    batch, rows, columns = require_extents(inputs, name, "batch", "length", "columns")
     require(heads is not None, field, "is missing, and inputs of rank 3 need it.")
     checks.require_heads(heads, field=field)
     return batch, heads, rows, checks.head_size(name, columns, heads, least=0)
@@ -85,8 +85,8 @@ def shapes(inputs: Tensors, attrs: Attrs) -> dict[str, kc.Shape]:
     require(size or not v[3], "inputs.q.shape", "has heads of no columns.")
     past = 0
     if checks.require_together(inputs, "past_key", "past_value"):
-        past = require_shape(inputs, "past_key", batch, k[1], "length", size)[2]
-        require_shape(inputs, "past_value", batch, k[1], past, v[3])
+        past = require_extents(inputs, "past_key", batch, k[1], "length", size)[2]
+        require_extents(inputs, "past_value", batch, k[1], past, v[3])
     total = past + k[2]
     if mask := inputs.get("attn_mask"):
         wanted = ("bool", inputs["q"].dtype)

@@ -14,6 +14,7 @@ import kconsole as kc
 from kconsole._kit.product import tiled as tiles
 from kconsole._kit.product.problem import LONGEST_CHAIN
 from kconsole._kit.product.variants import TUNABLES
+from kconsole._kit.requirements import require_shape
 from kconsole._kit.rounding import UNIT_ROUNDOFF, finite, running_sum_error
 from kconsole._kit.sliding import output_shape, sliding_axes
 from kconsole._kit.views import View
@@ -44,8 +45,8 @@ def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape
     if channels % attrs.offset_group:
         raise kc.Invalid("attrs.offset_group", f"{attrs.offset_group} does not divide {channels} channels")
     taps = attrs.offset_group * math.prod(inputs["w"].shape[2:])
-    geometry.require_shape(inputs, "offset", (y[0], taps * len(y[2:]), *y[2:]))
-    geometry.require_shape(inputs, "mask", (y[0], taps, *y[2:]))
+    require_shape(inputs, "offset", (y[0], taps * len(y[2:]), *y[2:]))
+    require_shape(inputs, "mask", (y[0], taps, *y[2:]))
     return {"y": y}
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
+from kconsole._kit.requirements import require_shape
 from kconsole._kit.sliding import (
     LONGEST_AXIS,
     SlidingAttrs,
@@ -32,12 +33,6 @@ class ConvAttrs(SlidingAttrs):
 class TransposeAttrs(ConvAttrs):
     output_padding: tuple[int, ...] = ()
     output_shape: tuple[int, ...] = ()
-
-
-def require_shape(inputs: Mapping[str, kc.Tensor], port: str, shape: kc.Shape) -> None:
-    """Raise `Invalid` if the port is given with another shape."""
-    if port in inputs and inputs[port].shape != shape:
-        raise kc.Invalid(f"inputs.{port}.shape", f"must be {list(shape)}, not {list(inputs[port].shape)}")
 
 
 def _check_kernel(x: kc.Tensor, w: kc.Tensor, attrs: ConvAttrs) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 import kconsole as kc
 from kconsole._kit.draws import any_integers
 from kconsole._kit.requantise import requantised
+from kconsole._kit.requirements import require_shape
 from kconsole._kit.sliding import sliding_axes, spatial_shape, without_unit_axes
 from kconsole_ops.convolution import definition, geometry, variants
 from kconsole_ops.convolution.examples import conv_examples
@@ -45,7 +46,7 @@ def _channels_first(tensor: kc.Tensor, attrs: geometry.ConvAttrs) -> kc.Tensor:
 def _shapes(inputs: Mapping[str, kc.Tensor], attrs: geometry.ConvAttrs) -> dict[str, kc.Shape]:
     spatial_shape(inputs["x"])
     y = geometry.conv_shapes({"x": _channels_first(inputs["x"], attrs), "w": inputs["w"]}, attrs)["y"]
-    geometry.require_shape(inputs, "B", y[1:2])
+    require_shape(inputs, "B", y[1:2])
     for name, tensor in inputs.items():
         if name[:2] in ("x_", "y_") and tensor.size != 1:
             raise kc.Invalid(f"inputs.{name}.shape", f"must have one element, not {tensor.size}")

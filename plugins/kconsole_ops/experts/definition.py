@@ -9,7 +9,7 @@ from typing import Literal
 
 import kconsole as kc
 from kconsole._kit.activations import Activation
-from kconsole._kit.shapes import require_shape
+from kconsole._kit.requirements import require_shape
 
 _KINDS = {"relu": "Relu", "gelu": "FastGelu", "silu": "Swish", "swiglu": "Swish", "identity": "Identity"}
 

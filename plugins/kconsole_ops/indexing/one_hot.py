@@ -14,6 +14,7 @@ from kconsole._kit.axes import axis_split, checked_axis
 from kconsole._kit.copy.ops import copying_op, draw_payloads, payload, require_one_element
 from kconsole._kit.copy.passes import Copy
 from kconsole._kit.dtype_numbers import DTYPE_NUMBERS, numbered_dtype
+from kconsole._kit.requirements import shape_of_rank
 from kconsole_ops.indexing.indices import EXTREMES, draw_indices, sign_bit
 from kconsole_wgsl import SHADERS
 
@@ -98,9 +99,7 @@ def _one_hot(problem: kc.Problem[OneHot]) -> list[Copy]:
 
 
 def _eye_shapes(inputs: Mapping[str, kc.Tensor], attrs: EyeLike) -> dict[str, kc.Shape]:
-    if len(shape := inputs["input"].shape) != 2:
-        raise kc.Invalid("inputs.input.shape", f"must have rank 2, not {len(shape)}")
-    return {"output": shape}
+    return {"output": shape_of_rank(inputs, "input", 2, 2)}
 
 
 def _eye_dtypes(inputs: Mapping[str, kc.Tensor], attrs: EyeLike) -> dict[str, str]:

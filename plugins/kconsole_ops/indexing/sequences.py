@@ -13,6 +13,7 @@ import kconsole as kc
 from kconsole._kit.axes import axis_split, checked_axis
 from kconsole._kit.copy.ops import SPECIALS, copying_op, draw_payloads, payload
 from kconsole._kit.copy.passes import Copy
+from kconsole._kit.requirements import require_shape, shape_of_rank
 from kconsole_ops.indexing.indices import EXTREMES, index_port, sign_bit
 from kconsole_wgsl import SHADERS
 
@@ -36,13 +37,6 @@ class Reversal:
             raise kc.Invalid("attrs.time_axis", "must differ from batch_axis")
 
 
-def _require_one_each(tensor: kc.Tensor, batch: int) -> None:
-    if tensor.shape != (batch,):
-        raise kc.Invalid(
-            f"inputs.{tensor.name}.shape", f"must be [{batch}], the batch, not {list(tensor.shape)}"
-        )
-
-
 def _cache_shapes(inputs: Mapping[str, kc.Tensor], attrs: Cache) -> dict[str, kc.Shape]:
     past, update = inputs["past"].shape, inputs["update"].shape
     axis = checked_axis(attrs.axis, len(past), port="past")
@@ -52,8 +46,7 @@ def _cache_shapes(inputs: Mapping[str, kc.Tensor], attrs: Cache) -> dict[str, kc
         raise kc.Invalid(
             "inputs.update.shape", f"must be that of past, {list(past)}, or shorter on axis {axis}"
         )
-    if "writeIndices" in inputs:
-        _require_one_each(inputs["writeIndices"], past[0])
+    require_shape(inputs, "writeIndices", past[:1])
     return {"present": past}
 
 
@@ -101,10 +94,8 @@ def _cache(problem: kc.Problem[Cache]) -> list[Copy]:
 
 
 def _reversal_shapes(inputs: Mapping[str, kc.Tensor], attrs: Reversal) -> dict[str, kc.Shape]:
-    shape = inputs["input"].shape
-    if len(shape) < 2:
-        raise kc.Invalid("inputs.input.shape", f"must have rank 2 or more, not {len(shape)}")
-    _require_one_each(inputs["sequence_lens"], shape[attrs.batch_axis])
+    shape = shape_of_rank(inputs, "input", 2)
+    require_shape(inputs, "sequence_lens", (shape[attrs.batch_axis],))
     return {"y": shape}
 
 

@@ -10,13 +10,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.requirements import require_shape
 from kconsole_ops.linear_attention import attention_kernels, recurrence
 from kconsole_ops.linear_attention.checks import (
     check_offsets,
     check_positive,
     check_presence,
     check_rank,
-    check_shape,
     check_slots,
 )
 from kconsole_ops.linear_attention.recurrence import Recurrence
@@ -89,10 +89,10 @@ def _packed_heads(
     )
     batch, length, _ = inputs["queryT"].shape
     gated, delta = _gates(inputs, attrs.update_rule)
-    check_shape(inputs, "keyT", *((batch, length, count * key_size) for count in key_heads))
-    check_shape(inputs, "valueT", (batch, length, heads * value_size))
-    check_shape(inputs, "decayT", (batch, length, heads), (batch, length, heads * key_size))
-    check_shape(inputs, "betaT", (batch, length, heads), (batch, length, 1))
+    require_shape(inputs, "keyT", *((batch, length, count * key_size) for count in key_heads))
+    require_shape(inputs, "valueT", (batch, length, heads * value_size))
+    require_shape(inputs, "decayT", (batch, length, heads), (batch, length, heads * key_size))
+    require_shape(inputs, "betaT", (batch, length, heads), (batch, length, 1))
     return Recurrence(
         sequences=batch,
         tokens=batch * length,
@@ -153,18 +153,18 @@ def _delta_net(inputs: Inputs, attrs: DeltaNetAttrs) -> Recurrence:
             "inputs.valueT.shape", f"must have a multiple of the {query_heads} query heads, none empty."
         )
     gated, delta = _gates(inputs, attrs.update_rule)
-    check_shape(inputs, "keyT", inputs["queryT"].shape)
-    check_shape(inputs, "valueT", (*lead, heads, value_size))
-    check_shape(inputs, "decayT", (*lead, heads), (*lead, heads, key_size))
-    check_shape(inputs, "betaT", (*lead, heads))
+    require_shape(inputs, "keyT", inputs["queryT"].shape)
+    require_shape(inputs, "valueT", (*lead, heads, value_size))
+    require_shape(inputs, "decayT", (*lead, heads), (*lead, heads, key_size))
+    require_shape(inputs, "betaT", (*lead, heads))
     decays = math.prod(inputs["decayT"].shape[len(lead) + 1 :]) if gated else 0
     gate = {"qwen": "softplus", "kda": "sigmoid"}.get(attrs.gate_activation, attrs.gate_activation)
     for port in ("aLogT", "dtBiasT") if gate != "none" and gated else ():
         check_presence(inputs, port, True, f"gate_activation is {attrs.gate_activation}")
     if gate == "sigmoid" and not -math.inf < attrs.gate_lower_bound < 0:
         raise kc.Invalid("attrs.gate_lower_bound", "must be negative and finite.")
-    check_shape(inputs, "aLogT", (heads,))
-    check_shape(inputs, "dtBiasT", (heads,), *([(heads, decays), (heads * decays,)] if decays else []))
+    require_shape(inputs, "aLogT", (heads,))
+    require_shape(inputs, "dtBiasT", (heads,), *([(heads, decays), (heads * decays,)] if decays else []))
 
     tokens, offsets, sequences = math.prod(lead), None, lead[0]
     if "cuSeqlensT" in inputs:
@@ -248,7 +248,7 @@ def _op(
 ) -> kc.Op:
     def shapes(inputs: Inputs, attrs: Any) -> dict[str, kc.Shape]:
         r, (*lead, width) = describe(inputs, attrs), inputs["valueT"].shape
-        check_shape(inputs, r.past, r.state_shape)
+        require_shape(inputs, r.past, r.state_shape)
         return {"outputT": (*lead, width * r.group), r.present: r.state_shape}
 
     def results(inputs: kc.Arrays, call: kc.Call[Any], *, errors: bool) -> dict[str, kc.Array]:

@@ -27,13 +27,6 @@ def check_rank(tensor: kc.Tensor, axes: str) -> kc.Shape:
     return tensor.shape
 
 
-def check_shape(inputs: Mapping[str, kc.Tensor], port: str, *shapes: kc.Shape) -> None:
-    """Refuse a port that is there with none of those shapes."""
-    if port in inputs and inputs[port].shape not in shapes:
-        legal = " or ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
-        raise kc.Invalid(f"inputs.{port}.shape", f"must be {legal}, not {list(inputs[port].shape)}.")
-
-
 def check_presence(inputs: Mapping[str, kc.Tensor], port: str, wanted: bool, why: str) -> None:
     if (port in inputs) != wanted:
         raise kc.Invalid(f"inputs.{port}", f"{'is needed' if wanted else 'must be left out'} where {why}.")

@@ -11,6 +11,7 @@ import numpy as np
 
 import kconsole as kc
 from kconsole._kit.activations import Activation
+from kconsole._kit.requirements import require_shape
 from kconsole._kit.rounding import UNIT_ROUNDOFF
 from kconsole_ops.linear_attention import convolution
 from kconsole_ops.linear_attention.checks import (
@@ -18,7 +19,6 @@ from kconsole_ops.linear_attention.checks import (
     check_positive,
     check_presence,
     check_rank,
-    check_shape,
     check_slots,
 )
 from kconsole_ops.linear_attention.convolution import Convolution, convolve
@@ -51,8 +51,8 @@ class VarlenAttrs(StandardAttrs):
 def _described(inputs: Inputs, attrs: WindowAttrs | VarlenAttrs, channels: int, **fields: Any) -> Convolution:
     check_positive("dilation", attrs.dilation)
     taps = check_rank(inputs["weightT"], "channels, 1, taps")[-1]
-    check_shape(inputs, "weightT", (channels, 1, max(taps, 1)))
-    check_shape(inputs, "biasT", (channels,))
+    require_shape(inputs, "weightT", (channels, 1, max(taps, 1)))
+    require_shape(inputs, "biasT", (channels,))
     activation = Activation("Identity" if attrs.activation == "none" else "Swish")
     return Convolution(channels=channels, taps=taps, dilation=attrs.dilation, activation=activation, **fields)
 
@@ -82,7 +82,7 @@ def _varlen(inputs: Inputs, attrs: VarlenAttrs) -> Convolution:
     check_presence(inputs, "captureCountT", capacity > 0, f"state_update_capacity is {capacity}")
     tokens, channels = check_rank(inputs["inputT"], "tokens, channels")
     offsets = check_offsets(inputs["cumulativeSequenceLengthT"], tokens, 1)
-    check_shape(inputs, "captureCountT", (len(offsets) - 1,))
+    require_shape(inputs, "captureCountT", (len(offsets) - 1,))
     return _described(
         inputs,
         attrs,
@@ -147,7 +147,7 @@ def _op(describe: Callable[[Inputs, Any], Convolution], **fields: Any) -> kc.Op:
         c, x = describe(inputs, attrs), inputs["inputT"].shape
         each = (c.held, *x[2:]) if c.state_channels_last else (c.channels, c.held)
         state = (*[c.window] * bool(c.window), c.sequences, *each)
-        check_shape(inputs, c.past, state)
+        require_shape(inputs, c.past, state)
         update = {"stateUpdateT": (c.sequences, c.capacity, c.channels)} if c.offsets else {}
         return {"outputT": x, c.present: state, **update}
 

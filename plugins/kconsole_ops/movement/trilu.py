@@ -10,6 +10,7 @@ import numpy as np
 import kconsole as kc
 from kconsole._kit.copy.ops import copying_op, payload, require_one_element
 from kconsole._kit.copy.passes import Copy
+from kconsole._kit.requirements import shape_of_rank
 from kconsole_wgsl import SHADERS
 
 
@@ -19,9 +20,7 @@ class Attrs:
 
 
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]:
-    shape = inputs["input"].shape
-    if len(shape) < 2:
-        raise kc.Invalid("inputs.input.shape", f"must have rank 2 or more, not {len(shape)}")
+    shape = shape_of_rank(inputs, "input", 2)
     if "k" in inputs:
         require_one_element(inputs["k"])
     return {"output": shape}

@@ -15,7 +15,7 @@ from kconsole._kit.product.problem import Product
 from kconsole._kit.product.variants import product_variants
 from kconsole._kit.product.weight_dots import WEIGHT_FORMS, WEIGHT_TUNABLES
 from kconsole._kit.product.weights import Weights
-from kconsole._kit.shapes import require_shape
+from kconsole._kit.requirements import require_shape
 from kconsole_ops.quantised_matmul.linear import (
     leading_shape,
     linear,

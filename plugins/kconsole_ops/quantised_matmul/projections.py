@@ -15,8 +15,8 @@ from kconsole._kit.product.matmul import draw_terms
 from kconsole._kit.product.problem import Epilogue
 from kconsole._kit.product.variants import best_form
 from kconsole._kit.product.weight_dots import WEIGHT_FORMS, WEIGHT_TUNABLES
+from kconsole._kit.requirements import require_shape
 from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
-from kconsole._kit.shapes import require_shape
 from kconsole._kit.views import View
 from kconsole_ops.quantised_matmul.linear import (
     leading_shape,

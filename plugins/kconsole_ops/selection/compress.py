@@ -9,6 +9,7 @@ import numpy as np
 
 import kconsole as kc
 from kconsole._kit.axes import checked_axis
+from kconsole._kit.requirements import shape_of_rank
 from kconsole_ops.selection.common import SPECIALS, TUNABLES, any_values
 from kconsole_ops.selection.compaction import compact
 
@@ -19,9 +20,8 @@ class Attrs:
 
 
 def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, tuple[int | None, ...]]:
-    shape, rank = inputs["input"].shape, len(inputs["condition"].shape)
-    if rank != 1:
-        raise kc.Invalid("inputs.condition.shape", f"must have rank 1, not {rank}")
+    shape = inputs["input"].shape
+    shape_of_rank(inputs, "condition", 1, 1)
     if attrs.axis is None:
         return {"output": (None,)}
     if not shape:

@@ -9,7 +9,7 @@ import numpy as np
 
 import kconsole as kc
 from kconsole_ops.attention import checks
-from kconsole_ops.attention.checks import Tensors, require, require_shape, values_of
+from kconsole_ops.attention.checks import Tensors, require, require_extents, values_of
 from kconsole_ops.attention.multi_head import HeadAttrs
 from kconsole_ops.attention.work import UNBOUNDED
 
@@ -132,17 +132,17 @@ def _require_quantisation(inputs: Tensors, attrs: Attrs, call: kc.Call[Any], siz
 
 
 def shapes(inputs: Tensors, attrs: Attrs, call: kc.Call[Any]) -> dict[str, kc.Shape]:
-    batch, queries, hidden = require_shape(inputs, "queryT", "batch", "queries", "columns")
+    batch, queries, hidden = require_extents(inputs, "queryT", "batch", "queries", "columns")
     size = checks.head_size("queryT", hidden, attrs.num_heads)
-    new = require_shape(inputs, "keyT", batch, "keys", attrs.kv_num_heads * size)[1]
-    require_shape(inputs, "valueT", *inputs["keyT"].shape)
+    new = require_extents(inputs, "keyT", batch, "keys", attrs.kv_num_heads * size)[1]
+    require_extents(inputs, "valueT", *inputs["keyT"].shape)
     _require_quantisation(inputs, attrs, call, size)
     stored = size // 2 if attrs.bits == 4 else size
     if checks.require_together(inputs, "pastKeyT", "pastValueT"):
-        require_shape(
+        require_extents(
             inputs,
             "pastValueT",
-            *require_shape(inputs, "pastKeyT", batch, attrs.kv_num_heads, "length", stored),
+            *require_extents(inputs, "pastKeyT", batch, attrs.kv_num_heads, "length", stored),
         )
     require(
         inputs["seqlensKT"].size == batch, "inputs.seqlensKT.shape", f"must be [{batch}], as the batch is."
@@ -159,9 +159,9 @@ def shapes(inputs: Tensors, attrs: Attrs, call: kc.Call[Any]) -> dict[str, kc.Sh
     if "attentionBiasT" in inputs:
         keys = max([longest, *inputs["attentionBiasT"].shape[3:4]])
         checks.require_bias(inputs, "attentionBiasT", batch, attrs.num_heads, queries, keys)
-    require_shape(inputs, "headSinkT", attrs.num_heads)
+    require_extents(inputs, "headSinkT", attrs.num_heads)
     if checks.require_together(inputs, "qNormWeightT", "kNormWeightT"):
-        require_shape(inputs, "kNormWeightT", *require_shape(inputs, "qNormWeightT", size))
+        require_extents(inputs, "kNormWeightT", *require_extents(inputs, "qNormWeightT", size))
     return {"outputT": (batch, queries, hidden)} | dict.fromkeys(
         PRESENTS, (batch, attrs.kv_num_heads, length, stored)
     )
