@@ -1,9 +1,12 @@
 import os
+import sys
+from typing import Literal
 
 import numpy as np
 import pytest
 
 from kconsole._base.errors import InputError
+from kconsole._load.cases.attributes import declared_attributes
 from kconsole._load.plugins.registry import load_registry
 from kconsole._load.plugins.variants import variant_name
 from support.plugin_files import edit, new_project
@@ -11,6 +14,15 @@ from support.plugin_files import edit, new_project
 OP = "my_op.MyOp"
 HOOK = "@kc.hookimpl"
 FAMILY = 'kc.Family(ops=[OP], cases=[HERE / "cases"])'
+QUOTED = """
+import dataclasses, typing
+
+@dataclasses.dataclass
+class Quoted:
+    mode: "typing.Literal['a', 'b']" = "a"
+
+OP = dataclasses.replace(OP, attrs=Quoted)
+"""
 
 
 @pytest.fixture
@@ -136,3 +148,11 @@ def test_a_path_that_is_no_plugin_is_bad_usage(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[project]\nname = "x"\n')
     with pytest.raises(InputError, match="declares no kconsole plugin"):
         load_registry([tmp_path])
+
+
+def test_an_ops_attributes_outlive_its_module(project, monkeypatch):
+    """A saved file drops all of a package's modules, also those of the families that are in use."""
+    edit(next((project / "src").iterdir()) / "__init__.py", HOOK, f"{QUOTED}\n\n{HOOK}")
+    op = load_registry([project]).op(OP)
+    monkeypatch.delitem(sys.modules, op.attrs.__module__)
+    assert declared_attributes(op)["mode"][0] == Literal["a", "b"]

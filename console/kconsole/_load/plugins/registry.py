@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import importlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from kconsole._api.op import Op, Port, Tunable
-from kconsole._base.errors import InputError, Notice
+from kconsole._base.errors import InputError, Notice, PluginError
 from kconsole._base.text import masked
+from kconsole._load.cases.attributes import declared_attributes
 from kconsole._load.kernels.kernel_file import SUFFIX, read_document
 from kconsole._load.kernels.variant import KernelVariant
 from kconsole._load.plugins.blame import locate
@@ -160,6 +162,10 @@ class Registry:
         if sources := {place: self._sources[place] for place in places if place not in self._plugins}:
             with current_modules(list(sources.values())):
                 plugins = {place: load_plugin(source) for place, source in sources.items()}
+            # Annotations need their module, which the import of another family drops once a file is saved.
+            for op in (op for plugin in plugins.values() for op in plugin.family.ops):
+                with contextlib.suppress(PluginError):  # Each of its cases reports that.
+                    declared_attributes(op)
             self._register(plugins)
 
     def _register(self, plugins: Mapping[int, Plugin]) -> None:
