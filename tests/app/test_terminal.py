@@ -24,6 +24,7 @@ def converse(args, *steps, env=(), stderr=None):
         stdout=inside,
         stderr=stderr or inside,
         env={**os.environ, "TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24", **dict(env)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Also under nohup.
     )
     os.close(inside)
     written, steps = b"", list(steps)

@@ -33,6 +33,12 @@ def _sliding_examples(*own: dict[str, Any]) -> Callable[[int], Iterator[kc.Examp
     return examples
 
 
+def _max_examples(size: int) -> Iterator[kc.Example]:
+    """The last has no indices, as in most models."""
+    yield from _sliding_examples({}, {"storage_order": 1})(size)
+    yield kc.Example({"x": (2, 3, 2, size + 1)}, {"kernel_shape": [2, 2]}, {"y": (2, 3, 1, size)})
+
+
 def _global_examples(*own: dict[str, Any]) -> Callable[[int], Iterator[kc.Example]]:
     return lambda size: (
         kc.Example({"x": shape}, attrs) for attrs in own for shape in ((1, 3, size), (size, 2, 3, 3))
@@ -71,7 +77,7 @@ def kconsole_family() -> kc.Family:
             attrs=d.MaxAttrs,
             reference=d.maximum,
             tolerance=d.equal,
-            examples=_sliding_examples({}, {"storage_order": 1}),
+            examples=_max_examples,
         ),
         _pool(
             "AveragePool",
