@@ -216,8 +216,8 @@ def test_an_array_in_any_layout_is_the_input(tmp_path, stored, as_file):
 
 def cases_of_every_bundled_file():
     seen = {}
-    for case in load_catalog(Selection(presets=("smoke", "edge")), REGISTRY).cases:
-        if not case.skip:
+    for case in load_catalog(Selection(presets=("all",)), REGISTRY).cases:
+        if not case.skip and (case.file.stem == "test" or case.preset in ("smoke", "edge")):
             seen.setdefault((case.op, *case.inputs, *case.outputs, len(case.tensors[0].shape)), case)
     return seen.values()
 

@@ -75,7 +75,7 @@ def test_a_declaration_that_recurs_has_the_lines_of_its_own_module():
         ("struct In { @builtin(num_subgroups) n: u32 }", "subgroups"),
         (
             "fn f() { _ = subgroupMatrixLoad<subgroup_matrix_left<f16,16,16>, row_major>(&a, 0, 16); }",
-            "shader-f16 subgroups",
+            "chromium-experimental-subgroup-matrix shader-f16 subgroups",
         ),
     ],
 )

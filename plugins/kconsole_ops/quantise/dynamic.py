@@ -71,7 +71,7 @@ def three_passes(problem: kc.Problem[None]) -> kc.Answer:
     tunables = {tunable.name: problem.tunables[tunable.name] for tunable in MAP_TUNABLES}
     return [
         *_range_passes(problem),
-        *problem.select("QuantizeLinear", inputs, {"y": problem["y"]}, tunables=tunables),
+        *problem.select("ai.onnx.QuantizeLinear", inputs, {"y": problem["y"]}, tunables=tunables),
     ]
 
 
