@@ -27,6 +27,7 @@ PLUGIN = Path(__file__).parents[1] / "support" / "unruly" / "saboteur.py"
 X = {"x": {"dtype": "float32", "shape": [8]}}
 FATES = {
     "hang": ("timeout", "timed out after"),
+    "native hang": ("timeout", "timed out after"),
     "segfault": ("crash", "the worker crashed (signal SIGSEGV)"),
     "exit": ("crash", "the worker crashed (exit status 0)"),
 }

@@ -27,8 +27,8 @@ from kconsole._worker.messages import Envelope, Progress, Reply
 START_SECONDS = 60.0
 """The least that kconsole's own code gets for a step, such as opening a device or reading a file."""
 _POLL_SECONDS = 0.1
-_STACK_REQUESTS = 10
-"""How often a hung worker is asked for its stack. On a busy machine it may answer late."""
+_STACK_REQUESTS = 5
+"""How often a hung worker is asked for its stack with each signal. On a busy machine it may answer late."""
 _TAIL_BYTES = 1 << 16
 _MAX_LOG_BYTES = 16 << 20
 _TELLING = re.compile(r"panicked at.*\n.*|Fatal Python error.*|^\w+Error: .*", re.MULTILINE)
@@ -148,10 +148,11 @@ class Worker:
         return f" in {self.last_activity.subject}{_line_of(dump)}" if self.last_activity.subject else ""
 
     def _hung_at(self) -> str:
+        """SIGUSR2 comes last, as its handler can crash a worker that is between two frames of Python."""
         logged = self._log.stat().st_size
         if self.last_activity.subject and sys.platform != "win32":
-            for _ in range(_STACK_REQUESTS):
-                self._process.send_signal(signal.SIGUSR1)
+            for request in [signal.SIGUSR1] * _STACK_REQUESTS + [signal.SIGUSR2] * _STACK_REQUESTS:
+                self._process.send_signal(request)
                 time.sleep(_POLL_SECONDS)
                 if _line_of(self._logged(logged)):
                     break

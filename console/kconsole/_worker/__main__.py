@@ -37,7 +37,9 @@ def main() -> None:
     os.dup2(2, 1)
     faulthandler.enable(all_threads=False)
     if sys.platform != "win32":
-        faulthandler.register(signal.SIGUSR1, all_threads=False)  # The engine asks where it hangs.
+        # The engine asks where it hangs: in Python, and else in native code, which runs no Python handler.
+        signal.signal(signal.SIGUSR1, lambda *_: faulthandler.dump_traceback(all_threads=False))
+        faulthandler.register(signal.SIGUSR2, all_threads=False)
 
     def send(message: bytes) -> None:
         outgoing.write(message)

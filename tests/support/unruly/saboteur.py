@@ -33,6 +33,8 @@ def reach(place, attrs=None):
         fate = attrs.fate if attrs and attrs.place == place else ""
     while fate == "hang":
         pass
+    if fate == "native hang":
+        sum(range(10**15))
     if fate == "segfault":
         ctypes.string_at(0)
     if fate == "exit":
