@@ -154,6 +154,17 @@ def test_an_example_that_makes_no_sense_at_size_0_is_left_out_there(engine):
     assert min(sizes(probe_cases(op, engine.selector))) == 0
 
 
+def test_a_call_whose_outputs_the_shape_rule_refuses_is_left_out(engine):
+    def shapes(inputs, attrs, call):
+        if any(tensor.dtype == "uint8" for tensor in call.outputs.values()):
+            raise kc.Invalid("outputs.y.dtype", "must be a float.")
+        return dict.fromkeys(("y", "extra"), inputs["a"].shape)
+
+    op = replace(OP, shapes=shapes, examples=lambda size: [kc.Example({"a": (size,), "b": (size,)})])
+    dtypes = {case.outputs["y"].tensor.dtype for case in probe_cases(op, engine.selector)}
+    assert dtypes == {"float32", "float16"}
+
+
 def test_a_port_can_be_like_one_that_is_like_another(engine):
     op = replace(OP, inputs=[kc.Port("a", like="b"), kc.Port("b", like="x"), kc.Port("x")])
     mixes = {tuple(p.tensor.dtype for p in case.inputs.values()) for case in probe_cases(op, engine.selector)}

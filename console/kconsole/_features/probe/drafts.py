@@ -95,6 +95,9 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
     guesses = {name: tuple(most if n is None else n for n in shape) for name, shape in extents.items()}
     outputs = {p.name: port_tensor(p, dtypes[p.name], guesses[p.name], inputs) for p in ports}
     counted = frozenset(name for name, shape in extents.items() if None in shape)
+    # The case will state these shapes, and the rule may refuse an output only once it sees one.
+    declared |= {name: Declared(dtypes[name], guesses[name]) for name in outputs.keys() - counted}
+    output_extents(op, inputs, attrs, declared)
     return Draft(Call(inputs, outputs, attrs), written, data_dependent=counted)
 
 
