@@ -3,6 +3,7 @@
     pip install torch onnx onnxruntime-webgpu==1.27.0
     python benchmarks/peers.py --json peers.json --svg peers.svg --markdown peers.md
     python benchmarks/peers.py --op Softmax --preset stress
+    python benchmarks/peers.py --dawn --op MatMul
     python benchmarks/peers.py --load peers.json --svg peers.svg
 
 Every side gets the same inputs, already on the device, and rotates through as many sets of buffers.
@@ -28,18 +29,18 @@ from peers_record import Measured, Record, Run, Unavailable, Work, load, save
 from kconsole import Op
 from kconsole._base.errors import KconsoleError
 from kconsole._features.session import Session
-from kconsole._load.cases.calls import call_of
 from kconsole._load.cases.catalog import matches
 from kconsole._load.cases.data import make_inputs
 from kconsole._load.cases.parse import parse_case
 from kconsole._load.plugins.registry import load_registry
+from kconsole._model.adapter import DAWN
 from kconsole._model.case import Case
 from kconsole._model.options import RunOptions, Sampling, Selection, Target
 from kconsole._model.results import Result
 from kconsole._run.engine import Engine
 
-TIMED = RunOptions(sampling=Sampling(seconds=0.1))
-CHECKED = RunOptions(sampling=None)
+TIMED = RunOptions(sampling=Sampling(seconds=0.1), timeout=300)
+CHECKED = RunOptions(sampling=None, timeout=300)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -54,7 +55,10 @@ def prepared(session: Session, cases: Sequence[Case], jobs: int) -> Iterator[tup
     """Makes the inputs and references of `jobs` cases side by side, but never while one is timed."""
     ops = load_registry().ops
     with ExitStack() as stack, ThreadPoolExecutor(2 * jobs) as pool:
-        engines = [session.engine, *(stack.enter_context(Engine()) for _ in range(jobs - 1))]
+        engines = [
+            session.engine,
+            *(stack.enter_context(Engine((), session.engine.target)) for _ in range(jobs - 1)),
+        ]
         for start in range(0, len(cases), jobs):
             batch = list(zip(cases[start : start + jobs], engines, strict=False))
             checks = [pool.submit(engine.results, [case], CHECKED) for case, engine in batch if jobs > 1]
@@ -65,7 +69,7 @@ def prepared(session: Session, cases: Sequence[Case], jobs: int) -> Iterator[tup
 
 
 def work_of(case: Case, op: Op) -> Work:
-    return Work(op, call_of(case, op), make_inputs(case, op))
+    return Work(op, case, make_inputs(case, op))
 
 
 def one_element(session: Session) -> tuple[Work, float]:
@@ -90,10 +94,11 @@ def attempt(measure: Callable[..., Measured], *arguments: Any) -> Measured:
         return Measured(note=f"failed: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
 
 
-def record_of(case: Case, work: Work, result: Result) -> Record:
+def record_of(case: Case, work: Work, result: Result, dawn: bool) -> Record:
     assert case.file
     return Record(
         id=case.id,
+        dawn=dawn,
         op=work.name,
         family=case.file.parent.parent.name,
         dtype=next(iter(work.operands or work.call.outputs.values())).dtype,
@@ -117,10 +122,10 @@ def measure(session: Session, cases: Sequence[Case], jobs: int, check: bool, pat
     if adapter.name != (cuda := peers_torch.open_device()):
         raise click.ClickException(f"kconsole runs on {adapter.label}, PyTorch on {cuda}.")
     stamp_us = peers_onnxruntime.stamp_cost(*one_element(session))
-    run = Run(adapter.label, adapter.driver, peers_torch.VERSION, peers_onnxruntime.VERSION, stamp_us, [])
+    run = Run(adapter.name, adapter.driver, peers_torch.VERSION, peers_onnxruntime.VERSION, stamp_us, [])
     for case, engine, work in prepared(session, cases, jobs):
         (result,) = engine.results([case], TIMED)
-        record = record_of(case, work, result)
+        record = record_of(case, work, result, adapter.backend.startswith(DAWN))
         if result.timing and result.bytes:
             work = dataclasses.replace(work, copies=result.timing.copies, check=check)
             record.torch = attempt(peers_torch.measure, work)
@@ -143,6 +148,7 @@ def measure(session: Session, cases: Sequence[Case], jobs: int, check: bool, pat
 @click.option(
     "--jobs", default=4, type=click.IntRange(1, 64), help="Cases whose references are made at once."
 )
+@click.option("--dawn", is_flag=True, help="Run kconsole on Dawn, which reaches the tensor cores.")
 @click.option("--check", is_flag=True, help="Also compare each peer's result with the op's reference.")
 @click.option("--load", "saved", multiple=True, type=FILE, help="Report on saved runs, and measure nothing.")
 @click.option("--json", "json_path", type=FILE, help="Save the run, after every case.")
@@ -163,7 +169,7 @@ def main(**flags: Any) -> None:
 def _run(flags: dict[str, Any]) -> Run:
     """Without a path, a preset or a pattern, the bundled benchmarks that are marked `primary`."""
     selection = Selection(paths=flags["paths"], presets=flags["presets"] or ("all",), ops=flags["ops"])
-    with Session(selection, Target()) as session:
+    with Session(selection, Target(adapter="dawn" if flags["dawn"] else None)) as session:
         for notice in session.notices:
             click.echo(notice, err=True)
         only_primary = not (flags["paths"] or flags["presets"] or flags["patterns"])

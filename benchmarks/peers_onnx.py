@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from onnx import GraphProto, helper, numpy_helper
+from onnx import AttributeProto, GraphProto, ModelProto, ValueInfoProto, helper, numpy_helper
 from peers_record import Work
 
 import kconsole as kc
+from kconsole._load.onnx.node import STANDARD
+from kconsole._load.onnx.schemas import Schema, plain_name, positions, schema_of
 
 IR_VERSION = 10
 
@@ -19,62 +21,91 @@ def copies_model(tensors: Sequence[kc.Tensor], copies: int) -> bytes:
     pairs = [(tensor, f"{tensor.name}_{copy}") for copy in range(copies) for tensor in tensors]
     nodes = [helper.make_node("Identity", [tensor.name], [name]) for tensor, name in pairs]
     inputs = [_info(tensor.name, tensor) for tensor in tensors]
-    return _model(helper.make_graph(nodes, "copies", inputs, [_info(n, t) for t, n in pairs]), 21)
+    graph = helper.make_graph(nodes, "copies", inputs, [_info(n, t) for t, n in pairs])
+    return model_of(graph, 21).SerializeToString()
+
+
+def operands_of(work: Work) -> list[kc.Tensor]:
+    """The inputs on the device. The positions of a rotary embedding are int64 in ONNX."""
+    return [replace(t, dtype="int64") if t.name == "positionIds" else t for t in work.operands]
 
 
 def op_model(work: Work, op_type: str, nodes: int, opset: int) -> bytes:
     """Node `i` reads `NAME_i` and writes `out_NAME_i`. What ONNX wants on the host is constant."""
-    attrs = {name: value for name, value in vars(work.call.attrs).items() if value not in (None, ())}
-    constants = {
-        name: work.arrays[name].astype(np.int64 if op_type == "ConstantOfShape" else tensor.dtype)
-        for name, tensor in work.call.inputs.items()
-        if tensor.values is not None
+    domain = work.op.name.rpartition(".")[0]
+    schema = schema_of(f"{domain}.{op_type}", opset if domain == STANDARD else 1)
+    inputs = {
+        at: f"{name}_{{}}"
+        for name, at in positions(work.op.inputs, schema.inputs).items()
+        if name in work.call.inputs
     }
-    extra = {}
-    if op_type in ("CumSum", "CumProd"):
-        extra["axis"] = np.array(attrs.pop("axis"), np.int64)
-    elif "axes" in attrs:
-        extra["axes"] = np.array(attrs.pop("axes"), np.int64)
-    elif op_type == "ConstantOfShape":
-        attrs["value"] = numpy_helper.from_array(np.array([attrs["value"]]).astype(work.output.dtype))
-    for name in ("stash_type", "keep_dims"):
-        attrs.pop(name, None)
+    outputs = {
+        at: f"out_{name}_{{}}"
+        for name, at in positions(work.op.outputs, schema.outputs).items()
+        if name in work.call.outputs
+    }
+    constants, attributes = _on_the_host(work, schema)
+    inputs |= {at: f"constant{at}" for at in constants}
 
-    def names(ports: Sequence[kc.Port], listed: Any, form: str) -> list[str]:
-        every = [
-            p.name if p.name in constants else form.format(p.name) if p.name in listed else "" for p in ports
-        ]
-        while not every[-1]:
-            every.pop()
-        return every
+    def names(side: dict[int, str], node: int) -> list[str]:
+        return [side.get(at, "").format(node) for at in range(max(side) + 1)]
 
+    made = [
+        helper.make_node(
+            op_type, names(inputs, node), names(outputs, node), domain=domain.removeprefix(STANDARD)
+        )
+        for node in range(nodes)
+    ]
+    for node in made:
+        node.attribute.extend(attributes)
     graph = helper.make_graph(
-        [
-            helper.make_node(
-                op_type,
-                [*names(work.op.inputs, work.call.inputs, f"{{}}_{node}"), *extra],
-                names(work.op.outputs, work.call.outputs, f"out_{{}}_{node}"),
-                **attrs,
-            )
-            for node in range(nodes)
-        ],
+        made,
         op_type,
-        [_info(f"{tensor.name}_{node}", tensor) for node in range(nodes) for tensor in work.operands],
-        [
-            _info(f"out_{name}_{node}", tensor, "int64" if op_type.startswith("Arg") else None)
-            for node in range(nodes)
-            for name, tensor in work.call.outputs.items()
-        ],
-        [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants | extra).items()],
+        [_info(f"{tensor.name}_{node}", tensor) for node in range(nodes) for tensor in operands_of(work)],
+        [ValueInfoProto(name=name) for node in made for name in node.output if name],
+        [numpy_helper.from_array(array, f"constant{at}") for at, array in constants.items()],
     )
-    return _model(graph, opset)
+    return model_of(graph, opset).SerializeToString()
 
 
-def _info(name: str, tensor: kc.Tensor, dtype: str | None = None) -> Any:
-    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype or tensor.dtype))
-    return helper.make_tensor_value_info(name, element, tensor.shape)
+def _on_the_host(work: Work, schema: Schema) -> tuple[dict[int, kc.Array], list[AttributeProto]]:
+    """The constant inputs by position, and the attributes. Some attributes of a case are inputs in ONNX."""
+    places = positions(work.op.inputs, schema.inputs)
+    constants = {
+        places[name]: work.arrays[name] for name, t in work.call.inputs.items() if t.values is not None
+    }
+    formals = {plain_name(parameter.name): at for at, parameter in enumerate(schema.inputs)}
+    attrs = {name: value for name, value in vars(work.call.attrs).items() if value not in (None, ())}
+    if work.name == "Resize" and "scales" not in attrs:
+        attrs["sizes"] = [
+            work.output.shape[axis] for axis in attrs.get("axes", range(len(work.output.shape)))
+        ]
+    elif work.name == "Split" and 1 not in constants and "num_outputs" not in attrs:
+        attrs["split"] = [tensor.shape[attrs["axis"]] for tensor in work.call.outputs.values()]
+    elif work.name == "TopK":
+        attrs["k"] = [attrs["k"]]
+    elif work.name == "ConstantOfShape":
+        attrs["value"] = numpy_helper.from_array(np.array([attrs["value"]]).astype(work.output.dtype))
+    attributes = []
+    for name, value in attrs.items():
+        if name in schema.attributes:
+            kind = schema.attributes[name].type
+            number = {AttributeProto.INT: int, AttributeProto.FLOAT: float}.get(kind)
+            attributes.append(helper.make_attribute(name, number(value) if number else value, attr_type=kind))
+        elif name in formals:
+            constants[formals[name]] = np.array(value, np.float32 if name in ("scales", "roi") else np.int64)
+    for at, array in constants.items():
+        if array.dtype.kind in "iu" and "tensor(int32)" not in schema.inputs[at].types:
+            constants[at] = array.astype(np.int64)
+    return constants, attributes
 
 
-def _model(graph: GraphProto, opset: int) -> bytes:
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=IR_VERSION)
-    return bytes(model.SerializeToString())
+def _info(name: str, tensor: kc.Tensor) -> ValueInfoProto:
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype)), tensor.shape
+    )
+
+
+def model_of(graph: GraphProto, opset: int) -> ModelProto:
+    imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION)

@@ -7,6 +7,9 @@ It offers no timestamps around a batch, so it is timed in two ways and gets the 
 - By its profiler, which puts a pair of timestamps around each dispatch. What a pair adds is found on a kernel
   of one element, as the excess over kconsole's time for the same, and is taken off every dispatch.
 
+The profiler's figure leaves out what a whole model would not pay for at each node: the transposes to and from
+its own layout of images and weights, and the copy of a key-value cache.
+
 Fallback to the CPU is switched off, and the profile must show every node on the WebGPU provider.
 """
 
@@ -24,7 +27,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from peers_onnx import copies_model, op_model
+from peers_onnx import copies_model, op_model, operands_of
 from peers_record import Measured, Unavailable, Work
 
 import kconsole as kc
@@ -33,8 +36,16 @@ VERSION = onnxruntime.__version__
 PROVIDER = "WebGpuExecutionProvider"
 OPSETS = (21, 24, 18)
 """The provider registers its kernels for some versions of an op only."""
-NO_KERNEL = ("fallback to CPU", "NOT_IMPLEMENTED", "Provider type for")
+NO_KERNEL = ("fallback to CPU", "NOT_IMPLEMENTED", "Provider type for", "has no such op")
 STAND_INS = {"CumProd": "CumSum"}
+LEFT_OUT = {
+    **dict.fromkeys(
+        ("Conv", "ConvTranspose", "MaxPool", "AveragePool", "BatchNormalization", "InstanceNormalization"),
+        "Transpose",
+    ),
+    "GroupQueryAttention": "CopyKVCache",
+}
+"""By op, part of the name of each dispatch that does not count."""
 MOST_SCAN_READS = 2e11
 """Its scan sums each prefix anew, which takes minutes on a long row."""
 SAMPLES = 5
@@ -96,13 +107,13 @@ def measure(work: Work, stamp_us: float) -> Measured:
     runs = math.ceil(SPAN_US / max(batch.wall_us(1), 100.0))
     wall_us = statistics.median(batch.wall_us(runs) for _ in range(samples)) / runs / nodes
     del batch
-    profiled_us, dispatches = _profile(model, inputs, nodes, samples)
+    profiled_us, dispatches = _profile(model, inputs, nodes, samples, LEFT_OUT.get(op_type))
     details = {"wall_us": wall_us, "profiled_us": profiled_us, "dispatches": dispatches, "nodes": nodes}
     note = work.advantage if op_type == work.name else f"{op_type} stands in"
     return Measured(min(wall_us, profiled_us - dispatches * stamp_us), note, details)
 
 
-def _session(model: bytes, profile: Path | None = None, *, fallback: bool = False) -> Any:
+def _session(model: bytes | Path, profile: Path | None = None, *, fallback: bool = False) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
@@ -143,10 +154,10 @@ def _bind(session: Any, inputs: dict[str, Any]) -> Bound:
 
 def _stage(work: Work) -> Bound | None:
     """Python cannot allocate a WebGPU tensor, so a session puts each set of inputs on the device."""
-    if not work.operands:
+    if not (operands := operands_of(work)):
         return None
-    arrays = {tensor.name: np.require(work.arrays[tensor.name], requirements="C") for tensor in work.operands}
-    staged = _bind(_session(copies_model(work.operands, work.copies), fallback=True), arrays)
+    arrays = {tensor.name: np.require(work.arrays[tensor.name], tensor.dtype, "C") for tensor in operands}
+    staged = _bind(_session(copies_model(operands, work.copies), fallback=True), arrays)
     staged.run()
     return staged
 
@@ -163,16 +174,36 @@ def _wait() -> float:
     return time.perf_counter() - start
 
 
-def _profile(model: bytes, inputs: dict[str, Any], nodes: int, samples: int) -> tuple[float, float]:
-    """The GPU's microseconds for a node, and its dispatches. The first run is left out."""
+def _profile(
+    model: bytes, inputs: dict[str, Any], nodes: int, samples: int, left_out: str | None
+) -> tuple[float, float]:
+    """The GPU's microseconds for a node, and its dispatches."""
+    spans, providers = dispatch_times(model, inputs, samples)
+    kept = [took for name, took in spans if not (left_out and left_out in name)]
+    if set(providers.values()) != {PROVIDER} or not kept:
+        raise Unavailable("it fell back to the CPU" if kept else "it ran no WebGPU kernel")
+    return sum(kept) / nodes, len(kept) / nodes
+
+
+def dispatch_times(
+    model: bytes | Path, inputs: dict[str, Any], samples: int, *, fallback: bool = False
+) -> tuple[list[tuple[str, float]], dict[str, str]]:
+    """The name and median microseconds of each dispatch of a run, and each node's provider.
+
+    A first run is left out, and so are the dispatches that only it makes.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        bound = _bind(_session(model, Path(folder) / "profile"), inputs)
+        bound = _bind(_session(model, Path(folder) / "profile", fallback=fallback), inputs)
         bound.run(1 + samples)
         _wait()
         events = json.loads(Path(bound.session.end_profiling()).read_text())
-    providers = {event["args"].get("provider") for event in events if event["cat"] == "Node"}
-    spans = [event["dur"] for event in events if event["cat"] == "Api"]
-    if providers != {PROVIDER} or not spans:
-        raise Unavailable("it ran no WebGPU kernel" if providers == {PROVIDER} else "it fell back to the CPU")
-    by_run = np.reshape(spans, (1 + samples, -1))
-    return float(np.median(by_run[1:].sum(axis=1))) / nodes, by_run.shape[1] / nodes
+    providers = {e["name"]: e["args"].get("provider") for e in events if e["cat"] == "Node"}
+    spans: dict[str, list[float]] = {}
+    for event in (event for event in events if event["cat"] == "Api"):
+        spans.setdefault(event["name"], []).append(event["dur"])
+    medians = []
+    for name, times in spans.items():
+        if each := len(times) // (1 + samples):
+            by_run = np.reshape(times[-each * samples :], (samples, each))
+            medians += [(name, float(took)) for took in np.median(by_run, axis=0)]
+    return medians, providers

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +12,11 @@ import msgspec
 import numpy as np
 
 import kconsole as kc
+from kconsole._base.arrays import widen
 from kconsole._base.errors import InputError
 from kconsole._base.files import write_atomic
+from kconsole._load.cases.calls import call_of, run_reference
+from kconsole._model.case import Case
 
 
 class Unavailable(Exception):
@@ -24,11 +28,15 @@ class Work:
     """One call, with its inputs."""
 
     op: kc.Op
-    call: kc.Call[Any]
+    case: Case
     arrays: kc.Arrays
     copies: int = 128
     """The sets of buffers to rotate through."""
     check: bool = False
+
+    @functools.cached_property
+    def call(self) -> kc.Call[Any]:
+        return call_of(self.case, self.op)
 
     @property
     def name(self) -> str:
@@ -46,16 +54,15 @@ class Work:
     @property
     def advantage(self) -> str:
         """What spares the peers some of kconsole's bytes, if anything does."""
-        dtypes = {tensor.dtype for tensor in (*self.operands, *self.call.outputs.values())}
-        return (
-            "it packs elements that take a word here" if dtypes & {"bool", "int8", "uint8", "int16"} else ""
-        )
+        tensors = (*self.operands, *self.call.outputs.values())
+        wide = any(t.itemsize > np.dtype(t.dtype).itemsize and t.size > self.output.size / 8 for t in tensors)
+        return "it packs elements that take a word here" if wide else ""
 
     def confirm(self, got: kc.Array) -> None:
         """Raises unless a peer computed this op. How accurately it did so is its own affair."""
-        wide = {n: a.astype(np.float64 if a.dtype.kind == "f" else np.int64) for n, a in self.arrays.items()}
+        wide = {name: widen(array) for name, array in self.arrays.items()}
         with np.errstate(all="ignore"):
-            want = np.asarray(self.op.reference(wide, self.call.attrs)[self.output.name])
+            want = run_reference(self.op, self.case, wide, [self.output.name])[self.output.name]
             want = want.astype(self.output.dtype).astype(np.float64).ravel()
         typical = np.median(np.abs(want[np.isfinite(want)]))
         share = np.isclose(
@@ -78,6 +85,8 @@ class Record:
     """One case on every side."""
 
     id: str
+    dawn: bool = False
+    """Whether kconsole ran it on Dawn, and not on wgpu."""
     op: str
     family: str
     dtype: str
@@ -124,5 +133,5 @@ def load(paths: Sequence[Path]) -> Run:
             raise InputError(f"{path}: not a saved run: {error}") from error
         if runs[-1].device != runs[0].device:
             raise InputError(f"{path}: measured on {runs[-1].device}, but {paths[0]} on {runs[0].device}")
-    runs[-1].records = list({record.id: record for run in runs for record in run.records}.values())
+    runs[-1].records = list({(r.id, r.dawn): r for run in runs for r in run.records}.values())
     return runs[-1]

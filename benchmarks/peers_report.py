@@ -11,6 +11,11 @@ from peers_targets import target_of
 HEADINGS = ("Work", "kconsole", "Copy", "PyTorch", "ONNX Runtime", "Of copy", "Target", "Slower than")
 SIDES = ("kconsole", "PyTorch", "ONNX Runtime WebGPU")
 FAMILIES = (
+    "quantised_matmul",
+    "attention",
+    "matmul",
+    "convolution",
+    "selection",
     "fill",
     "unary",
     "broadcast",
@@ -19,7 +24,6 @@ FAMILIES = (
     "softmax",
     "reduction",
     "transpose",
-    "matmul",
 )
 DEFAULTS = {"axis": -1, "approximate": "none"}
 SHOWN_ATTRIBUTES = ("axis", "axes", "perm", "reverse", "exclusive", "transA", "transB", "approximate", "fmod")
@@ -35,15 +39,23 @@ def label(record: Record, run: Run) -> str:
 
 
 def _work(record: Record) -> str:
-    shapes = record.inputs[: 2 if record.family in ("broadcast", "matmul") else 1] or [record.output]
+    shapes = record.inputs[: 2 if record.family in ("broadcast", "matmul", "convolution") else 1] or [
+        record.output
+    ]
     words = [record.op, record.dtype.replace("float", "f"), " ".join(map(str, shapes))]
+    if record.op == "MatMulNBits":
+        words.append(f"by {record.output[-1]}")
+    elif record.op == "GroupQueryAttention" and len(record.inputs) > 3:
+        words.append(f"{record.inputs[3][2]} keys")
+    elif record.op in ("Expand", "Tile", "Gather", "Resize"):
+        words.append(f"to {record.output}")
     for name in SHOWN_ATTRIBUTES:
         value = record.attrs.get(name)
         if name == "axis" and value is not None and value % len(shapes[0]) != len(shapes[0]) - 1:
             words.append(f"axis {value}")
         elif name != "axis" and value and value != DEFAULTS.get(name):
             words.append(name if value == 1 else f"{name} {value if isinstance(value, str) else list(value)}")
-    return " ".join(words)
+    return " ".join(words) + ", Dawn" * record.dawn
 
 
 def microseconds(time_us: float | None) -> str:
@@ -60,7 +72,8 @@ def progress(record: Record) -> str:
 
 def _ordered(run: Run) -> list[Record]:
     return sorted(
-        run.records, key=lambda r: FAMILIES.index(r.family) if r.family in FAMILIES else len(FAMILIES)
+        run.records,
+        key=lambda r: (FAMILIES.index(r.family) if r.family in FAMILIES else len(FAMILIES), r.family),
     )
 
 

@@ -8,6 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 M = 2**20
+ON_DAWN = {"dtype": "float16", "dawn": True}
+CONVOLUTION = {"inputs": [[8, 128, 56, 56], [128, 128, 3, 3]]}
+ONE_ROW = {"dtype": "float16", "inputs": [[1, 4096]]}
+DECODE = {"dtype": "float16", "inputs": [[1, 1, 4096], *[[1, 1, 1024]] * 2, *[[1, 8, 4096, 128]] * 2]}
 
 
 @pytest.fixture
@@ -16,14 +20,13 @@ def report(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     peers, saved = importlib.import_module("peers"), importlib.import_module("peers_record")
 
-    def record(number, op, family, shape, time_us, attrs=None, torch=100.0, ort=100.0):
+    def record(number, op, family, shape, time_us, attrs=None, torch=100.0, ort=100.0, other=()):
+        plain = {"dtype": "float32", "inputs": [shape] * (2 if family == "matmul" else 1), "output": shape}
         return saved.Record(
+            **plain | dict(other),
             id=str(number),
             op=op,
             family=family,
-            dtype="float32",
-            inputs=[shape] * (2 if family == "matmul" else 1),
-            output=shape,
             attrs=attrs or {},
             status="pass" if time_us else "fail",
             time_us=time_us,
@@ -55,6 +58,21 @@ def report(monkeypatch, tmp_path):
         (("ReduceSum", "reduction", [4096, 4096], 13.0, {"axes": []}), "0.80: MISSED", 1),
         (("ConstantOfShape", "fill", [16 * M], 11.0, {}, 10.0), "0.93 of PyTorch: MISSED, 0.909", 1),
         (("MatMul", "matmul", [2048, 2048], 50.0), "1.30 of ONNX Runtime: met, 2.000", 0),
+        (
+            ("MatMul", "matmul", [4096, 4096], 50.0, {}, 19.0, 100.0, ON_DAWN),
+            "0.40 of PyTorch: MISSED, 0.380",
+            1,
+        ),
+        (("MatMulNBits", "quantised_matmul", [1, 14336], 12.5, {}, None, 100.0, ONE_ROW), "0.85: MISSED", 1),
+        (("MatMulNBits", "quantised_matmul", [1, 4096], 12.5, {}, None, 100.0, ONE_ROW), "0.70: met", 0),
+        (("GroupQueryAttention", "attention", [1, 1, 4096], 20.0, {}, 9.0, 50.0, DECODE), "0.60: MISSED", 1),
+        (
+            ("Conv", "convolution", [1], 80.0, {}, 100.0, 100.0, CONVOLUTION),
+            "1.50 of ONNX Runtime: MISSED",
+            1,
+        ),
+        (("Conv", "convolution", [1], 50.0, {}, 40.0, 100.0, CONVOLUTION), "0.85 of PyTorch: MISSED", 1),
+        (("Slice", "movement", [4095, 4095], 11.0), "0.90: met", 0),
     ],
 )
 def test_each_case_is_judged_by_its_target(report, row, verdict, status):
@@ -66,6 +84,14 @@ def test_each_case_is_judged_by_its_target(report, row, verdict, status):
 def test_an_odd_size_is_judged_by_its_aligned_twin(report):
     _, table, _ = report(("Tanh", "unary", [M], 9.0), ("Tanh", "unary", [M - 1], 10.0))
     assert "0.95 of aligned size: MISSED, 0.900" in table
+
+
+def test_a_half_convolution_is_judged_by_its_float32_twin(report):
+    row = "Conv", "convolution", [1]
+    _, table, _ = report(
+        (*row, 50.0, {}, 99.0, 99.0, CONVOLUTION), (*row, 20.0, {}, 9.0, 99.0, CONVOLUTION | ON_DAWN)
+    )
+    assert "3.00 of our float32: MISSED, 2.500" in table
 
 
 def test_losses_are_published(report):
