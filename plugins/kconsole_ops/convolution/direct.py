@@ -101,7 +101,7 @@ def direct_passes(problem: kc.Problem[Any], conv: Convolution) -> list[kc.Pass] 
         blocks=math.prod(stencil.blocks),
         widths={"x": stencil.x_width, "y": stencil.y_width},
         uniforms={**stencil.uniforms(), "steps": steps, "x_zero": np.int32(conv.x_zero)},
-        constants={"s": stencil.constants()},
+        constants={"s": stencil.constants(), "in_blocks": conv.channels > 1 and not conv.integers},
         iterations=steps + 1,
     )
 
