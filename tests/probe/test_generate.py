@@ -188,3 +188,12 @@ def test_an_op_that_lacks_examples_and_needs_them_gets_one_hint(engine, parts, w
     with pytest.raises(PluginError, match=r"(?s)no `examples`.*examples=lambda size") as caught:
         probe_cases(replace(OP, **parts), engine.selector)
     assert words in str(caught.value)
+
+
+def test_no_case_has_more_operations_than_the_probe_can_afford(engine):
+    quadratic = replace(op_that_switches_after(99_999), flops=lambda call: 100 * call["y"].size ** 2)
+    linear = replace(quadratic, flops=lambda call: 100 * call["y"].size)
+    assert max(sizes(probe_cases(linear, engine.selector))) >= 100_000
+    affordable = sizes(probe_cases(quadratic, engine.selector))
+    assert 1027 in affordable
+    assert 100 * max(affordable) ** 2 < 2**31

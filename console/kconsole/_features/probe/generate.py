@@ -83,7 +83,7 @@ def _covering(
 
 
 def _affordable(space: Space, points: Iterable[Point]) -> Iterator[Point]:
-    return (point for point in points if space.elements(point) <= thresholds.MOST_ELEMENTS)
+    return (point for point in points if space.affords(point, thresholds.MOST_ELEMENTS))
 
 
 def _edges(space: Space, layouts: list[tuple[str, ...]]) -> Iterator[Point]:

@@ -13,6 +13,7 @@ from kconsole._api.op import Example, Op
 from kconsole._base.errors import Invalid, PluginError
 from kconsole._features.probe.default_examples import default_examples, lacks_examples, objection
 from kconsole._features.probe.drafts import Draft, LegalAnswer, ask, make_draft
+from kconsole._load.cases.calls import stated_work
 from kconsole._load.cases.ports import leader
 from kconsole._load.plugins.blame import broken
 from kconsole._load.plugins.guard import guarded
@@ -20,6 +21,8 @@ from kconsole._plan.selector import Selector
 
 ORDINARY_SIZE = 12
 """A size at which every example should be valid."""
+FLOPS_AN_ELEMENT = 128
+"""A call with more operations than this for each element that it may have takes too long, as attention can."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,13 @@ class Space:
     def elements(self, point: Point) -> int:
         draft = self.draft(point)
         return draft.elements if draft else 0
+
+    def affords(self, point: Point, most_elements: int) -> bool:
+        """True also where the op does not define the call."""
+        draft = self.draft(point)
+        if not draft or draft.elements > most_elements:
+            return not draft
+        return (stated_work(self.op, draft.call).flops or 0) <= most_elements * FLOPS_AN_ELEMENT
 
     def answer(self, point: Point, variant: int) -> LegalAnswer | None:
         if (point, variant) not in self._answers:

@@ -20,7 +20,7 @@ def structured_drafts(
     space: Space, layouts: Sequence[tuple[str, ...]], pool: Iterable[Point]
 ) -> Iterator[tuple[str, Draft]]:
     """By name. `pool` has calls in the first mix of dtypes, for the variants that no long example reaches."""
-    others = [p for p in pool if p.size >= min(SIZES) and space.elements(p) <= MOST_ELEMENTS]
+    others = [p for p in pool if p.size >= min(SIZES) and space.affords(p, MOST_ELEMENTS)]
     others.sort(key=space.elements)
     for mix in space.mixes:
         if mix in layouts:
@@ -34,7 +34,9 @@ def _points(space: Space, mix: tuple[str, ...], pool: Sequence[Point], *, every:
     long = []
     for example in space.examples:
         sized = (Point(mix, example, size) for size in SIZES)
-        long += [point for point in sized if 0 < space.elements(point) <= MOST_ELEMENTS][:1]
+        long += [point for point in sized if space.elements(point) and space.affords(point, MOST_ELEMENTS)][
+            :1
+        ]
     aligned = (Point(mix, point.example, point.size + ALIGNED) for point in long)
     reached: set[tuple[int, int]] = set()
     for point in dict.fromkeys((*long, *aligned, *(Point(mix, p.example, p.size) for p in pool))):

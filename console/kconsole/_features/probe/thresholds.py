@@ -38,7 +38,7 @@ def changes(space: Space, start: Point) -> Iterator[Point]:
         return winner and winner.variant, tuple((answer.variant, len(answer.passes)) for answer in found)
 
     ladder = [1 << n for n in range(3, MOST_ELEMENTS.bit_length())]
-    ladder = [size for size in ladder if space.elements(replace(start, size=size)) <= MOST_ELEMENTS]
+    ladder = [size for size in ladder if space.affords(replace(start, size=size), MOST_ELEMENTS)]
     edges = [size for size in range(STEP + 1, 2 * STEP) if decision(size) != decision(size - STEP)]
     pending = list(pairwise(ladder))
     while pending:
@@ -109,7 +109,7 @@ def _first_past(space: Space, start: Point, variant: int, count: int) -> Point |
 
     low = 0
     for high in (((1 << n) + (1 << n - 9)) // STEP * STEP for n in range(9, 25)):
-        if space.elements(replace(start, size=high)) > MOST_FOLDED_ELEMENTS:
+        if not space.affords(replace(start, size=high), MOST_FOLDED_ELEMENTS):
             break
         if past(high):
             aligned = range(low, high + 1, STEP)
