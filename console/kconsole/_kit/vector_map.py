@@ -22,7 +22,7 @@ VECTORS_PER_THREAD = Tunable(
     "VECTORS_PER_THREAD",
     0,
     (0, 1, 2, 4),
-    doc="The vectors that an invocation takes. 0 takes two where a large op has much arithmetic, else one.",
+    doc="The vectors that an invocation takes. 0 takes two where a large op does much for each, else one.",
 )
 MAP_TUNABLES = (WORKGROUP_SIZE, VECTORS_PER_THREAD)
 UNROLL_FROM = 1 << 22
@@ -68,13 +68,16 @@ def map_passes(problem: Problem[Any], work: VectorMap) -> list[Pass]:
     rank = len(extents) if any(axes.values()) else 0
     run, along = _run(extents, views, width, work.block) if rank else (width, set[str]())
     size = int(problem.tunables.get("WORKGROUP_SIZE") or WORKGROUP_SIZE.default)
-    vectors = problem.tunables.get("VECTORS_PER_THREAD") or (2 if work.heavy and count >= UNROLL_FROM else 1)
+    heavy = work.heavy or run < width
+    vectors = problem.tunables.get("VECTORS_PER_THREAD") or (2 if heavy and count >= UNROLL_FROM else 1)
     uniforms = {**work.uniforms, "zero": 0, "block": work.block}
     if rank:
         uniforms |= {f"extent{axis}": extent for axis, extent in enumerate(extents)}
         uniforms |= {f"{name}_step{axis}": views[name].strides[axis] for name in axes for axis in axes[name]}
     constants = {"axes": axes, "rank": rank, "run": run, "blocked": work.block > 1, "vectors": vectors}
     constants |= {"inputs": list(work.inputs), "outputs": list(work.outputs)}
+    constants["straddles"] = run < width // 2 and not along and work.block == 1 and extents[-1] >= width
+    period = _period(extents, axes, width) if rank else count
 
     # A view that passes the binding limit is cut with the dense tensors, if each row has its own part of it.
     cut = {
@@ -95,17 +98,27 @@ def map_passes(problem: Problem[Any], work: VectorMap) -> list[Pass]:
         for name, view in views.items():
             bindings[name] = read(view.tensor, run if name in along else 1, windows.get(name))
         bindings |= {name: write(tensor, width, window) for name, tensor in work.outputs.items()}
+        whole = ceil_div(len(window), width)
+        periodic = vectors > 1 and period * vectors <= whole
+        apart = ceil_div(whole, vectors * period) * period if periodic else ceil_div(whole, vectors)
         passes.append(
             Pass(
                 work.template,
                 bindings=bindings,
-                workgroups=ceil_div(len(window), width * vectors * size),
+                workgroups=ceil_div(apart, size),
                 workgroup_size=size,
-                uniforms={**uniforms, **bases, "start": window.start, "count": len(window)},
-                constants={**work.constants, **constants},
+                uniforms={**uniforms, **bases, "start": window.start, "count": len(window), "apart": apart},
+                constants={**work.constants, **constants, "periodic": periodic},
             )
         )
     return passes
+
+
+def _period(extents: Shape, axes: Mapping[str, list[int]], width: int) -> int:
+    """Return a number of vectors after which all the views repeat: whole cache lines, if those are few."""
+    elements = math.prod(extents[min(axis for moving in axes.values() for axis in moving) :])
+    lines = math.lcm(elements, 8 * width)
+    return (lines if 32 * lines <= math.prod(extents) else math.lcm(elements, width)) // width
 
 
 def _run(extents: Shape, views: Mapping[str, View], width: int, block: int) -> tuple[int, set[str]]:
