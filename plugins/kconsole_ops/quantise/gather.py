@@ -11,6 +11,7 @@ import numpy as np
 import kconsole as kc
 from kconsole._kit.draws import any_integers
 from kconsole._kit.requirements import require_shape, shape_of_rank
+from kconsole._kit.vector_map import MAP_TUNABLES, UNROLL_FROM
 from kconsole_ops.quantise.linear import FOLDER
 
 TABLES = {"data": "dataT", "scales": "scalesT", "zero_points": "zeroPointsT"}
@@ -104,6 +105,10 @@ def vector(problem: kc.Problem[Attrs]) -> kc.Answer:
     tables = {name: problem[port] for name, port in TABLES.items() if port in problem.inputs}
     rows, columns, size = tables["data"].shape[0], y.shape[-1], problem.tunables["WORKGROUP_SIZE"]
     width = math.gcd(4, columns)
+    vectors = math.gcd(
+        columns // width, problem.tunables["VECTORS_PER_THREAD"] or (2 if y.size >= UNROLL_FROM else 1)
+    )
+    shares = columns // (width * vectors)
     widths = {"data": width * attrs.bits // 8, "scales": 1, "zero_points": 1}
     steps = {f"{name}_row": t.shape[1] // widths[name] for name, t in tables.items()}
     return [
@@ -117,18 +122,19 @@ def vector(problem: kc.Problem[Attrs]) -> kc.Answer:
                     for name, t in tables.items()
                 },
             },
-            workgroups=kc.ceil_div(len(part) * columns // width, size),
+            workgroups=kc.ceil_div(len(part) * shares, size),
             workgroup_size=size,
             uniforms={
                 **steps,
-                "count": len(part) * columns // width,
+                "count": len(part) * shares,
+                "shares": shares,
                 "first_index": part.start,
                 "first_row": held.start,
                 "end_row": held.stop,
                 "rows": rows,
                 "block_shift": attrs.block_size.bit_length() - 1,
             },
-            constants={"bits": attrs.bits},
+            constants={"bits": attrs.bits, "vectors": vectors},
         )
         for held in problem.windows(rows, *tables.values()) or [range(0)]
         for part in problem.windows(indices.size, y)
@@ -148,6 +154,7 @@ GATHER = kc.Op(
     shapes=shapes,
     reference=reference,
     variants=[vector],
+    tunables=MAP_TUNABLES,
     tolerance=lambda call, inputs: {"outputT": kc.Tolerance(ulps=1)},
     draw=draw,
     examples=examples,

@@ -113,6 +113,7 @@ def _map(problem: kc.Problem[Any], template: str, prefix: str, **constants: Any)
         template=FOLDER / template,
         inputs={"x": problem["x"]},
         outputs={"y": problem["y"]},
+        heavy=True,
         constants=constants,
         **granularity.layout(problem["x"].shape, problem.attrs, tensors),
     )
