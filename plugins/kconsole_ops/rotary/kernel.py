@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.vector_map import UNROLL_FROM
 from kconsole._kit.views import vector_width
 from kconsole_ops.rotary.attributes import Attrs, SectionAttrs, heads_of
 from kconsole_wgsl import SHADERS
@@ -15,7 +14,7 @@ HEADS_PER_THREAD = kc.Tunable(
     "HEADS_PER_THREAD",
     0,
     (0, 1, 2, 4),
-    doc="The most heads of a token that share one load of the tables. 0 takes 2 in a large tensor, else 1.",
+    doc="The most heads of a token that share one load of the tables. 0 counts as 1.",
 )
 
 
@@ -33,7 +32,7 @@ def pairs(problem: kc.Problem[Attrs]) -> kc.Answer:
     x, y, heads = problem["x"], problem["y"], heads_of(problem.inputs, problem.attrs)
     size, (positions, uniforms) = problem.tunables["WORKGROUP_SIZE"], _positions(problem)
     width = math.gcd(vector_width(x), heads.pairs, heads.size)
-    each = math.gcd(heads.count, problem.tunables["HEADS_PER_THREAD"] or (2 if x.size >= UNROLL_FROM else 1))
+    each = math.gcd(heads.count, problem.tunables["HEADS_PER_THREAD"] or 1)
     inner = heads.length if heads.before_tokens else 1
     shares, run = kc.ceil_div(heads.size // width, 2), each * inner * heads.size
     within = problem.attrs.interleaved and width > 1
