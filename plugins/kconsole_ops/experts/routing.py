@@ -54,12 +54,13 @@ def route(problem: kc.Problem[Attrs], rows: int) -> Routing:
             uniforms={"count": counts.size},
         )
         passes.append(clear)
-    team = min(next_power_of_two(kc.ceil_div(sizes.experts, 4)), 32)
+    team = min(next_power_of_two(kc.ceil_div(sizes.experts, 4)), 32 if sizes.experts <= 256 else 256)
+    size = max(team, _SIZE)
     choose = kc.Pass(
         FOLDER / "route.wgsl.jinja",
         bindings=bindings,
-        workgroups=kc.ceil_div(sizes.tokens, _SIZE // team),
-        workgroup_size=_SIZE,
+        workgroups=kc.ceil_div(sizes.tokens, size // team),
+        workgroup_size=size,
         zero_workgroup_memory=False,
         uniforms={
             "tokens": sizes.tokens,
@@ -70,9 +71,10 @@ def route(problem: kc.Problem[Attrs], rows: int) -> Routing:
         },
         constants={
             "team": team,
+            "held": kc.ceil_div(sizes.experts, team),
             "normalises": problem.attrs.normalises,
             "subgroups": "subgroups" in problem.device.features,
         },
-        iterations=(k + 1) * (kc.ceil_div(sizes.experts, team) + 5),
+        iterations=(k + 1) * (team // 16 + 1),
     )
     return Routing(groups, rows, tables, shares, [*passes, choose])

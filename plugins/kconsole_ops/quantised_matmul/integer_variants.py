@@ -15,13 +15,12 @@ from kconsole._kit.product.streamed import columns
 from kconsole._kit.product.tiled import tiled
 from kconsole._kit.product.variants import product_variants
 from kconsole._kit.views import View
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole._kit.workgroups import largest_workgroup, next_power_of_two
 from kconsole_wgsl import SHADERS
 
 FOLDER = SHADERS / "quantised_matmul"
 WORTH_PACKING = 1 << 26
 """Fewer multiplications than this take less time than the two passes that pack."""
-_PACKERS = 256
 
 
 def _line_shape(x: str, shape: kc.Shape) -> kc.Shape:
@@ -90,7 +89,8 @@ def _packing(problem: kc.Problem[Any], x: str) -> tuple[kc.Pass, kc.Tensor, kc.T
     words = kc.Tensor(f"{x}_words", "int32", (*shape[:axis], length, *shape[axis + 1 :]))
     records = kc.Tensor(f"{x}_lines", "int32", (*_line_shape(x, shape), 4))
     # A team shares a line. Where lines lie side by side, a workgroup reads 64 bytes of them at a time.
-    most = _PACKERS // min(next_power_of_two(inner), 16)
+    size = min(largest_workgroup(problem.device, 4), 256 if inner == 1 else 512)
+    most = size // min(next_power_of_two(inner), 16)
     team = min(
         next_power_of_two(length // 4), max(next_power_of_two(BUSY_INVOCATIONS // (outer * inner)), 32), most
     )
@@ -104,11 +104,11 @@ def _packing(problem: kc.Problem[Any], x: str) -> tuple[kc.Pass, kc.Tensor, kc.T
             "words": kc.write(words),
             "records": kc.write(records, 4),
         },
-        workgroups=kc.ceil_div(outer * inner, _PACKERS // team),
-        workgroup_size=_PACKERS,
+        workgroups=kc.ceil_div(outer * inner, size // team),
+        workgroup_size=size,
         zero_workgroup_memory=False,
         uniforms=uniforms | {f"{name}_count": tensor.size for name, tensor in given.items()},
-        constants={"team": team, "stride": 1 if inner == 1 else _PACKERS // team},
+        constants={"team": team, "stride": 1 if inner == 1 else size // team},
         iterations=kc.ceil_div(length, team),
         label=f"pack {x}",
     )

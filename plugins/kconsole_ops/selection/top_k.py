@@ -21,7 +21,7 @@ SELECT_LOADS = kc.Tunable(
     "SELECT_LOADS", 16, (4, 8, 16, 32), doc="The elements that an invocation of `radix_select` holds."
 )
 SORT_LENGTH = kc.Tunable(
-    "SORT_LENGTH", 1024, (64, 256, 1024, 4096), doc="`radix_select` sorts once a row has so few candidates."
+    "SORT_LENGTH", 256, (64, 256, 1024, 4096), doc="`radix_select` sorts once a row has so few candidates."
 )
 
 
