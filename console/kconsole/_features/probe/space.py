@@ -22,7 +22,7 @@ from kconsole._plan.selector import Selector
 ORDINARY_SIZE = 12
 """A size at which every example should be valid."""
 FLOPS_AN_ELEMENT = 128
-"""A call with more operations than this for each element that it may have takes too long, as attention can."""
+"""A call with more operations than this for each element that it may have takes too long."""
 
 
 @dataclass(frozen=True)
