@@ -82,7 +82,7 @@ def examples(size: int) -> Iterator[kc.Example]:
     tables: dict[str, kc.Shape] = dict.fromkeys(("cosCacheT", "sinCacheT"), (size + 20, 4))
     norms: dict[str, kc.Shape] = dict.fromkeys(("qNormWeightT", "kNormWeightT"), (8,))
     yield _example([size + 1, size // 2 + 1], 1, 1, (size + 3, 8), tables, do_rotary=1)
-    yield _example([size], size, size, None, norms, local_window_size=21, softcap=4.0)
+    yield _example([size], size, size, None, norms, local_window_size=max(21, size // 4), softcap=4.0)
     yield _example([size + 9], 9, 9, (size, 8), {"attentionBiasT": (1, 4, 9, size + 9), "headSinkT": (4,)})
     yield _example(
         [size + 3], 3, 3, (24, 8), tables, do_rotary=1, local_window_size=20, sliding_window_cache=1
