@@ -190,7 +190,7 @@ def _example(
 
 def examples(size: int) -> Iterator[kc.Example]:
     yield _example([1, 1], [size, 5], 16, 16, fused=False)
-    yield _example([size, 0, 3], [7, 2, 0], 3, 6, fused=True, local_window_size=20, softcap=5.0)
+    yield _example([size, 0, 3], [7, 2, 0], 3, 6, fused=True, local_window_size=max(20, size // 4), softcap=5.0)
 
 
 PAGED_ATTENTION = attention_op(

@@ -187,7 +187,7 @@ def _example(totals: list[int], layouts: int, inputs: dict[str, Any], **attrs: A
     inputs |= dict.fromkeys(CACHES, (len(totals), 2, 16 * blocks, 16))
     inputs |= {
         "blockRowIndicesT": (layouts, blocks + 1),
-        "blockColIndicesT": (layouts, blocks * min(blocks, 8)),
+        "blockColIndicesT": (layouts, blocks * min(blocks, max(8, inputs["queryT"][1] // 64))),
     }
     inputs |= {"totalSequenceLengthT": np.array([max(totals)]), TOTALS: np.array(totals)}
     return kc.Example(inputs, {"num_heads": 4, "kv_num_heads": 2, "sparse_block_size": 16, **attrs})
