@@ -108,8 +108,6 @@ def test_every_variant_moves_the_right_bits(engine, calls, data, dtype):
 def test_vectors_survive_every_offset(engine, dtype):
     """Rows of 21 out of 26 start at every lane of both tensors, and at every distance between the two."""
     inputs = {"data": (65, 26), "starts": integers([1]), "ends": integers([22]), "axes": integers([1])}
-    case = make_case(engine.registry.op("Slice"), inputs, dtype=dtype)
-    assert winner(engine, case).variant == "runs"
     assert run(engine, "Slice", inputs, dtype=dtype, variant="runs")
 
 
@@ -148,6 +146,7 @@ def test_the_outputs_of_a_split_share_a_pass(engine, buffers, passes):
     [
         ((512, 512), "float32", "vectors"),
         ((508, 516), "float16", "runs"),
+        ((20, 21), "float32", "elements"),
         ((4095, 1), "float32", "runs"),
         ((1, 1), "float32", "elements"),
     ],

@@ -116,12 +116,17 @@ def test_planes_run_in_windows_past_the_binding_limit(engine):
     case = make_case(engine.registry.op("Resize"), {"x": (23, 7, 9)}, {"mode": "linear"}, sized((23, 11, 12)))
     with narrowed(engine, maxStorageBufferBindingSize=4096):
         assert len(winner(engine, case).plan.steps) > 2
-        assert passing_variants(engine, case) == {"direct", "separable"}
+        assert passing_variants(engine, case) == {"strips", "direct", "separable"}
 
 
 @pytest.mark.parametrize(
     ("attrs", "variant"),
-    [({}, "direct"), ({"mode": "cubic"}, "direct"), ({"mode": "cubic", "antialias": 1}, "separable")],
+    [
+        ({}, "strips"),
+        ({"mode": "cubic"}, "strips"),
+        ({"mode": "cubic", "axes": [2, 0, 1]}, "direct"),
+        ({"mode": "cubic", "antialias": 1}, "separable"),
+    ],
 )
 def test_the_selector(engine, attrs, variant):
     case = make_case(engine.registry.op("Resize"), {"x": (3, 64, 64)}, {**attrs, "scales": [1, 0.5, 0.5]})

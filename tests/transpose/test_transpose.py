@@ -55,6 +55,11 @@ def test_the_selector(engine, shape, perm, variant):
     assert winner(engine, transpose(engine, shape, perm)).variant == variant
 
 
+@pytest.mark.parametrize("shape", [(1, 1027, 3), (3, 300, 14), (2, 136, 35), (1, 9, 96)])
+def test_narrow_matrices_of_halves(engine, shape):
+    assert "narrow" in passing_variants(engine, transpose(engine, shape, (0, 2, 1), "float16"))
+
+
 @pytest.mark.parametrize("perm", [(0,), (0, 0), (-1, 0), (1, 0, 1)])
 def test_a_perm_that_is_no_permutation_is_refused(engine, perm):
     with pytest.raises(InputError, match=r"attrs\.perm.*each of the 2 axes"):

@@ -40,6 +40,11 @@ class SlidingAxis:
         return max((self.outputs - 1) * self.stride + self.span - self.before - self.length, 0)
 
     @property
+    def filled(self) -> bool:
+        """Every window surely holds an element, and not only padding."""
+        return self.dilation <= self.length and max(self.before, self.overhang) < self.span
+
+    @property
     def pointwise(self) -> bool:
         """Each output reads only the element at its own place."""
         return (self.taps, self.before, self.outputs) == (1, 0, self.length) and (

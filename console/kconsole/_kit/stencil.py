@@ -15,13 +15,16 @@ from typing import Any
 from kconsole._api.op import Tunable
 from kconsole._api.tensor import Shape, ceil_div
 from kconsole._kit.sliding import SlidingAxis, without_unit_axes
+from kconsole._kit.workgroups import previous_power_of_two
 
 STENCIL_TUNABLES = (
-    Tunable("BLOCK_ROWS", 0, (0, 1, 2, 4, 8), doc="Rows of a plane that an invocation computes. 0 chooses."),
-    Tunable("BLOCK_COLUMNS", 0, (0, 1, 4, 8), doc="Columns that an invocation computes. 0 chooses."),
+    Tunable(
+        "BLOCK_ROWS", 0, (0, 1, 2, 3, 4, 7, 8), doc="Rows of a plane that an invocation computes. 0 chooses."
+    ),
+    Tunable("BLOCK_COLUMNS", 0, (0, 1, 2, 4, 8), doc="Columns that an invocation computes. 0 chooses."),
 )
 MOST_TERMS = 512
-"""A shader unrolls about this many terms at most, which bounds its registers and the time to compile it."""
+"""For several sums a shader unrolls about this many terms, which bounds its registers and time to compile."""
 MOST_TAPS = 49
 
 
@@ -32,6 +35,8 @@ class Stencil:
     """An invocation computes this many neighbouring outputs on each axis."""
     looped: int
     """A loop takes the taps of this many axes, from the first."""
+    widest: int = 4
+    """A load or a store moves at most this many elements."""
 
     @property
     def blocks(self) -> Shape:
@@ -48,16 +53,24 @@ class Stencil:
         """Loads are vectors where every row and every block's first window keep their alignment."""
         last = self.axes[-1]
         dense = self.looped < len(self.axes) and last.stride <= max(last.taps, 2) and last.dilation <= 4
-        return 4 if dense and last.length % 4 == self.block[-1] * last.stride % 4 == 0 else 1
+        return math.gcd(self.widest, last.length, self.block[-1] * last.stride) if dense else 1
 
     @property
     def y_width(self) -> int:
-        return 4 if self.axes[-1].outputs % 4 == self.block[-1] % 4 == 0 else 1
+        return math.gcd(self.widest, self.axes[-1].outputs, self.block[-1])
 
     @property
     def _shift(self) -> int:
         """A block's first tap lies this far into a vector of x."""
         return -self.axes[-1].before % self.x_width
+
+    def _edges(self, number: int, offset: int) -> tuple[int, bool, bool]:
+        """Return an offset on an axis, whether some block finds it outside x, and whether that is padding."""
+        axis = self.axes[number]
+        least = offset - axis.before - (self._shift if number == len(self.axes) - 1 else 0)
+        beyond = least + (self.blocks[number] - 1) * self.block[number] * axis.stride >= axis.length
+        padded = number < self.looped or least < 0 or (beyond and axis.overhang > 0)
+        return offset, padded or beyond, padded
 
     def uniforms(self) -> dict[str, int]:
         """Return the fields of `params` that the macros read."""
@@ -93,30 +106,46 @@ class Stencil:
             "y_width": self.y_width,
             "outputs": outputs,
             "taps": len(taps),
-            "offsets": [sorted({load[i] for load in loads}) for i in range(rank)],
+            "row_taps": taps[-1][-1] + 1,
+            "offsets": [
+                [self._edges(i, at) for at in sorted({load[i] for load in loads})] for i in range(rank)
+            ],
             "loads": list(loads.items()),
         }
 
 
-def stencil_of(axes: Sequence[SlidingAxis], tunables: Mapping[str, Any], sums: int = 1) -> Stencil:
+def _rows_wanted(above: SlidingAxis, last: SlidingAxis, columns: int, widest: int) -> int:
+    """More rows pay where they share loads, or where one is too little in flight.
+
+    They also scatter a subgroup's accesses, the more so where a plane's rows are short.
+    """
+    loaded = columns * last.stride
+    if above.stride < above.span:
+        return 2 if loaded >= widest and above.taps <= 3 else 4
+    if 2 * loaded >= widest:
+        return 1
+    return 2 if last.outputs < 16 else 4
+
+
+def stencil_of(
+    axes: Sequence[SlidingAxis], tunables: Mapping[str, Any], sums: int = 1, widest: int = 4
+) -> Stencil:
     """Choose the block and the unrolling, where each tap of each window goes into `sums` results."""
     axes = without_unit_axes(axes)
     last = axes[-1]
-    # A row that vectors do not divide is better stored by neighbouring invocations.
-    columns = tunables["BLOCK_COLUMNS"] or (4 if last.outputs % 4 == 0 else 1)
+    # An invocation takes one vector of a row of x. What vectors do not divide is better stored by neighbours.
+    wide = max(widest // previous_power_of_two(last.stride), 2) if sums == 1 else 4
+    columns = tunables["BLOCK_COLUMNS"] or math.gcd(last.outputs, wide)
 
     def unrolled(looped: int) -> int:
         return math.prod(axis.taps for axis in axes[looped:])
 
-    most = min(max(MOST_TERMS // (2 * columns * sums), 1), MOST_TAPS)
+    most = MOST_TAPS if sums == 1 else min(max(MOST_TERMS // (2 * columns * sums), 1), MOST_TAPS)
     looped = next(i for i in range(len(axes) + 1) if unrolled(i) <= most)
     if len(axes) == 1:
-        return Stencil(axes, (columns,), looped)
+        return Stencil(axes, (columns,), looped, widest)
     above = axes[-2]
-    # More rows pay where they share loads, of x or of weights, or where one row is too little in flight.
-    wanted = 4 if above.stride < above.span or columns == 1 or sums > 1 else 1
-    room = min(MOST_TERMS // (unrolled(looped) * columns * sums), 64 // (columns * sums))
-    rows = tunables["BLOCK_ROWS"] or max(
-        r for r in (1, 2, 4) if r == 1 or r <= min(wanted, room, above.outputs // 2)
-    )
-    return Stencil(axes, (*[1] * (len(axes) - 2), rows, columns), looped)
+    room = min(MOST_TERMS // (unrolled(looped) * columns * sums), 64 // (columns * sums)) if sums > 1 else 4
+    wanted = _rows_wanted(above, last, columns, widest) if sums == 1 else 4
+    rows = tunables["BLOCK_ROWS"] or previous_power_of_two(min(wanted, room, above.outputs // 2))
+    return Stencil(axes, (*[1] * (len(axes) - 2), rows, columns), looped, widest)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from kconsole._api.problem import Device
 from kconsole._api.tensor import Shape, Tensor
 
 VECTOR_BYTES = 16
@@ -47,6 +48,11 @@ class View:
 def vector_width(*tensors: Tensor) -> int:
     """Return the most elements that one load or store moves in every one of the tensors."""
     return min(VECTOR_BYTES // max(tensor.itemsize for tensor in tensors), WIDEST_BINDING)
+
+
+def loads_halves(device: Device, tensor: Tensor, width: int = 1) -> bool:
+    """Say whether to bind the tensor as `native`: a single `f16` loads faster than half of a word."""
+    return tensor.dtype == "float16" and width == 1 and "shader-f16" in device.features
 
 
 def dense_strides(shape: Shape, rank: int) -> tuple[int, ...]:

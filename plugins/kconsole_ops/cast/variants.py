@@ -13,7 +13,7 @@ from kconsole_wgsl import SHADERS
 
 
 def _passes(problem: kc.Problem[Any], x: kc.Tensor, y: kc.Tensor, method: str) -> list[kc.Pass]:
-    size, vectors = problem.tunables["WORKGROUP_SIZE"], problem.tunables["VECTORS_PER_THREAD"]
+    size, vectors = problem.tunables["WORKGROUP_SIZE"] or 256, problem.tunables["VECTORS_PER_THREAD"] or 1
 
     def words(tensor: kc.Tensor, window: range) -> range:
         return range(window.start * tensor.itemsize // 4, kc.ceil_div(window.stop * tensor.itemsize, 4))

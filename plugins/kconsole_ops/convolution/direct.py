@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import kconsole as kc
+from kconsole._kit.divisors import divisors
 from kconsole._kit.product.problem import LONGEST_CHAIN
 from kconsole._kit.stencil import stencil_of
-from kconsole._kit.views import View
-from kconsole._kit.windows import boxes
+from kconsole._kit.views import View, loads_halves, vector_width
+from kconsole._kit.windows import boxes, fits
+from kconsole_ops.convolution.phases import repack
 from kconsole_ops.convolution.problem import Convolution, template
 
 FILTERS = kc.Tunable(
@@ -58,24 +61,35 @@ def launch_groups(
     for key, each in views.items():
         fields |= {f"{key}_image": each.strides[0], f"{key}_group": each.strides[1]}
         fields[f"{key}_m"] = int(each.tensor.size > 1)
+    native = {
+        key
+        for key in ("x", "w")
+        if key in widths and loads_halves(problem.device, views[key].tensor, widths[key])
+    }
     passes = []
     for box in boxes(problem, (conv.images, conv.groups), views):
         images, groups = map(len, box.ranges)
         units = images * groups * filter_blocks * blocks
         bases = {f"{key}_base": base for key, base in box.bases.items()}
+        place_divisors = divisors({"extent1": groups, "extent2": filter_blocks}, conv.y.size)
         passes.append(
             kc.Pass(
                 template(name),
                 bindings={
                     key: (kc.write if key == "y" else kc.read)(
-                        each.tensor, widths.get(key, 1), box.windows[key]
+                        each.tensor, widths.get(key, 1), box.windows[key], native=key in native
                     )
                     for key, each in views.items()
                 },
                 workgroups=kc.ceil_div(units, size),
                 workgroup_size=size,
                 uniforms={**fields, **bases, "groups": groups, "units": units},
-                constants={**constants, **finish.constants, "filters": filters},
+                constants={
+                    **constants,
+                    **finish.constants,
+                    "filters": filters,
+                    "place_divisors": place_divisors,
+                },
                 iterations=iterations,
             )
         )
@@ -91,17 +105,28 @@ def direct_passes(problem: kc.Problem[Any], conv: Convolution) -> list[kc.Pass] 
     if conv.channels * conv.taps > LONGEST_CHAIN and not conv.integers:
         return _long_chain(conv.channels * conv.taps)
     filters = filters_each(problem, conv)
-    stencil = stencil_of(conv.axes, problem.tunables, filters)
+    stencil = stencil_of(conv.axes, problem.tunables, filters, vector_width(conv.x, conv.y))
     steps = conv.channels * stencil.steps if conv.x.size else 0
-    return launch_groups(
+    preparation = []
+    padded = kc.Tensor("padded", "float32", (conv.groups, 1, conv.filters, 1, kc.ceil_div(conv.taps, 4) * 4))
+    if conv.channels == steps == 1 and conv.taps > 1 and not conv.integers and fits(problem, padded):
+        # Loading a depthwise filter tap by tap would take as long as loading the patch.
+        chosen = np.minimum(np.arange(padded.shape[-1]), conv.taps - 1)
+        preparation, conv = [repack(conv, padded, kc.table(chosen, "uint32"))], replace(conv, w=padded)
+    return preparation + launch_groups(
         problem,
         conv,
         "direct",
         filters=filters,
         blocks=math.prod(stencil.blocks),
-        widths={"x": stencil.x_width, "y": stencil.y_width},
+        widths={"x": stencil.x_width, "w": 4 if preparation else 1, "y": stencil.y_width},
         uniforms={**stencil.uniforms(), "steps": steps, "x_zero": np.int32(conv.x_zero)},
-        constants={"s": stencil.constants(), "in_blocks": conv.channels > 1 and not conv.integers},
+        constants={
+            "s": stencil.constants(),
+            "divisors": divisors(stencil.uniforms(), conv.y.size),
+            "one_step": steps == 1,
+            "in_blocks": conv.channels > 1 and not conv.integers,
+        },
         iterations=steps + 1,
     )
 

@@ -34,7 +34,7 @@ def _pass(
     **constants: Any,
 ) -> kc.Pass:
     """Plan `count` invocations that change one window of a tensor, and can read anywhere in `reads`."""
-    size = problem.tunables["WORKGROUP_SIZE"]
+    size = problem.tunables["WORKGROUP_SIZE"] or 256
     uniforms, shape = lookup_of(problem).parameters()
     bindings = dict(writes)
     for name, tensor in reads.items():

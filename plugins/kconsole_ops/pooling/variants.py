@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
+from kconsole._kit.divisors import divisors
 from kconsole._kit.sliding import without_unit_axes
 from kconsole._kit.stencil import MOST_TAPS, STENCIL_TUNABLES, Stencil, stencil_of
-from kconsole._kit.views import View
+from kconsole._kit.views import View, loads_halves, vector_width
 from kconsole._kit.windows import boxes
 from kconsole._kit.workgroups import next_power_of_two
 from kconsole_ops.pooling.definition import (
@@ -49,9 +50,9 @@ def _fold(call: kc.Call[Any]) -> Fold:
     if isinstance(attrs, AverageAttrs):
         return Fold("mean", {"count_pads": attrs.count_include_pad}, "ReduceMean")
     indexed = "indices" in call.outputs
-    return Fold(
-        "largest", {"column_major": indexed and attrs.storage_order}, None if indexed else "ReduceMax"
-    )
+    filled = all(axis.filled for axis in axes_of(call["x"].shape, attrs))
+    constants = {"column_major": indexed and attrs.storage_order, "filled": filled}
+    return Fold("largest", constants, None if indexed else "ReduceMax")
 
 
 def reduce_planes(problem: kc.Problem[Any], reduction: str) -> list[kc.Pass]:
@@ -73,7 +74,7 @@ def reduced(problem: kc.Problem[Any]) -> kc.Answer:
 def blocks(problem: kc.Problem[Any]) -> kc.Answer:
     """An invocation loads a patch once for a block of neighbouring windows."""
     axes = axes_of(problem["x"].shape, problem.attrs)
-    passes = _launch(problem, stencil_of(axes, problem.tunables), 1)
+    passes = _launch(problem, stencil_of(axes, problem.tunables, widest=vector_width(problem["x"])), 1)
     scattered = problem["y"].size < BUSY_WINDOWS or axes[-1].stride > 8
     if window_size(problem) > MOST_TAPS and scattered and not isinstance(passes, kc.Wrong):
         return kc.Slow("the windows are long, and too few or too far apart for an invocation each", passes)
@@ -99,6 +100,8 @@ def _launch(problem: kc.Problem[Any], stencil: Stencil, lanes: int) -> list[kc.P
     views = {name: View(t, (t.size // planes,), t.size // planes - 1) for name, t in tensors.items()}
     constants = {"s": stencil.constants(), "fold": fold.template, "lanes": lanes, **fold.constants}
     uniforms = {**stencil.uniforms(), "steps": stencil.steps if x.size else 0, "zero": 0}
+    constants["divisors"] = divisors(uniforms, x.size)
+    native = loads_halves(problem.device, x, stencil.x_width)
     passes = []
     for box in boxes(problem, (planes,), views):
         units = len(box.ranges[0]) * math.prod(stencil.blocks)
@@ -111,7 +114,7 @@ def _launch(problem: kc.Problem[Any], stencil: Stencil, lanes: int) -> list[kc.P
         passes.append(
             kc.Pass(
                 SHADERS / "pooling" / "pool.wgsl.jinja",
-                bindings={"x": kc.read(x, stencil.x_width, box.windows["x"]), **outputs},
+                bindings={"x": kc.read(x, stencil.x_width, box.windows["x"], native=native), **outputs},
                 workgroups=kc.ceil_div(units * lanes, size),
                 workgroup_size=size,
                 zero_workgroup_memory=False,

@@ -19,6 +19,7 @@ from kconsole_ops.sampling.scaling import (
     shrinking_first,
     truncated,
 )
+from kconsole_ops.sampling.strips import strips
 
 DTYPES = (*kc.FLOATS, "int8", "uint8")
 
@@ -93,7 +94,7 @@ _COMMON: dict[str, Any] = {
     "reference": _reference,
     "tolerance": _tolerance,
     "batch_axes": _batch_axes,
-    "variants": (direct, separable),
+    "variants": (strips, direct, separable),
     "tunables": TUNABLES,
 }
 RESIZE = kc.Op(

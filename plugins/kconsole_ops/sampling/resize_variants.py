@@ -25,6 +25,7 @@ from kconsole_wgsl import SHADERS
 
 TUNABLES = (
     kc.WORKGROUP_SIZE,
+    kc.Tunable("STRIP_ROWS", 0, range(25), (0, 4, 8, 12, 18), "About how many rows a strip has. 0 chooses."),
     kc.Tunable(
         "PLANES", 4, (1, 2, 4, 8, 16), doc="Planes for which an invocation uses the taps that it loads."
     ),

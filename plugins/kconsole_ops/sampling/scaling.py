@@ -91,11 +91,15 @@ class ScaledAxis:
         }
         return origins.get(mode, Fraction(0)), step
 
-    def coordinates(self, mode: str) -> kc.Array:
-        """Return each output's coordinate in x. Only the last division rounds, so ties are exact."""
+    def step(self, attrs: ResizeAttrs) -> Fraction:
+        """Return how far apart neighbouring outputs lie in x."""
+        return self._line(attrs.coordinate_transformation_mode)[1]
+
+    def coordinates(self, mode: str, count: int) -> kc.Array:
+        """Return the first outputs' coordinates in x. Only the last division rounds, so ties are exact."""
         origin, step = self._line(mode)
         common = math.lcm(origin.denominator, step.denominator)
-        return (np.arange(self.outputs) * float(step * common) + float(origin * common)) / float(common)
+        return (np.arange(count) * float(step * common) + float(origin * common)) / float(common)
 
     def _stretch(self, attrs: ResizeAttrs) -> Fraction:
         return max(1 / self.scale, Fraction(1)) if attrs.antialias else Fraction(1)
@@ -103,8 +107,9 @@ class ScaledAxis:
     def tap_count(self, attrs: ResizeAttrs) -> int:
         return 1 if attrs.mode == "nearest" else math.ceil(2 * RADII[attrs.mode] * self._stretch(attrs))
 
-    def taps(self, attrs: ResizeAttrs) -> Taps:
-        at = self.coordinates(attrs.coordinate_transformation_mode)
+    def taps(self, attrs: ResizeAttrs, count: int | None = None) -> Taps:
+        """Return the taps of all outputs, or of the first `count`."""
+        at = self.coordinates(attrs.coordinate_transformation_mode, count or self.outputs)
         cropped = attrs.coordinate_transformation_mode == "tf_crop_and_resize"
         outside = ((at < 0) | (at > self.length - 1)) & cropped
         at = np.where(outside, 0, at)

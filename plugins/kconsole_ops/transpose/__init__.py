@@ -7,7 +7,7 @@ from kconsole._kit.copy.ops import draw_payloads, payload
 from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE
 from kconsole_cases import CASES
 from kconsole_ops.transpose import definition, pixels
-from kconsole_ops.transpose.variants import blocks, gather, rows, tiled
+from kconsole_ops.transpose.variants import blocks, gather, narrow, rows, tiled
 
 
 @kc.hookimpl
@@ -23,7 +23,7 @@ def kconsole_family() -> kc.Family:
         moves_data=True,
         draw=draw_payloads,
         examples=definition.examples,
-        variants=(rows, blocks, tiled, gather),
+        variants=(rows, blocks, narrow, tiled, gather),
         tunables=(AUTO_WORKGROUP_SIZE,),
     )
     return kc.Family(ops=(transpose, *pixels.OPS), cases=(CASES / "transpose",))

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
+from kconsole._kit.banks import as_words
+from kconsole._kit.divisors import divisors
 from kconsole._kit.strided_map import strided_map
-from kconsole._kit.views import View, dense_strides, merge_axes, vector_width
+from kconsole._kit.views import View, dense_strides, loads_halves, merge_axes, vector_width
 from kconsole._kit.windows import Box, boxes, fits
 from kconsole._kit.workgroups import next_power_of_two
 from kconsole_ops.transpose.definition import Attrs, axes_of
@@ -20,6 +22,10 @@ LINE = 32
 """A tile wants this many elements side by side, in x and in y."""
 TILE = 4096
 """A tile holds at most this many words."""
+SECTOR = 32
+"""A cache writes this many bytes together."""
+NARROW = 96
+"""With more columns than this, a tile of whole rows gives y pieces that are too short."""
 
 
 @dataclass(frozen=True)
@@ -85,23 +91,39 @@ def _pass(
     size: int,
     uniforms: Mapping[str, int],
     constants: Mapping[str, Any],
+    native: bool = False,
+) -> kc.Pass:
+    """Plan the pass of one box."""
+    bindings = {
+        "x": kc.read(perm.x.tensor, width, box.windows["x"], native=native),
+        "y": kc.write(perm.y.tensor, width, box.windows["y"], native=native),
+    }
+    fields = {**uniforms, "x_base": box.bases["x"], "y_base": box.bases["y"]}
+    return _launch(template, bindings, axes, size=size, uniforms=fields, constants=constants)
+
+
+def _launch(
+    template: str,
+    bindings: Mapping[str, kc.Binding],
+    axes: Sequence[GridAxis],
+    *,
+    size: int,
+    uniforms: Mapping[str, int],
+    constants: Mapping[str, Any],
 ) -> kc.Pass:
     """Plan a pass over `place.wgsl.jinja`. A unit is an invocation in `rows`, and a workgroup elsewhere."""
     units = math.prod(axis.extent for axis in axes)
-    fields = {**uniforms, "units": units, "x_base": box.bases["x"], "y_base": box.bases["y"]}
+    fields = {**uniforms, "units": units}
     for i, axis in enumerate(axes):
         fields |= {f"extent{i}": axis.extent, f"x_step{i}": axis.x_step, f"y_step{i}": axis.y_step}
     return kc.Pass(
         TEMPLATES / f"{template}.wgsl.jinja",
-        bindings={
-            "x": kc.read(perm.x.tensor, width, box.windows["x"]),
-            "y": kc.write(perm.y.tensor, width, box.windows["y"]),
-        },
+        bindings=bindings,
         workgroups=kc.ceil_div(units, size) if template == "rows" else units,
         workgroup_size=size,
         zero_workgroup_memory=False,
         uniforms=fields,
-        constants={**constants, "rank": len(axes)},
+        constants={**constants, "rank": len(axes), "divisors": divisors(fields, bindings["x"].tensor.size)},
     )
 
 
@@ -168,6 +190,37 @@ def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
     return passes
 
 
+def narrow(problem: kc.Problem[Attrs]) -> kc.Answer:
+    """Turns float16 matrices with short rows in workgroup memory, and moves vectors whatever the extents."""
+    perm, size = _permutation(problem), _size(problem, 128)
+    x, y = perm.x.tensor, perm.y.tensor
+    batch, columns, lines = (1, 1, *perm.extents)[-3:]
+    if x.dtype != "float16" or len(perm.extents) > 3 or perm.x.strides[-2:] != (1, columns):
+        return kc.Wrong("x is no batch of float16 matrices that are transposed")
+    if columns > NARROW or lines < 8:
+        return kc.Wrong(f"a matrix must have at most {NARROW} columns, and 8 rows or more")
+    if (batch > 1 and columns * lines % 8) or not fits(problem, x):
+        return kc.Wrong("each matrix must begin at a multiple of 8 elements, and all fit one binding")
+    tiles = kc.ceil_div(lines, 8 * max(2 * size // columns, 1))
+    down = 8 * kc.ceil_div(lines, 8 * tiles)
+    loads = kc.ceil_div((down + 8 - math.gcd(lines, 8)) * columns, 8)
+    step = _launch(
+        "narrow",
+        {"x": kc.read(as_words(x), 4), "y": kc.write(as_words(y), 4)},
+        [GridAxis(batch, columns * lines, columns * lines), GridAxis(tiles, down * columns, down)],
+        size=size,
+        uniforms={
+            "rows": lines,
+            "last": (x.size - 1) // 8,
+            "words": as_words(y).size,
+            "x_base": 0,
+            "y_base": 0,
+        },
+        constants={"columns": columns, "down": down, "loads": loads, "straddles": lines % 8 > 0},
+    )
+    return kc.Slow("a matrix has too few rows to fill several tiles", [step]) if tiles < 4 else [step]
+
+
 def _sides(perm: Permutation, line: int) -> tuple[list[int], list[int]]:
     """Return the axes of a tile's columns, which adjoin in x, and of its rows, which adjoin in y."""
     free = list(range(len(perm.extents) - (perm.run > 1)))
@@ -181,6 +234,23 @@ def _sides(perm: Permutation, line: int) -> tuple[list[int], list[int]]:
     return sides
 
 
+def _tile(problem: kc.Problem[Attrs], run: int, columns: int, lines: int) -> tuple[int, int, int]:
+    """Return the workgroup's size, and the columns and the rows of its tile."""
+    itemsize = problem["x"].itemsize
+    # A side of one to two lines is taken whole, since a second tile would stay part empty.
+    whole_lines, whole_columns = (run == 1 and LINE < side <= 2 * LINE + 8 for side in (lines, columns))
+    # Smaller tiles win where they hold runs or halves, or where their columns fill whole sectors of y.
+    small = run > 1 or itemsize == 2 or (whole_columns and lines * itemsize % SECTOR == 0)
+    size = _size(problem, 128 if small else 256)
+    cells = min(size * 8, TILE // kc.ceil_div(itemsize, 4)) // next_power_of_two(run)
+    side = next_power_of_two(math.isqrt(cells))
+    down = min(lines, max(side, cells // next_power_of_two(columns)))
+    across = min(columns, cells // next_power_of_two(down))
+    if (whole_lines or whole_columns) and side >= LINE and itemsize <= 4:
+        return (size, min(columns, LINE), lines) if whole_lines else (size, columns, min(down, side))
+    return size, across, down
+
+
 def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
     """Turns tiles in workgroup memory, for odd extents and short axes."""
     perm = _permutation(problem)
@@ -190,13 +260,8 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
     # Windows must be free to cut every axis, which a side of several axes would prevent.
     column_axes, row_axes = _sides(perm, LINE if fits(problem, perm.x.tensor) else 1)
     columns, lines = (math.prod(perm.extents[axis] for axis in side) for side in (column_axes, row_axes))
-    # Smaller tiles win where they hold runs or halves, or where a side would leave a large tile part empty.
-    ragged = len(column_axes) == len(row_axes) == 1 and LINE < min(columns, lines) < 2 * LINE
-    size = _size(problem, 128 if run > 1 or ragged or perm.x.tensor.itemsize == 2 else 256)
-    cells = min(size * 8, TILE // kc.ceil_div(perm.x.tensor.itemsize, 4)) // next_power_of_two(run)
-    side = next_power_of_two(math.isqrt(cells))
-    down = min(lines, max(side, cells // next_power_of_two(columns)))
-    across = min(columns, cells // next_power_of_two(down))
+    size, across, down = _tile(problem, run, columns, lines)
+    native = loads_halves(problem.device, perm.x.tensor)
     whole = {axis: perm.extents[axis] for axis in (*column_axes[1:], *row_axes[1:])}
     if run > 1:
         whole[len(perm.extents) - 1] = run
@@ -219,7 +284,17 @@ def tiled(problem: kc.Problem[Attrs]) -> kc.Answer:
         constants = {"across": across, "down": down, "run": run}
         constants |= {"column_axes": len(column_axes), "row_axes": len(row_axes)}
         passes.append(
-            _pass("tiled", perm, box, axes, width=1, size=size, uniforms=uniforms, constants=constants)
+            _pass(
+                "tiled",
+                perm,
+                box,
+                axes,
+                width=1,
+                size=size,
+                native=native,
+                uniforms=uniforms,
+                constants=constants,
+            )
         )
     if across * down * run < min(LINE * LINE, 4 * size):
         return kc.Slow("the axes that change places are too short to fill a workgroup", passes)

@@ -7,23 +7,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from kconsole._api.op import WORKGROUP_SIZE, Tunable
+from kconsole._api.op import Tunable
 from kconsole._api.passes import Answer, Binding, Pass, Slow, Variant, Wrong, write
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import Tensor, ceil_div
 from kconsole._kit.banks import banks
+from kconsole._kit.divisors import divisors
 from kconsole._kit.views import VECTOR_BYTES
+from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE
 
 Form = Literal["vectors", "runs", "elements"]
 FORMS: tuple[Form, ...] = ("vectors", "runs", "elements")
 COPY_TUNABLES = (
-    WORKGROUP_SIZE,
-    Tunable("VECTORS_PER_THREAD", 1, (1, 2, 4), doc="The vectors that one invocation writes."),
+    AUTO_WORKGROUP_SIZE,
+    Tunable("VECTORS_PER_THREAD", 0, (0, 1, 2, 4), doc="The vectors that one invocation writes. 0 chooses."),
 )
+SHORT_RUN = 64
+"""Where a run has fewer vectors than this, most subgroups hold the end of one."""
 _DOCS = {
     "vectors": "Moves aligned vectors of 16 bytes, where every run of neighbours is made of whole ones.",
     "runs": "Shifts aligned loads into place, so that it moves 16 bytes at a time at any offset.",
-    "elements": "Collects each vector element by element, for strides and for very short runs.",
+    "elements": "Collects each vector element by element, for strides and for short runs.",
 }
 
 
@@ -64,7 +68,21 @@ def _objection(copy: Copy, form: Form) -> str | None:
 
 
 def _is_slow(copy: Copy, form: Form) -> bool:
-    return form == "runs" and 2 * copy.run <= copy.lanes
+    """A subgroup waits for the vector that most runs meet. Single loads cost more with each source."""
+    cheap = len(copy.sources) <= (1 if copy.lanes == 8 else 2)
+    return form == "runs" and copy.run < (SHORT_RUN * copy.lanes if cheap else copy.lanes)
+
+
+def _stored_words(copy: Copy, form: Form) -> int:
+    """Neighbours that share a short row from a random place fetch its line once, if each takes one word."""
+    scattered = copy.indices is not None and copy.run < {4: 32, 8: 16}.get(copy.lanes, 0)
+    return 1 if form == "elements" and scattered else 4
+
+
+def _vectors_each(copy: Copy) -> int:
+    """Two hide the wait for an index, and share their overhead where there is little to read."""
+    repeats = 2 * sum(source.size for source in copy.sources.values()) <= copy.output.size
+    return 2 if repeats or (copy.indices and copy.run >= 2 * copy.lanes) else 1
 
 
 def _groups(windows: Mapping[str, Binding], room: int) -> list[list[str]]:
@@ -79,23 +97,34 @@ def _groups(windows: Mapping[str, Binding], room: int) -> list[list[str]]:
 
 def _passes(problem: Problem[Any], copy: Copy, form: Form) -> list[Pass]:
     """Give each pass as many of the outputs as the device has storage buffers left for."""
-    size, vectors = problem.tunables["WORKGROUP_SIZE"], problem.tunables["VECTORS_PER_THREAD"]
+    vectors = problem.tunables["VECTORS_PER_THREAD"] or _vectors_each(copy)
+    size = problem.tunables["WORKGROUP_SIZE"] or (256 if vectors == 1 else 128)
     width = ceil_div(copy.output.itemsize, 4) if form == "elements" else 4
+    stored = _stored_words(copy, form)
+    stores = vectors * 4 // stored
     sources = banks(problem, "source", copy.sources, width)
     indices = banks(problem, "index", {"indices": copy.indices} if copy.indices else {})
     outputs = {"output": copy.output, **copy.further}
-    results = banks(problem, "result", outputs, 4)
+    results = banks(problem, "result", outputs, stored)
     reads = {**sources.bindings, **indices.bindings}
     room = max(problem.device.limits["maxStorageBuffersPerShaderStage"] - len(reads), 1)
     bases = {f"{key}_base": results.uniforms[f"{key}_base"] for key in outputs}
     last = max(base + output.size for base, output in zip(bases.values(), outputs.values(), strict=True)) - 1
-    constants = {"form": form, "lanes": copy.lanes, "repeats": 0 in copy.steps, "vectors": vectors}
+    constants = {
+        "form": form,
+        "lanes": copy.lanes * stored // 4,
+        "steps": sorted(copy.steps & {0, 1}),
+        "short_runs": copy.run < copy.lanes,
+        "source_width": width,
+        "vectors": stores,
+        "divisors": divisors(copy.uniforms, last),
+    }
     passes = []
     for group in _groups(results.bindings, room):
         bindings, uniforms, count = dict(reads), {**sources.uniforms, **indices.uniforms, **bases}, 0
         for number, name in enumerate(group):
             bank = results.bindings[name]
-            bindings[f"result{number}"] = write(bank.tensor, 4, bank.window)
+            bindings[f"result{number}"] = write(bank.tensor, stored, bank.window)
             uniforms |= {f"result{number}_first": count, f"result{number}_words": len(bank.window or ())}
             count += results.uniforms[f"{name}_count"]
         uniforms |= {"start": results.uniforms[f"{group[0]}_start"], "count": count, "last": last}
@@ -103,7 +132,7 @@ def _passes(problem: Problem[Any], copy: Copy, form: Form) -> list[Pass]:
             Pass(
                 copy.template,
                 bindings=bindings,
-                workgroups=ceil_div(count, size * vectors),
+                workgroups=ceil_div(count, size * stores),
                 workgroup_size=size,
                 uniforms={**copy.uniforms, **uniforms},
                 constants={**copy.constants, **constants, "results": len(group)},
@@ -131,7 +160,7 @@ def copy_variants(
                     return Wrong(reason)
             passes = [step for copy in copies for step in _passes(problem, copy, form)]
             if "elements" in forms and _is_slow(max(copies, key=lambda copy: copy.output.size), form):
-                return Slow("a run of neighbours fills half a vector at most", passes)
+                return Slow("the runs of neighbours are short", passes)
             return passes
 
         variant.__name__ = variant.__qualname__ = form
