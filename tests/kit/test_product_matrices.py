@@ -92,6 +92,25 @@ def test_it_is_chosen_from_eight_rows_and_else_the_reason_names_dawn(simulated, 
     assert "--adapter dawn" in next(choice.reason for choice in choices if choice.variant == "matrices")
 
 
-def test_a_large_product_gives_four_subgroups_16_accumulators_each(simulated):
-    (step,) = winner(simulated, gemm(simulated, 2048, 2048, 2048)).plan.steps
-    assert (step.workgroup_size[0], step.grid[0], step.wgsl.count("= Sums();")) == (128, 256, 16)
+@pytest.mark.parametrize(
+    ("extents", "launched"), [((2048, 2048, 2048), (256, 128, 16)), ((32, 4096, 4096), (256, 128, 4))]
+)
+def test_one_pass_fills_a_large_gpu(simulated, extents, launched):
+    with narrowed(simulated, maxComputeWorkgroupStorageSize=48 << 10):
+        (step,) = winner(simulated, gemm(simulated, *extents)).plan.steps
+    assert (step.workgroup_size[0], step.grid[0], step.wgsl.count("= Sums();")) == launched
+
+
+@pytest.mark.parametrize(
+    ("call", "tile", "splits"),
+    [
+        pytest.param((24, 192, 40), (128, 256), 2, id="whole lines of a, and a part that ends within one"),
+        pytest.param((24, 128, 40, True, True), (256, 128), 1, id="whole lines of b"),
+        pytest.param((9, 1152, 40), (16, 32), 1, id="nine steps through eight sets of registers"),
+    ],
+)
+def test_operands_that_are_fetched_far_ahead_are_right_and_clean(simulated, call, tile, splits):
+    case = gemm(simulated, *call, TILE_M=tile[0], TILE_N=tile[1], SPLIT_K=splits)
+    with narrowed(simulated, maxComputeWorkgroupStorageSize=48 << 10):
+        (result,) = simulated.results([case], replace(SANITIZE, variant="matrices"))
+    assert (result.status, result.reason, result.findings) == ("pass", None, ())

@@ -134,6 +134,13 @@ def test_projections_on_the_device(engine, call):
     assert passing_variants(engine, make_case(engine.registry.op(call[0]), *projections(*call)))
 
 
+@pytest.mark.parametrize(("bits", "points"), [(2, "packed"), (4, "floats"), (8, None)])
+def test_codes_become_float16s_for_subgroup_matrices(simulated, bits, points):
+    call = nbits((9,), 75, 20, bits, 16, points)
+    case = make_case(simulated.registry.op("MatMulNBits"), *call, dtype="float16")
+    assert passing_variants(simulated, case, "matrices")
+
+
 def test_weights_are_dequantised_into_subgroup_matrices_on_dawn(dawn):
     case = make_case(dawn.registry.op("MatMulNBits"), *nbits((20,), 75, 36, points="packed"), dtype="float16")
     assert passing_variants(dawn, case, "matrices")

@@ -85,7 +85,7 @@ def launch(problem: Problem[Any], product: Product, kernel: Kernel, splits: int)
     """Run the kernel on about `splits` parts of K, and add them up if there are several."""
     if product.sum_dtype not in FLOATS and not (product.alpha % 1 == 0 and product.beta % 1 == 0):
         return Wrong("integer products are exact, and need whole numbers for alpha and beta")
-    chunk = _chunk(problem, product, problem.tunables["SPLIT_K"] or splits)
+    chunk = chunk_of(problem, product, splits)
     splits = max(ceil_div(product.k, chunk), 1)
     # A pass of its own for the epilogue also serves where one pass would bind too many tensors.
     bound = {*product.views, *(name for hook in product.hooks for name in hook.views)}
@@ -121,8 +121,9 @@ def _dense_like_y(product: Product) -> tuple[int, ...]:
     return tuple(dense[order.index(axis)] for axis in range(len(order)))
 
 
-def _chunk(problem: Problem[Any], product: Product, splits: int) -> int:
+def chunk_of(problem: Problem[Any], product: Product, splits: int) -> int:
     """Return the terms in each part of K: few enough for a running sum and for each operand's binding."""
+    splits = problem.tunables["SPLIT_K"] or splits
     for view in (product.views[name] for name in "ab" if name in product.views):
         room = capacity(problem, view.tensor)
         if view.tensor.size > room and view.strides[K] * product.k > room // 2:
@@ -209,7 +210,7 @@ def _hook_constants(product: Product) -> dict[str, Any]:
     scalars = {dtype: scalar for scalar, dtype in SCALAR_DTYPES.items()}
     return {
         **{f"{name}_template": str(load.template) for name, load in product.loads.items()},
-        "loads": {name: {"decodes": load.decodes} for name, load in product.loads.items()},
+        "loads": {x: {"decodes": load.decodes, "halves": load.halves} for x, load in product.loads.items()},
         "idles": any(load.idles for load in product.loads.values()),
         "packed": product.packed,
         "epilogue": str(product.epilogue.template) if product.epilogue else None,

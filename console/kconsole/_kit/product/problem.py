@@ -42,6 +42,8 @@ class Load(Hook):
     """The terms may be rounded to this."""
     decodes: bool = False
     """A fetch gives raw data, which becomes terms only when they are needed. That hides its latency."""
+    halves: bool = False
+    """The hook runs along k, and also gives `matrices` eight terms at a fetch, as packed float16s."""
     idles: bool = False
     """The hook finds that some batches have no work. Their sums are 0, and nothing is fetched for them."""
 

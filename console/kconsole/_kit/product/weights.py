@@ -92,6 +92,7 @@ def weight_load(weights: Weights, dtype: str, batch_rank: int = 0, rows: range |
         along_k=True,
         dtype=dtype,
         decodes=weights.aligned and weights.bits > 0,
+        halves=weights.aligned and weights.bits > 0 and weights.pitch % 8 == 0,
         views=views,
         widths={"codes": width},
         uniforms={
