@@ -4,8 +4,9 @@
     hf download Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir minilm
     python benchmarks/models.py minilm/onnx/model.onnx
 
-It measures MiniLM as it is and after onnxruntime's fusions, then one decode step of a decoder of Llama 3 8B's
-shapes. Only the nodes that both sides run on the GPU count. The exit status is 1 where a case does not pass.
+It measures MiniLM, if given, as it is and after onnxruntime's fusions, then one decode step of a decoder of
+Llama 3 8B's shapes. Only the nodes that both sides run on the GPU count. The exit status is 1 where a case
+does not pass.
 """
 
 from __future__ import annotations
@@ -61,19 +62,20 @@ def compare(title: str, model: Path, inputs: kc.Arrays, stamp_us: float, folder:
 
 
 @click.command(help=__doc__)
-@click.argument("minilm", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("minilm", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--tokens", default=128, type=click.IntRange(1, 512), help="Of MiniLM's one sequence.")
 @click.option("--layers", default=32, type=click.IntRange(0), help="Of the decoder. 0 leaves it out.")
 @click.option("--keys", default=1024, type=click.IntRange(2), help="That the decode step attends to.")
-def main(minilm: Path, tokens: int, layers: int, keys: int) -> None:
+def main(minilm: Path | None, tokens: int, layers: int, keys: int) -> None:
     with Session(Selection(ops=("Neg",)), Target()) as session:
         stamp_us = peers_onnxruntime.stamp_cost(*one_element(session))
     ids = np.random.default_rng(0).integers(1000, 30000, (1, tokens))
     text = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_fused(minilm, {"batch_size": 1, "sequence_length": tokens}, fused := folder / "fused.onnx")
-        models = [(f"MiniLM at {tokens} tokens", minilm, text), ("The same, fused", fused, text)]
+        folder, models = Path(name), []
+        if minilm:
+            write_fused(minilm, {"batch_size": 1, "sequence_length": tokens}, fused := folder / "fused.onnx")
+            models += [(f"MiniLM at {tokens} tokens", minilm, text), ("The same, fused", fused, text)]
         if layers:
             step = write_decoder(decoder := folder / "decoder.onnx", layers, keys)
             models.append((f"A decode step of {layers} layers over {keys} keys", decoder, step))
