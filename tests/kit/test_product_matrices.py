@@ -106,7 +106,7 @@ def test_one_pass_fills_a_large_gpu(simulated, extents, launched):
     [
         pytest.param((24, 192, 40), (128, 256), 2, id="whole lines of a, and a part that ends within one"),
         pytest.param((24, 128, 40, True, True), (256, 128), 1, id="whole lines of b"),
-        pytest.param((9, 1152, 40), (16, 32), 1, id="nine steps through eight sets of registers"),
+        pytest.param((9, 1664, 40), (16, 32), 1, id="13 steps through 12 sets of registers"),
     ],
 )
 def test_operands_that_are_fetched_far_ahead_are_right_and_clean(simulated, call, tile, splits):

@@ -51,7 +51,7 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
         )
     tile, splits = min(options, key=lambda option: cost(option[0], option[1], room))
     unrolled = tile.depth // tile.grid[2] if unrolls(matrix) else matrix.k
-    every_part = math.gcd(product.k, chunk_of(problem, product, splits))
+    chunk = chunk_of(problem, product, splits)
     rows, columns = tile.sides.values()
     kernel = Kernel(
         "matrices",
@@ -76,7 +76,8 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
             "unrolled": unrolled,
             "stages": tile.stages,
             "prefetch": tile.prefetch,
-            "ragged": every_part % (tile.depth * max(tile.spans.values())) != 0,
+            "ragged": math.gcd(product.k, chunk) % (tile.depth * max(tile.spans.values())) != 0,
+            "one_row": product.batches == 1 and product.m <= rows and product.k <= chunk,
             "most_terms": LONGEST_CHAIN,
         },
         tail=tile.depth + rows * columns // (4 * tile.size) + 2 * rows // matrix.m,

@@ -12,7 +12,6 @@ from kconsole._api.problem import SubgroupMatrix
 from kconsole._api.tensor import ceil_div
 from kconsole._kit.product.problem import K, M, N, Product
 from kconsole._kit.product.tiled import PROCESSORS
-from kconsole._kit.workgroups import next_power_of_two
 
 VECTOR = 8
 """Tiles move as vectors of this many float16s."""
@@ -33,7 +32,7 @@ class Shape:
     """So many subgroups share the terms of a step, and add their sums at the end."""
     stages: int = 1
     prefetch: int = 1
-    """Registers hold the operands of this many steps."""
+    """Registers hold the operands of this many steps: one, or an even number."""
 
 
 _WIDE = (
@@ -50,7 +49,7 @@ _WIDE = (
     Shape(2, 4, 8, 64, slices=4, stages=2, prefetch=8),
     Shape(1, 4, 8, 64, slices=2, prefetch=4),
     Shape(2, 2, 8, 128, slices=8, stages=2, prefetch=8),
-    Shape(1, 2, 8, 128, slices=8, stages=2, prefetch=8),
+    Shape(1, 2, 8, 128, slices=8, stages=2, prefetch=12),
     Shape(2, 2, 2, 32),
 )
 SHAPES = (*_WIDE, *(replace(s, rows=s.columns, columns=s.rows) for s in _WIDE if s.rows != s.columns))
@@ -113,7 +112,7 @@ class Tile:
             ceil_div(self.sides[x] * self.depth * span, VECTOR * self.size) * self._vector_registers(x)
             for x, span in self.spans.items()
         )
-        return matrices + self.prefetch * fetched + 24
+        return matrices + self.prefetch * fetched + 20
 
     def _vector_registers(self, name: str) -> int:
         if load := self.product.loads.get(name):
@@ -159,10 +158,10 @@ def _arranged(product: Product, matrix: SubgroupMatrix, shape: Shape, padding: i
     if grid is None:
         return None
     sides = {"a": shape.rows * matrix.m, "b": shape.columns * matrix.n}
-    steps = next_power_of_two(ceil_div(product.k, shape.depth)) if unrolls(matrix) else 1
+    steps = 2 * ceil_div(product.k, 2 * shape.depth) if product.k > shape.depth and unrolls(matrix) else 1
     tile = Tile(product, matrix, sides, grid, shape.depth, shape.stages, min(shape.prefetch, steps), padding)
     while tile.prefetch > 1 and tile.registers > MOST_REGISTERS:
-        tile = replace(tile, prefetch=tile.prefetch // 2)
+        tile = replace(tile, prefetch=max(tile.prefetch - 2, 1))
     return tile
 
 
@@ -174,11 +173,13 @@ def unrolls(matrix: SubgroupMatrix) -> bool:
 def _widened(tile: Tile, room: int) -> Tile:
     """Load whole cache lines of an operand that runs along k, where no workgroup loses its room by that."""
     product = tile.product
-    names = [x for x in "ab" if product.along_k(x) and x not in product.loads]
-    if names and unrolls(tile.matrix) and (tile.depth, tile.stages, tile.prefetch) == (32, 1, 1):
-        wider = replace(tile, doubled=min(names, key=tile.sides.__getitem__))
-        if product.k % 64 == 0 and _resident(wider, room) == _resident(tile, room):
-            return wider if wider.registers <= MOST_REGISTERS and not product.loads else tile
+    short = (tile.depth, tile.stages, tile.prefetch) == (32, 1, 1)
+    if not short or not unrolls(tile.matrix) or product.loads or product.k % (2 * tile.depth):
+        return tile
+    for name in sorted(filter(product.along_k, "ab"), key=tile.sides.__getitem__, reverse=True):
+        wider = replace(tile, doubled=name)
+        if wider.registers <= MOST_REGISTERS and _resident(wider, room) == _resident(tile, room):
+            return wider
     return tile
 
 
