@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._base.errors import InputError
+from kconsole._kit.workgroups import FEW_WORKGROUPS
 from kconsole_ops.matmul import definition
 from support.rows import EVERY_VARIANT, case_of, narrowed, passing_variants, tensor, winner
 
@@ -56,6 +57,8 @@ def test_any_layout_bias_and_split(engine, extents, flags, splits, variant):
         {"TILE_M": 16, "TILE_N": 256, "TILE_K": 8},
         {"TILE_M": 16, "TILE_N": 16, "TILE_K": 32},
         {"TILE_M": 64, "TILE_N": 32, "TILE_K": 8, "WORKGROUP_SIZE": 32},
+        {"TILE_M": 32, "TILE_N": 48},
+        {"TILE_M": 48, "TILE_N": 96, "SLICES": 2, "TILE_K": 8},
     ],
 )
 def test_tile_shapes(engine, tunables):
@@ -87,10 +90,17 @@ def test_operands_past_the_binding_limit_run_in_windows(engine, a, b, variant):
         ((2, 4096), (4096, 4096), "columns"),
         ((256, 1, 512), (512, 512), "tiled"),
         ((9999, 4, 4), (9999, 4, 4), "small"),
+        ((16, 384), (384, 384), "columns"),
+        ((12, 128, 128), (12, 128, 32), "tiled"),
     ],
 )
 def test_the_selector(engine, a, b, variant):
     assert winner(engine, matmul(engine, a, b)).variant == variant
+
+
+def test_slices_fill_a_gpu_with_a_small_result_in_one_pass(engine):
+    (step,) = winner(engine, matmul(engine, (128, 384), (384, 384))).plan.steps
+    assert step.grid[0] >= FEW_WORKGROUPS
 
 
 def test_the_tolerance_of_a_long_sum_notices_a_lost_last_term():

@@ -18,6 +18,9 @@ SMALL = 16
 """A matrix of up to this many rows and columns would leave tiles nearly empty."""
 LITTLE_WORK = 1 << 24
 """These kernels finish this many multiplications before tiles would have filled the GPU."""
+FEW_SUMS = 1 << 14
+SHORT_SUM = 128
+"""Tiles win even then, unless there are at most `FEW_SUMS` sums, of more terms than this."""
 _NO_LOADS = Wrong("it does not take operands that are computed as these are")
 
 
@@ -41,7 +44,8 @@ def _rows(product: Product) -> int:
 
 
 def _too_many(product: Product) -> str | None:
-    if product.m <= FEW or math.prod(product.extents) <= LITTLE_WORK:
+    few_long_sums = math.prod(product.extents[:K]) <= FEW_SUMS and product.k > SHORT_SUM
+    if product.m <= FEW or (math.prod(product.extents) <= LITTLE_WORK and (few_long_sums or product.loads)):
         return None
     return f"both operands have more than {FEW} vectors, so tiles would reuse more"
 

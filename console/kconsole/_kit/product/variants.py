@@ -22,7 +22,7 @@ TILED_FORMS: tuple[Form, ...] = (matrices, tiled)
 FORMS: tuple[Form, ...] = (small, matrices, dots, columns, tiled)
 """`small` and `dots` take no loads. `columns` takes one for a along k, with one for b that is not."""
 
-_TILE_SIDES = (0, 16, 32, 64, 128, 256)
+_TILE_SIDES = (0, 16, 32, 48, 64, 96, 128, 160, 192, 256)
 TUNABLES = (
     Tunable(
         "WORKGROUP_SIZE",
@@ -33,7 +33,20 @@ TUNABLES = (
     ),
     Tunable("TILE_M", 0, _TILE_SIDES, (0, 32, 64, 128), "Rows of y in a tile. At 0 the variant chooses."),
     Tunable("TILE_N", 0, _TILE_SIDES, (0, 32, 64, 128), "Columns of y in a tile. At 0 the variant chooses."),
-    Tunable("TILE_K", 0, (0, 8, 16, 32), doc="Terms that a tile loads at once. At 0 the variant chooses."),
+    Tunable(
+        "TILE_K",
+        0,
+        (0, 8, 16, 32, 64, 128),
+        (0, 8, 16, 32),
+        "Terms that a tile loads at once. At 0 the variant chooses.",
+    ),
+    Tunable(
+        "SLICES",
+        0,
+        (0, 1, 2, 4, 8, 16),
+        (0, 1, 4),
+        "Parts of a workgroup that share out a tile's terms. At 0 the variant chooses.",
+    ),
     Tunable(
         "SPLIT_K",
         0,
