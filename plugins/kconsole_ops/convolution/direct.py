@@ -26,9 +26,9 @@ FILTERS = kc.Tunable(
 )
 
 
-def filters_each(problem: kc.Problem[Any], conv: Convolution) -> int:
-    """Return how many filters an invocation takes: up to 8, with few left over in the last block."""
-    wanted = problem.tunables["FILTERS"] or kc.ceil_div(conv.filters, kc.ceil_div(conv.filters, 8))
+def filters_each(problem: kc.Problem[Any], conv: Convolution, most: int) -> int:
+    """Return how many filters an invocation takes: up to `most`, with few left over in the last block."""
+    wanted = problem.tunables["FILTERS"] or kc.ceil_div(conv.filters, kc.ceil_div(conv.filters, most))
     return int(min(wanted, conv.filters))
 
 
@@ -104,8 +104,11 @@ def direct_passes(problem: kc.Problem[Any], conv: Convolution) -> list[kc.Pass] 
     """Return the passes in which an invocation computes a block of windows."""
     if conv.channels * conv.taps > LONGEST_CHAIN and not conv.integers:
         return _long_chain(conv.channels * conv.taps)
-    filters = filters_each(problem, conv)
+    filters = filters_each(problem, conv, 4)
     stencil = stencil_of(conv.axes, problem.tunables, filters, vector_width(conv.x, conv.y))
+    if conv.channels > 1 and stencil.block[-2:] == (4, 4) and not problem.tunables["BLOCK_ROWS"]:
+        # The loop waits for each channel, so more invocations gain more than larger blocks do.
+        stencil = replace(stencil, block=(*stencil.block[:-2], 2, 4))
     steps = conv.channels * stencil.steps if conv.x.size else 0
     preparation = []
     padded = kc.Tensor("padded", "float32", (conv.groups, 1, conv.filters, 1, kc.ceil_div(conv.taps, 4) * 4))

@@ -14,6 +14,7 @@ from kconsole._kit.stencil import STENCIL_TUNABLES
 from kconsole_ops.convolution.definition import term_count
 from kconsole_ops.convolution.direct import FILTERS, direct_passes, filters_each, gathered_passes
 from kconsole_ops.convolution.implicit import Implicit, joined_images
+from kconsole_ops.convolution.interleaved import interleaved
 from kconsole_ops.convolution.phases import phases_of
 from kconsole_ops.convolution.problem import Convolution
 
@@ -64,7 +65,7 @@ def pointwise(problem: kc.Problem[Any], conv: Convolution) -> kc.Answer:
 
 def gathered(problem: kc.Problem[Any], conv: Convolution) -> kc.Answer:
     """An invocation takes one place of up to 8 filters, and visits just the taps that reach it."""
-    passes = gathered_passes(problem, conv, filters_each(problem, conv))
+    passes = gathered_passes(problem, conv, filters_each(problem, conv, 8))
     return _without_tiles(passes, conv, term_count(problem))
 
 
@@ -104,7 +105,7 @@ def _phased(form: products.Form) -> Form:
     return phased
 
 
-FORMS = (depthwise, few_channels, pointwise, *map(_implicit, products.TILED_FORMS))
+FORMS = (depthwise, few_channels, pointwise, interleaved, *map(_implicit, products.TILED_FORMS))
 INTEGER_FORMS = (depthwise, few_channels, pointwise, _implicit(tiled))
 TRANSPOSED_FORMS = (gathered, *map(_phased, products.TILED_FORMS))
 
