@@ -1,6 +1,7 @@
 """The attention family's selectors, tolerances and refusals, and its kernels beyond the bundled cases."""
 
 import dataclasses
+import math
 import re
 
 import numpy as np
@@ -15,8 +16,8 @@ from kconsole._model.options import RunOptions
 from kconsole._worker.check.dataset import case_dataset
 from kconsole_ops.attention.declaration import visible_pairs
 from kconsole_ops.attention.formula import Formula, added, allowance, attend, window
-from kconsole_ops.attention.kernels import TUNABLES
 from kconsole_ops.attention.operands import exact
+from kconsole_ops.attention.tunables import TUNABLES
 from support import attention_calls as calls
 from support.onnx_runtime import make_case
 from support.rows import narrowed, passing_variants, winner
@@ -39,21 +40,51 @@ def passes_of(engine, case, variant):
 
 
 def test_few_queries_decode_and_many_fill_tiles(engine, simulated):
-    for device, queries, dtype, variant in [
-        (engine, 1, "float16", "decoding"),
-        (engine, 5, "float16", "flash"),
-        (simulated, 4, "float16", "decoding"),
-        (simulated, 5, "float16", "matrices"),
-        (simulated, 5, "float32", "flash"),
+    for device, queries, keys, dtype, variant in [
+        (engine, 1, 64, "float16", "decoding"),
+        (engine, 8, 64, "float16", "decoding"),
+        (engine, 5, 65536, "float16", "flash"),
+        (engine, 9, 64, "float16", "flash"),
+        (simulated, 4, 65536, "float16", "decoding"),
+        (simulated, 9, 64, "float16", "matrices"),
+        (simulated, 9, 64, "float32", "flash"),
     ]:
-        assert winner(device, attention(device, queries, 64, 8, (8, 2), dtype)).variant == variant
+        assert winner(device, attention(device, queries, keys, 8, (8, 2), dtype)).variant == variant
 
 
 def test_a_step_of_decoding_is_split_and_its_heads_share_their_keys(engine):
     attending, merging = passes_of(engine, attention(engine, 1, 4096, 128, (32, 8), "float16"), "decoding")
-    assert attending.workgroups == 8 * attending.uniforms["splits"] >= 256
+    assert math.prod(attending.workgroups) == 8 * attending.uniforms["splits"] >= 256
     assert attending.bindings["k"].width == 8
     assert merging.template.name == "merge.wgsl.jinja"
+
+
+@pytest.mark.parametrize(
+    ("past", "total", "attrs", "templates"),
+    [
+        (12, 10, {}, ["decoding"]),
+        (9, 10, {}, ["decoding"]),
+        (9, 10, {"local_window_size": 4}, ["moves", "decoding"]),
+        (12, 1, {}, ["moves", "decoding"]),
+    ],
+    ids=["in place", "growing", "growing past its window", "first token"],
+)
+def test_decoding_rotates_and_appends_by_itself_where_it_can(engine, past, total, attrs, templates):
+    inputs = dict.fromkeys(("queryT", "keyT", "valueT"), (1, 1, 8))
+    inputs |= dict.fromkeys(("pastKeyT", "pastValueT"), (1, 1, past, 8))
+    inputs |= dict.fromkeys(("cosCacheT", "sinCacheT"), (12, 4))
+    inputs |= {"seqlensKT": np.array([total - 1]), "totalSequenceLengthT": np.array([total])}
+    attrs = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1, **attrs}
+    case = make_case(engine.registry.op("GroupQueryAttention"), inputs, attrs)
+    assert [step.template.name.split(".")[0] for step in passes_of(engine, case, "decoding")] == templates
+
+
+def test_more_splits_than_the_merge_loads_at_once_and_more_tiles_than_a_grid_holds(engine):
+    case = attention(engine, 1, 2200, 8, WORKGROUP_SIZE=32, TILE_KEYS=32, SPLIT_KEYS=70)
+    assert passes_of(engine, case, "decoding")[1].constants["trips"] == 2
+    passing_variants(engine, case, "decoding")
+    [attending] = passes_of(engine, attention(engine, 1, 2, 8, (70_000, 70_000)), "decoding")
+    assert attending.workgroups == 70_000
 
 
 def test_a_long_prompt_needs_no_scratch(engine):
@@ -89,8 +120,8 @@ def test_every_value_of_every_tunable_suits_some_kernel(simulated):
 
 
 def test_the_large_tile_of_real_sizes(engine):
-    case = attention(engine, 70, 70, 128, attrs={"is_causal": 1}, TILE_ROWS=64, TILE_DEPTH=8)
-    assert passes_of(engine, case, "flash")[0].constants["rows"] == 8
+    case = attention(engine, 70, 70, 128, attrs={"is_causal": 1}, TILE_ROWS=64, TILE_KEYS=128)
+    assert passes_of(engine, case, "flash")[0].constants["spans"] == 2
     passing_variants(engine, case, "flash")
 
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 import kconsole as kc
 from kconsole_ops.attention.formula import Formula, allowance, attend
-from kconsole_ops.attention.kernels import TUNABLES, Lowered, variants
+from kconsole_ops.attention.kernels import Lowered, variants
 from kconsole_ops.attention.operands import Bounded, join_heads
+from kconsole_ops.attention.tunables import TUNABLES
 
 if TYPE_CHECKING:
     from numpy.random import Generator

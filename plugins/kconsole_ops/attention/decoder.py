@@ -14,7 +14,7 @@ from kconsole_ops.attention.checks import Tensors, require, require_extents, val
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands
 from kconsole_ops.attention.formula import Formula, added, scores_of
 from kconsole_ops.attention.kernels import Lowered
-from kconsole_ops.attention.moves import Move, copy_of_cache, move_passes
+from kconsole_ops.attention.moves import Move, copy_of_cache
 from kconsole_ops.attention.multi_head import ATTENTION_BIAS, HeadAttrs, attention_bias
 from kconsole_ops.attention.operands import exact, extended, scale_of, split_heads, written
 from kconsole_ops.attention.work import Attention, Sequences, by_head, by_token, padding_mask
@@ -138,7 +138,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         filter_value=attrs.mask_filter_value,
         scores=problem.outputs.get("qkT"),
     )
-    return Lowered(work, move_passes(problem, moves))
+    return Lowered(work, moves)
 
 
 def moved_bytes(call: kc.Call[Attrs]) -> float:

@@ -1,4 +1,4 @@
-"""Holds the three kernels' choices of shape, and makes an op's variants of them."""
+"""Chooses the shapes of the kernels for many rows, and makes an op's variants of all three."""
 
 from __future__ import annotations
 
@@ -9,35 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import vector_width
-from kconsole._kit.workgroups import next_power_of_two, previous_power_of_two, subgroup_matrix
+from kconsole._kit.product.tiled import PROCESSORS
+from kconsole._kit.workgroups import FEW_WORKGROUPS, next_power_of_two, previous_power_of_two, subgroup_matrix
+from kconsole_ops.attention.decoding import decoding
 from kconsole_ops.attention.launch import Kernel, launch, operand
+from kconsole_ops.attention.moves import Move, move_passes
+from kconsole_ops.attention.tunables import choices, halvings
 from kconsole_ops.attention.work import Attention, common_width
-
-PROCESSORS = 132
-"""A large GPU has this many multiprocessors. WebGPU does not tell."""
-FEW_ROWS = 16
-"""Up to this many rows for each head of keys, reading the keys costs more than multiplying them."""
-_CHOOSES = " At 0 the variant chooses."
-TUNABLES = (
-    kc.Tunable("WORKGROUP_SIZE", 0, (0, 32, 64, 128, 256), doc="Invocations in a workgroup." + _CHOOSES),
-    kc.Tunable(
-        "TILE_ROWS",
-        0,
-        (0, 1, 2, 4, 8, 16, 32, 64, 128),
-        (0, 2, 4, 32, 64, 128),
-        "Queries, of heads that share their keys, that a workgroup takes." + _CHOOSES,
-    ),
-    kc.Tunable("TILE_KEYS", 0, (0, 16, 32, 64, 128), doc="Keys that it takes at each step." + _CHOOSES),
-    kc.Tunable("TILE_DEPTH", 0, (0, 8, 16, 32), doc="Columns of them that `flash` loads at once." + _CHOOSES),
-    kc.Tunable(
-        "SPLIT_KEYS",
-        0,
-        range(257),
-        (0, 1, 2, 4, 16, 32, 64, 128),
-        "Workgroups that share the keys of a tile." + _CHOOSES,
-    ),
-)
 
 
 @dataclass(frozen=True)
@@ -45,62 +23,17 @@ class Lowered:
     """This is an op's call as one attention, between passes that do not depend on the variant."""
 
     work: Attention
+    moves: Sequence[Move] = ()
+    """These come last before the attention."""
     before: Sequence[kc.Pass] = ()
     after: Sequence[kc.Pass] = ()
-
-
-def _choices(problem: kc.Problem[Any], name: str, *preferred: int) -> tuple[int, ...]:
-    return (problem.tunables[name],) if problem.tunables[name] else preferred
 
 
 def _memory(problem: kc.Problem[Any]) -> int:
     return problem.device.limits["maxComputeWorkgroupStorageSize"]
 
 
-def _halvings(first: int, last: int) -> list[int]:
-    return [first >> n for n in range(first.bit_length()) if first >> n >= min(first, last)]
-
-
-def decoding(problem: kc.Problem[Any], work: Attention) -> kc.Answer:
-    """Streams keys and values past a few queries, split over many workgroups, for the steps of decoding."""
-    lanes = max(next_power_of_two(kc.ceil_div(max(work.size, work.v_size), 8)), 4)
-    size = problem.tunables["WORKGROUP_SIZE"] or 128
-    if lanes > size:
-        return kc.Wrong(f"a workgroup of {size} holds heads of at most {8 * size} columns")
-    rows = problem.tunables["TILE_ROWS"] or min(next_power_of_two(work.rows), 8)
-    teams = size // lanes
-    keys = problem.tunables["TILE_KEYS"] or teams * (2 if rows == 8 else 4)
-    if rows > 8 or not teams <= keys <= 8 * teams:
-        return kc.Wrong(f"TILE_ROWS must be at most 8, and TILE_KEYS from {teams} to {8 * teams}")
-    most = vector_width(work.k.tensor, work.v.tensor)
-    most = max(common_width([work.k, work.v], [work.size, work.v_size], most), 4)
-    kernel = Kernel(
-        template="decoding",
-        workgroup_size=size,
-        rows=rows,
-        keys=keys,
-        columns=8 * lanes,
-        iterations=kc.ceil_div(keys * rows, size) + 2,
-        busy=4 * PROCESSORS,
-        least_keys=max(keys, 64),
-        operands={
-            "q": operand(work.q, work.size),
-            "k": operand(work.k, work.size, most),
-            "v": operand(work.v, work.v_size, most),
-        },
-        constants={
-            "lanes": lanes,
-            "loads": keys // teams,
-            "joined": min(rows, 4, previous_power_of_two(_memory(problem) // (64 * size))),
-        },
-    )
-    passes = launch(problem, work, kernel)
-    if work.rows > FEW_ROWS:
-        return kc.Slow(f"{work.rows} queries share their keys, which is enough to fill a tile", passes)
-    return passes
-
-
-def matrices(problem: kc.Problem[Any], work: Attention) -> kc.Answer:
+def matrices(problem: kc.Problem[Any], work: Attention, moves: Sequence[Move]) -> kc.Answer:
     """Multiplies tiles of float16 queries, keys and values on subgroup matrices, with an online softmax."""
     views = {"q": work.q, "k": work.k, "v": work.v}
     if any(view.tensor.dtype != "float16" for view in views.values()):
@@ -110,20 +43,21 @@ def matrices(problem: kc.Problem[Any], work: Attention) -> kc.Answer:
     matrix = subgroup_matrix(problem.device)
     if isinstance(matrix, kc.Wrong):
         return matrix
-    if matrix.n % 8 or matrix.k % 8:
-        return kc.Wrong("it needs subgroup matrices whose sides are multiples of 8")
+    if matrix.n % 8 or matrix.k not in (8, 16):
+        return kc.Wrong("it needs subgroup matrices of 8 or 16 terms, whose sides are multiples of 8")
     depth = kc.ceil_div(work.size, matrix.k) * matrix.k
     columns = kc.ceil_div(work.v_size, kc.ceil_div(work.v_size, 128) * matrix.n) * matrix.n
-    longest = min(max(next_power_of_two(work.keys), 32), 64)
-    sizes = _choices(problem, "WORKGROUP_SIZE", 4 * matrix.max_lanes, 2 * matrix.max_lanes)
-    for size, keys in itertools.product(sizes, _choices(problem, "TILE_KEYS", longest, 32)):
+    each = max(matrix.m, matrix.max_lanes // 2)
+    keys = problem.tunables["TILE_KEYS"] or 32
+    counts = (2, 4) if work.rows <= 2 * each else (4, 2)
+    for size in choices(problem, "WORKGROUP_SIZE", *(count * matrix.max_lanes for count in counts)):
         subgroups = size // matrix.max_lanes
-        rows = problem.tunables["TILE_ROWS"] or subgroups * max(matrix.m, matrix.max_lanes // 2)
-        whole = subgroups and rows % (subgroups * matrix.m) == 0 and keys % max(matrix.n, matrix.k) == 0
+        rows = problem.tunables["TILE_ROWS"] or subgroups * each
+        whole = subgroups and rows % (subgroups * matrix.m) == 0 and keys % matrix.n == 0
         if not whole or not rows <= size <= rows * min(keys // 16, 4):
             continue
-        tile = max(rows, keys) * (2 * max(depth, columns) + 16)
-        if tile + rows * (6 * keys + 40) + 16 > _memory(problem):
+        line = 2 * max(depth, columns) + 16
+        if max(rows * line, keys * line + rows * (4 * keys + 16)) + 8 * rows + 32 > _memory(problem):
             continue
         kernel = Kernel(
             template="matrices",
@@ -133,69 +67,83 @@ def matrices(problem: kc.Problem[Any], work: Attention) -> kc.Answer:
             columns=columns,
             iterations=(columns + keys) // 4 + kc.ceil_div(columns, keys) + 3,
             busy=2 * PROCESSORS,
-            least_keys=128,
+            least_keys=64,
             operands={name: kc.read(view.tensor.view("uint32"), 4) for name, view in views.items()},
             constants={"matrix": matrix, "depth": depth, "unroll": matrix.k > 8},
         )
-        return launch(problem, work, kernel)
+        return [*move_passes(problem, moves), *launch(problem, work, kernel)]
     return kc.Wrong("no such tile is made of whole subgroup matrices and fits in workgroup memory")
 
 
-def flash(problem: kc.Problem[Any], work: Attention) -> kc.Answer:
+def flash(problem: kc.Problem[Any], work: Attention, moves: Sequence[Move]) -> kc.Answer:
     """Multiplies tiles of queries, keys and values in registers, with an online softmax, on any device."""
-    subgroups = "subgroups" in problem.device.features
     width = kc.ceil_div(work.v_size, kc.ceil_div(work.v_size, 256))
-    bundles = work.batch * work.heads // work.together
     tallest = min(
         next_power_of_two(work.rows), work.layout.block * work.together if work.layout else 128, 128
     )
-    while tallest > 32 and bundles * kc.ceil_div(work.rows, tallest) < PROCESSORS:
-        tallest //= 2
-    for keys, rows, size, depth in itertools.product(
-        _choices(problem, "TILE_KEYS", *((32, 64) if width <= 96 else (64, 32))),
-        _choices(problem, "TILE_ROWS", *_halvings(max(previous_power_of_two(tallest), 16), 16)),
-        _choices(problem, "WORKGROUP_SIZE", 128, 64, 32),
-        _choices(problem, "TILE_DEPTH", 16, 8),
+    if work.tiles(tallest) * work.evenness < 1.5 * PROCESSORS:
+        tallest = min(tallest, 64 if work.steps(64, 64) >= PROCESSORS else 32)
+    longest = min(max(next_power_of_two(width), 64), 128)
+    if 5 * kc.ceil_div(work.keys, longest // 2) <= 8 * kc.ceil_div(work.keys, longest):
+        longest //= 2  # The last step would be mostly empty.
+    for rows, size, keys, spans, depth in itertools.product(
+        choices(problem, "TILE_ROWS", *halvings(max(previous_power_of_two(tallest), 16), 16)),
+        choices(problem, "WORKGROUP_SIZE", *((128, 256, 64, 32) if width > 128 else (128, 64, 32))),
+        choices(problem, "TILE_KEYS", *((longest, 64, 32) if tallest > 32 else (64, 32))),
+        (2, 1),
+        choices(problem, "TILE_DEPTH", 16, 8),
     ):
-        lanes = keys // 4
+        lanes = keys // 4 // spans
         each = rows * lanes // size
         vectors = kc.ceil_div(width, 4 * lanes)
-        if each not in (4, 8) or each * vectors > 16:
+        if each not in (4 * spans, 8) or each * (vectors + spans) > 32 or vectors > 4:
             continue
-        columns = 4 * lanes * vectors
-        v_keys = min(max(previous_power_of_two((rows + keys) * depth // columns), 4), keys)
-        floats = (rows + keys + 4) * depth + v_keys * columns + rows * (keys + 4)
-        if 4 * (floats + size * (1 if subgroups else 4)) > _memory(problem):
+        line = rows + max(keys, 4 * lanes * vectors)
+        if not depth <= 4 * lanes <= min(128, 2 * size) or line * depth < 4 * size:
             continue
-        constants = {"lanes": lanes, "rows": each, "vectors": vectors, "depth": depth, "v_keys": v_keys}
+        if 4 * line * depth > _memory(problem):
+            continue
         kernel = Kernel(
             template="flash",
             workgroup_size=size,
             rows=rows,
             keys=keys,
-            columns=columns,
-            iterations=kc.ceil_div(work.size, depth) * (depth // 4 + 2) + keys + 16,
-            busy=2 * PROCESSORS,
-            least_keys=128,
+            columns=4 * lanes * vectors,
+            iterations=kc.ceil_div(work.size, depth) * (depth // 4 + 2) + keys + 2 * lanes + 16,
+            busy=PROCESSORS * 256 // size,
+            least_keys=64,
             operands={
                 "q": operand(work.q, work.size),
                 "k": operand(work.k, work.size),
                 "v": operand(work.v, work.v_size),
             },
-            constants={**constants, "subgroups": subgroups, "unroll": each == 8},
+            constants={
+                "lanes": lanes,
+                "rows": each,
+                "spans": spans,
+                "vectors": vectors,
+                "depth": depth,
+                "line": line,
+                # A second stage saves a barrier. One span gains more from room for further workgroups.
+                "stages": 2 if spans == 2 and 8 * line * depth <= _memory(problem) else 1,
+                "subgroups": "subgroups" in problem.device.features,
+                "unroll": spans == 1 and work.steps(rows, keys) >= FEW_WORKGROUPS,
+                "ragged": work.size % depth > 0,
+            },
         )
-        return launch(problem, work, kernel)
-    return kc.Wrong("no such tile gives an invocation 4 or 8 rows and 64 sums at most, and fits in memory")
+        return [*move_passes(problem, moves), *launch(problem, work, kernel)]
+    return kc.Wrong("no such tile gives an invocation 4 or 8 rows and 128 sums at most, and fits in memory")
 
 
 def variants(lower: Callable[[kc.Problem[Any]], Lowered]) -> list[kc.Variant]:
     """Return the selector of an op that lowers its calls so."""
 
-    def variant_of(kernel: Callable[[kc.Problem[Any], Attention], kc.Answer]) -> kc.Variant:
+    def variant_of(kernel: Callable[[kc.Problem[Any], Attention, Sequence[Move]], kc.Answer]) -> kc.Variant:
         @functools.wraps(kernel, assigned=("__name__", "__qualname__", "__doc__"))
         def variant(problem: kc.Problem[Any]) -> kc.Answer:
             lowered = lower(problem)
-            answer = kernel(problem, lowered.work) if lowered.work.y.tensor.size else []
+            work, moves = lowered.work, lowered.moves
+            answer = kernel(problem, work, moves) if work.y.tensor.size else move_passes(problem, moves)
             if isinstance(answer, kc.Wrong):
                 return answer
             if isinstance(answer, kc.Slow):

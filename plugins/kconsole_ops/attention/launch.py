@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,14 @@ import kconsole as kc
 from kconsole._kit.views import View
 from kconsole._kit.workgroups import next_power_of_two
 from kconsole_ops.attention.formula import LONGEST_CHAIN
-from kconsole_ops.attention.work import Attention, codes_in_element, common_width, numbered, strides_of
+from kconsole_ops.attention.work import (
+    UNBOUNDED,
+    Attention,
+    codes_in_element,
+    common_width,
+    numbered,
+    strides_of,
+)
 from kconsole_wgsl import SHADERS
 
 OTHER_ITERATIONS = 2048
@@ -35,12 +42,22 @@ class Kernel:
     """A split of fewer keys is not worth its merge."""
     operands: Mapping[str, kc.Binding]
     constants: Mapping[str, Any]
+    uniforms: Mapping[str, Any] = field(default_factory=dict)
+    brief: bool = False
+    """Its workgroups end so soon that it gets forms without loops and divisions, where the work allows."""
 
 
 def operand(view: View, size: int, most: int = 4) -> kc.Binding:
     """Bind q, k or v for vectors of 4 or `most` elements, or else for single ones."""
     width = common_width([view], [size], most)
     return kc.read(view.tensor, width // codes_in_element(view.tensor) if width >= 4 else 1)
+
+
+def _mask_binding(work: Attention, mask: View) -> kc.Binding:
+    """Bind a mask for vectors where each four keys that a kernel scores at once start one."""
+    from_the_first = work.left == UNBOUNDED and not work.layout and not work.pages
+    aligned = common_width([mask], np.ravel(work.sequences.origin).tolist(), 4) == 4 and mask.strides[3] == 1
+    return kc.read(mask.tensor, 4 if from_the_first and aligned else 1)
 
 
 def _tiles(work: Attention, rows: int) -> kc.Array:
@@ -57,23 +74,17 @@ def _tiles(work: Attention, rows: int) -> kc.Array:
     run, index = numbered(-(-(ends - starts) * work.together // rows))
     first = starts[run] * work.together + index * rows
     end = np.minimum(first + rows, ends[run] * work.together)
-    tiles = np.stack([batch[run], first, end, *(field[batch[run]] for field in rest)], -1)
+    tiles = np.stack([batch[run], first, end, *(each[batch[run]] for each in rest)], -1)
     reach = np.minimum(tiles[:, 5], tiles[:, 6] + end // work.together + work.right)
     return tiles[np.argsort(-reach, kind="stable")].astype(np.uint32)
 
 
-def _longest_walk(work: Attention, rows: int) -> int:
-    """Return the most keys that one tile can visit."""
-    if layout := work.layout:
-        return min(layout.rows.shape[1] - 1, layout.columns.shape[1]) * layout.block
-    return min(work.keys, work.left + work.right + rows)
-
-
 def _splits(problem: kc.Problem[Any], work: Attention, kernel: Kernel, units: int) -> int:
-    walk = _longest_walk(work, kernel.rows)
+    walk = work.walk(kernel.rows)
     steps = max(kc.ceil_div(walk, kernel.keys), 1)
-    useful = min(walk, work.keys) // kernel.least_keys
-    wanted = problem.tunables["SPLIT_KEYS"] or (min(kernel.busy // units, useful) if useful >= 4 else 1)
+    useful = kc.ceil_div(min(walk, work.keys), kernel.least_keys)
+    # Workgroups with fewer keys end early, and others take their place.
+    wanted = problem.tunables["SPLIT_KEYS"] or min(int(kernel.busy / units / work.evenness), useful)
     trips = problem.device.limits["maxLoopIterations"] - OTHER_ITERATIONS
     longest = max(min(LONGEST_CHAIN // kernel.keys, trips // kernel.iterations), 1)
     return kc.ceil_div(steps, min(kc.ceil_div(steps, max(wanted, 1)), longest))
@@ -81,9 +92,9 @@ def _splits(problem: kc.Problem[Any], work: Attention, kernel: Kernel, units: in
 
 def launch(problem: kc.Problem[Any], work: Attention, kernel: Kernel) -> list[kc.Pass]:
     """Run the kernel, and merge its splits if there are several."""
-    bindings, uniforms = dict(kernel.operands), _uniforms(work)
+    bindings, uniforms = dict(kernel.operands), {**_uniforms(work), **kernel.uniforms}
     s = work.sequences
-    alike = not work.layout and not any(np.ptp(field) for field in vars(s).values())
+    alike = not work.layout and not any(np.ptp(each) for each in vars(s).values())
     if alike and not np.any(s.q_start) and not np.any(s.k_start):
         row_tiles = kc.ceil_div(work.rows, kernel.rows)
         tiles = work.batch * row_tiles
@@ -96,9 +107,11 @@ def launch(problem: kc.Problem[Any], work: Attention, kernel: Kernel) -> list[kc
     slices = kc.ceil_div(work.v_size, kernel.columns)
     units = tiles * work.heads // work.together * slices
     splits = _splits(problem, work, kernel, units)
-    uniforms |= {"slices": slices, "splits": splits}
+    uniforms["splits"] = splits
 
-    optional = {f"mask{number}": mask.view.tensor for number, mask in enumerate(work.masks)}
+    masks = {f"mask{number}": mask for number, mask in enumerate(work.masks)}
+    bindings |= {name: _mask_binding(work, mask.view) for name, mask in masks.items()}
+    optional: dict[str, kc.Tensor] = {}
     if work.layout:
         optional |= {"layout_rows": work.layout.rows, "layout_columns": work.layout.columns}
     if work.pages:
@@ -111,20 +124,29 @@ def launch(problem: kc.Problem[Any], work: Attention, kernel: Kernel) -> list[kc
     slots = work.y.tensor.size // work.v_size
     parts = kc.Tensor("parts", "float32", (slots, splits, kc.ceil_div(work.v_size, 4) + 1, 4))
     blocks = work.layout or work.pages
-    steps = kc.ceil_div(kc.ceil_div(_longest_walk(work, kernel.rows), kernel.keys), splits)
+    steps = kc.ceil_div(kc.ceil_div(work.walk(kernel.rows), kernel.keys), splits)
+    extents = (work.heads // work.together, splits, tiles)
+    grid = kernel.brief and max(extents) <= problem.device.limits["maxComputeWorkgroupsPerDimension"]
     attending = kc.Pass(
         SHADERS / "attention" / f"{kernel.template}.wgsl.jinja",
         bindings=bindings | (result if splits == 1 else {"parts": kc.write(parts, 4)}),
-        workgroups=units * splits,
+        workgroups=extents if grid else units * splits,
         workgroup_size=kernel.workgroup_size,
         uniforms=uniforms,
         constants={
+            "appends": 0,
             **kernel.constants,
+            "together": work.together,
+            "slices": slices,
+            "grid": grid,
+            "one_tile": kernel.brief and work.rows <= kernel.rows,
+            "one_step": kernel.brief and steps == 1,
+            "unmasked": not (work.masks or work.softcap or work.scores or blocks),
             "tile_rows": kernel.rows,
             "tile_keys": kernel.keys,
             "tile_columns": kernel.columns,
             "softcap": bool(work.softcap),
-            "masks": [mask.kind for mask in work.masks],
+            "masks": {name: mask.kind for name, mask in masks.items()},
             "block": blocks.block if blocks else 0,
         },
         iterations=steps * kernel.iterations + OTHER_ITERATIONS,
@@ -135,38 +157,36 @@ def launch(problem: kc.Problem[Any], work: Attention, kernel: Kernel) -> list[kc
 
 def _merge(work: Attention, parts: kc.Tensor, result: Mapping[str, kc.Binding]) -> kc.Pass:
     slots, splits, vectors, _ = parts.shape
-    size, columns = 128, 8
-    team = min(next_power_of_two(kc.ceil_div(splits, 4)), size // columns)
+    size, columns, loads = 128, 8, 4
+    team = min(next_power_of_two(kc.ceil_div(splits, loads)), size // columns)
+    trips = kc.ceil_div(splits, team * loads)
     return kc.Pass(
         SHADERS / "attention" / "merge.wgsl.jinja",
         bindings={"parts": kc.read(parts, 4), **result},
         workgroups=kc.ceil_div(slots * (vectors - 1) * team, size),
         workgroup_size=size,
         uniforms={**_result_uniforms(work), "slots": slots, "splits": splits},
-        constants={"team": team, "columns": columns},
-        iterations=kc.ceil_div(splits, team) + 1,
+        constants={"team": team, "columns": columns, "loads": loads, "trips": trips, "vectors": vectors - 1},
+        iterations=trips + 1,
         zero_workgroup_memory=False,
     )
 
 
 def _result_uniforms(work: Attention) -> dict[str, Any]:
-    packed = work.y.strides[0] == 0
-    tokens = work.y.tensor.size // (work.heads * work.v_size) // (1 if packed else work.batch)
+    axes = zip(("batch", "head", "row"), work.y.strides, strict=False)
     return {
-        **strides_of("y", work.y),
+        **{f"slot_{axis}": stride // work.v_size for axis, stride in axes},
         "heads": work.heads,
         "group": work.heads // work.kv_heads,
         "v_size": work.v_size,
         "v_scale_step": int(work.v_scale is not None and work.v_scale.size > 1),
-        "tokens": tokens,
-        "batch_tokens": 0 if packed else tokens,
     }
 
 
 def _uniforms(work: Attention) -> dict[str, Any]:
     uniforms = _result_uniforms(work) | {name: getattr(work, name) for name in ("size", "left", "right")}
     uniforms |= {name: float(getattr(work, name)) for name in ("scale", "softcap", "filter_value")}
-    uniforms |= {"together": work.together, "batch": work.batch}
+    uniforms |= {"batch": work.batch}
     views = {"q": work.q, "k": work.k, "v": work.v}
     for name, view in (views | {f"mask{n}": mask.view for n, mask in enumerate(work.masks)}).items():
         uniforms |= strides_of(name, view)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,42 +133,62 @@ def move_passes(problem: kc.Problem[Any], moves: Iterable[Move]) -> list[kc.Pass
     return [_pass(run) for run in runs]
 
 
-def _binding(role: str, tensor: kc.Tensor, width: int) -> kc.Binding:
+def _binding(role: str, tensor: kc.Tensor, width: int, interleaved: bool) -> kc.Binding:
     if role in ("source", "target"):
         return (kc.read if role == "source" else kc.write)(tensor, width // codes_in_element(tensor))
-    return kc.read(tensor, 4 if role == "spans" else 1)
+    angles = max(width // 2, 1) if interleaved else width
+    return kc.read(tensor, {"spans": 4, "norm": width, "cos": angles, "sin": angles}.get(role, 1))
+
+
+@dataclass(frozen=True)
+class Steps:
+    """This is what a pass must give the template move_steps."""
+
+    bindings: dict[str, kc.Binding]
+    uniforms: dict[str, Any]
+    constants: dict[str, Any]
+
+
+def steps_of(moves: Sequence[Move], width: int, without: Collection[str] = ()) -> Steps:
+    """Describe moves to a shader that takes `width` elements at a time, and does not bind those roles."""
+    names: dict[str, str] = {}
+    bindings: dict[str, kc.Binding] = {}
+    uniforms: dict[str, Any] = {"zero": 0}
+    forms = []
+    for number, move in enumerate(moves):
+        interleaved = bool(move.rotary and move.rotary.interleaved)
+        form: dict[str, Any] = dict.fromkeys(("spans", "bias", "norm", "cos", "step", "slots", "pages"))
+        for role, tensor in _part(move).tensors.items():
+            if role not in without:
+                form[role] = names.setdefault(tensor.name, f"{role}_{number}")
+                bindings[form[role]] = _binding(role, tensor, width, interleaved)
+        form["scales"] = [form[f"scale{index}"] for index in range(len(move.scales))]
+        forms.append({**form, "interleaved": interleaved, "dtype": move.target.tensor.dtype})
+        uniforms |= {f"m{number}_{name}": value for name, value in _uniforms(move).items()}
+    return Steps(bindings, uniforms, {"moves": forms, "width": width})
 
 
 def _pass(parts: Sequence[_Part]) -> kc.Pass:
     width = parts[0].width
     vectors = max(part.move.size for part in parts) // width
     team = min(next_power_of_two(vectors), 32)
-    names: dict[str, str] = {}
-    bindings: dict[str, kc.Binding] = {}
-    uniforms: dict[str, Any] = {}
-    forms = []
+    steps = steps_of([part.move for part in parts], width)
+    uniforms = dict(steps.uniforms)
     groups = 0
     for number, part in enumerate(parts):
-        move = part.move
-        form: dict[str, Any] = dict.fromkeys(("spans", "bias", "norm", "cos", "step", "slots", "pages"))
-        for role, tensor in part.tensors.items():
-            form[role] = names.setdefault(tensor.name, f"{role}_{number}")
-            bindings[form[role]] = _binding(role, tensor, width)
-        form["scales"] = [form[f"scale{index}"] for index in range(len(move.scales))]
-        forms.append({**form, "interleaved": bool(move.rotary and move.rotary.interleaved)})
         most = int(part.spans[:, SPAN_FIELDS.index("rows")].max())
-        count = kc.ceil_div(move.entries * most * move.heads * team, WORKGROUP_SIZE)
-        own = {"first": groups, "groups": count, "most": most, **_uniforms(move)}
+        count = kc.ceil_div(part.move.entries * most * part.move.heads * team, WORKGROUP_SIZE)
+        own = {"first": groups, "groups": count, "most": most}
         own |= dict(zip(SPAN_FIELDS, part.spans[0].tolist(), strict=False))
         uniforms |= {f"m{number}_{name}": value for name, value in own.items()}
         groups += count
     return kc.Pass(
         SHADERS / "attention" / "moves.wgsl.jinja",
-        bindings=bindings,
+        bindings=steps.bindings,
         workgroups=groups,
         workgroup_size=WORKGROUP_SIZE,
-        uniforms={**uniforms, "zero": 0},
-        constants={"moves": forms, "width": width, "team": team},
+        uniforms=uniforms,
+        constants={**steps.constants, "team": team},
         iterations=2 * kc.ceil_div(vectors, team) + 2,
         zero_workgroup_memory=False,
     )

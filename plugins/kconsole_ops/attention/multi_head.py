@@ -111,7 +111,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         right=0 if problem.attrs.unidirectional else UNBOUNDED,
         masks=attention_bias(problem),
     )
-    return Lowered(work, passes)
+    return Lowered(work, before=passes)
 
 
 def flops(call: kc.Call[Attrs]) -> float:

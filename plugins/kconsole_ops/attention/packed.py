@@ -165,7 +165,7 @@ def lower_multi_head(problem: kc.Problem[MultiHeadAttrs]) -> Lowered:
             for n, name in enumerate(OPERANDS)
         }
     ready, passes = add_bias(problem, views, extents)
-    return Lowered(_attention(problem, ready, size), passes)
+    return Lowered(_attention(problem, ready, size), before=passes)
 
 
 def multi_head_examples(size: int) -> Iterator[kc.Example]:
@@ -224,7 +224,7 @@ def lower_projection(problem: kc.Problem[ProjectionAttrs]) -> Lowered:
     views = [
         by_token(projected, n // heads, part * hidden) for part, n in enumerate((hidden, hidden, v_hidden))
     ]
-    return Lowered(_attention(problem, views, hidden // heads), passes)
+    return Lowered(_attention(problem, views, hidden // heads), before=passes)
 
 
 def projection_flops(call: kc.Call[ProjectionAttrs]) -> float:

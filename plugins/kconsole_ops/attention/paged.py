@@ -17,7 +17,7 @@ from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, d
 from kconsole_ops.attention.formula import Formula, added, hidden, window
 from kconsole_ops.attention.grouped.rules import WindowAttrs
 from kconsole_ops.attention.kernels import Lowered
-from kconsole_ops.attention.moves import Move, move_passes
+from kconsole_ops.attention.moves import Move
 from kconsole_ops.attention.operands import exact, scale_of
 from kconsole_ops.attention.packed import STARTS, lengths_of, packing, padded
 from kconsole_ops.attention.work import UNBOUNDED, Attention, Pages, Sequences, by_token, numbered
@@ -134,7 +134,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         softcap=max(attrs.softcap, 0.0),
         pages=pages,
     )
-    return Lowered(work, move_passes(problem, moves))
+    return Lowered(work, moves)
 
 
 def flops(call: kc.Call[Attrs]) -> float:
@@ -190,7 +190,9 @@ def _example(
 
 def examples(size: int) -> Iterator[kc.Example]:
     yield _example([1, 1], [size, 5], 16, 16, fused=False)
-    yield _example([size, 0, 3], [7, 2, 0], 3, 6, fused=True, local_window_size=max(20, size // 4), softcap=5.0)
+    yield _example(
+        [size, 0, 3], [7, 2, 0], 3, 6, fused=True, local_window_size=max(20, size // 4), softcap=5.0
+    )
 
 
 PAGED_ATTENTION = attention_op(

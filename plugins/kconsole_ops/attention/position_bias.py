@@ -82,10 +82,9 @@ def rows(problem: kc.Problem[Attrs]) -> kc.Answer:
     y, (size, width) = problem["outputT"], problem["weightT"].shape
     batch, heads, length, _ = y.shape
     vector, workgroup = int(np.gcd(length, vector_width(y))), problem.tunables["WORKGROUP_SIZE"]
-    team = min(next_power_of_two(length // vector), 32, workgroup)
-    bindings = {
-        name: kc.read(problem[port], vector if port == "relPosT" else 1) for port, name in PORTS.items()
-    }
+    team = min(next_power_of_two(length // vector), 16, workgroup)
+    widths = {"relPosT": vector, "weightT": int(np.gcd(width // 2, 4))}
+    bindings = {name: kc.read(problem[port], widths.get(port, 1)) for port, name in PORTS.items()}
     step = kc.Pass(
         SHADERS / "attention" / "position_bias.wgsl.jinja",
         bindings={**bindings, "y": kc.write(y, vector)},
@@ -99,7 +98,7 @@ def rows(problem: kc.Problem[Attrs]) -> kc.Answer:
             "half": width // 2,
         },
         constants={"team": team},
-        iterations=((size + 1) * width // 2 + length // vector) // team + 6,
+        iterations=(size // team + 2) * (width // 2 + 2) + length // vector // team + 6,
         zero_workgroup_memory=False,
     )
     return [step]

@@ -16,7 +16,7 @@ from kconsole_ops.attention.checks import Tensors, require, require_extents
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands, visible_pairs
 from kconsole_ops.attention.formula import Formula, added, window
 from kconsole_ops.attention.kernels import Lowered
-from kconsole_ops.attention.moves import Move, move_passes
+from kconsole_ops.attention.moves import Move
 from kconsole_ops.attention.operands import Bounded, exact, extended, scale_of, split_heads
 from kconsole_ops.attention.work import UNBOUNDED, Attention, Mask, Sequences, by_head, by_token, padding_mask
 
@@ -143,7 +143,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         masks=_masks(problem, batch),
         filter_value=attrs.mask_filter_value,
     )
-    return Lowered(work, [*passes, *move_passes(problem, moves)])
+    return Lowered(work, moves, passes)
 
 
 def flops(call: kc.Call[Attrs]) -> float:

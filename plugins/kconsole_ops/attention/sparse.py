@@ -15,7 +15,7 @@ from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, d
 from kconsole_ops.attention.formula import Bias, Formula, window
 from kconsole_ops.attention.grouped.lowering import rotary_of
 from kconsole_ops.attention.kernels import Lowered
-from kconsole_ops.attention.moves import Move, move_passes
+from kconsole_ops.attention.moves import Move
 from kconsole_ops.attention.multi_head import HeadAttrs
 from kconsole_ops.attention.operands import exact, rotated, scale_of, split_heads, written
 from kconsole_ops.attention.work import UNBOUNDED, Attention, Layout, Sequences, by_head, by_token
@@ -136,7 +136,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         right=0,
         layout=Layout(problem["blockRowIndicesT"], problem["blockColIndicesT"], attrs.sparse_block_size),
     )
-    return Lowered(work, move_passes(problem, moves))
+    return Lowered(work, moves)
 
 
 def _density(call: kc.Call[Attrs]) -> float:

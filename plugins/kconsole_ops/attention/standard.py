@@ -21,7 +21,7 @@ from kconsole_ops.attention.declaration import (
 )
 from kconsole_ops.attention.formula import Formula, added, hidden, window
 from kconsole_ops.attention.kernels import Lowered
-from kconsole_ops.attention.moves import Move, copy_of_cache, move_passes
+from kconsole_ops.attention.moves import Move, copy_of_cache
 from kconsole_ops.attention.operands import exact, join_heads, scale_of, split_heads
 from kconsole_ops.attention.work import UNBOUNDED, Attention, Sequences, broadcast_mask, by_head, by_token
 
@@ -176,7 +176,7 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         softcap=max(attrs.softcap, 0.0),
         masks=(broadcast_mask(mask),) if mask else (),
     )
-    return Lowered(work, move_passes(problem, moves))
+    return Lowered(work, moves)
 
 
 def flops(call: kc.Call[Attrs]) -> float:

@@ -151,3 +151,24 @@ class Attention:
     def keys(self) -> int:
         """The longest sequence has so many keys."""
         return int(np.max(self.sequences.keys, initial=0))
+
+    @property
+    def evenness(self) -> float:
+        """A query in the middle of a sequence sees this share of the keys that the longest walk has."""
+        s, longest = self.sequences, max(min(self.keys, self.left + self.right + 1), 1)
+        seen = np.minimum(s.keys, np.add(s.offset, np.floor_divide(s.queries, 2)) + self.right + 1)
+        return float(np.mean(np.clip(seen, 1, longest))) / longest
+
+    def walk(self, rows: int) -> int:
+        """Return the most keys that a tile of so many rows can visit."""
+        if layout := self.layout:
+            return min(layout.rows.shape[1] - 1, layout.columns.shape[1]) * layout.block
+        return min(self.keys, self.left + self.right + min(rows, self.rows // self.together))
+
+    def tiles(self, rows: int) -> int:
+        """Return how many tiles of so many rows there are, if all sequences are of the longest."""
+        return self.batch * self.heads // self.together * kc.ceil_div(self.rows, rows)
+
+    def steps(self, rows: int, keys: int) -> int:
+        """Return the most steps of so many keys that those tiles take in all."""
+        return self.tiles(rows) * kc.ceil_div(self.walk(rows), keys)

@@ -93,4 +93,4 @@ def lower(problem: kc.Problem[Attrs]) -> Lowered:
         sink=inputs.get("headSinkT", smooth),
         v_scale=inputs.get("vScaleT"),
     )
-    return Lowered(work, move_passes(problem, moves), move_passes(problem, afterwards))
+    return Lowered(work, moves, after=move_passes(problem, afterwards))
