@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ import kconsole as kc
 from kconsole._kit.axes import AxisSplit
 from kconsole._kit.rounding import long_chain_objection
 from kconsole._kit.views import View, vector_width
-from kconsole._kit.windows import boxes, capacity
+from kconsole._kit.windows import boxes, capacity, fits
 from kconsole._kit.workgroups import largest_workgroup
 from kconsole_ops.reduction.axes import Attrs, stage_shapes, term_count
 from kconsole_ops.reduction.reducers import INFINITY_BITS, Reducer, computed_in
@@ -47,7 +48,18 @@ class Reduction:
         """Return the team that reads x, which is the one that the tunables set."""
         x, shape = self.problem["x"], stage_shapes(self.problem)[0]
         longest = max(capacity(self.problem, x) // shape.inner, 1) if split else None
-        return self._team(shape, vector_width(x), longest, tuned=True)
+        fold = self._fold(shape) if split else 1
+        if fold > 1:
+            shape = AxisSplit(shape.outer, kc.ceil_div(shape.length, fold), shape.inner * fold)
+            longest = shape.length
+        return replace(self._team(shape, vector_width(x), longest, tuned=True), fold=fold)
+
+    def _fold(self, shape: AxisSplit) -> int:
+        """Return how many steps down an odd number of float16 columns make one, until the next stage."""
+        x = self.problem["x"]
+        if shape.inner == 1 or shape.inner % 2 == 0 or x.itemsize > 2 or not fits(self.problem, x):
+            return 1
+        return 4 if shape.outer == 1 else math.gcd(4, shape.length)
 
     def passes(self, first: Team) -> list[kc.Pass] | kc.Wrong:
         """Plan every stage, from x to y."""
@@ -77,8 +89,12 @@ class Reduction:
     def _teams(self, first: Team) -> Iterator[Team]:
         team, left = first, stage_shapes(self.problem)[1:]
         yield team
-        while team.segments > 1 or left:
-            shape = replace(team.shape, length=team.segments) if team.segments > 1 else left.pop(0)
+        while (parts := team.segments * team.fold) > 1 or left:
+            shape = (
+                AxisSplit(team.shape.outer, parts, team.shape.inner // team.fold)
+                if parts > 1
+                else left.pop(0)
+            )
             team = self._team(shape, 1, None)
             if team.starves(self.reducer.words):
                 team = self._team(shape, 1, shape.length)
@@ -101,6 +117,7 @@ class Reduction:
             "columns": team.columns,
             "looped": team.rounds > 1,
             "split": team.segments > 1,
+            "fold": team.fold,
             "blocked": team.blocks > 1,
         }
         views = {
@@ -126,6 +143,7 @@ class Reduction:
                     "infinity": INFINITY_BITS,
                     "zero": 0,
                     "terms": terms,
+                    "count": source.tensor.size,
                     "length": shape.length,
                     "inner": shape.inner // team.lanes,
                     "segment": team.segment,

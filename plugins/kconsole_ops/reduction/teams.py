@@ -41,6 +41,8 @@ class Team:
     workgroup_size: int
     segment: int
     """Each segment but the last has this many steps along the axis."""
+    fold: int = 1
+    """So many steps of the tensor lie side by side in one of `shape`, so that they fill whole vectors."""
 
     @property
     def segments(self) -> int:
@@ -115,6 +117,9 @@ def team_for(
         columns = min(next_power_of_two(across), tunables["COLUMNS"] or max(32 // width, 256 // slices))
     alone = longest_segment is None and needed * columns > 256
     size = tunables["WORKGROUP_SIZE"] or min(max(slices * columns, 256) if alone else 256, largest)
+    if longest_segment is None and not tunables["COLUMNS"] and needed * columns > 16 * size:
+        # Too few workgroups would loop for long, so each takes only a sector of the columns.
+        columns = min(columns, max(size // slices, 8 // width))
     columns = min(columns, size) if slices > 1 else 1
     slices = min(slices, size // columns)
     segment = shape.length
