@@ -38,8 +38,8 @@ def test_an_unknown_name_is_named(tmp_path, name, hint):
     [
         ('{% import "kconsole:_kit/reduce" as reduce %}', {"reduce"}),
         (
-            '{% include "kconsole:_kit/rows/" ~ kernel %}',
-            {"rows/common", "rows/held", "rows/sequential", "rows/streamed"},
+            '{% include "kconsole:_kit/rows/interleaved/" ~ stage %}',
+            {"rows/interleaved/measure", "rows/interleaved/merge", "rows/interleaved/finish"},
         ),
         ("// reduce the rows", set()),
     ],

@@ -71,6 +71,7 @@ def test_a_missing_axis_is_refused(engine, shape, axis, message):
         ((256, 4094), 1, "row_per_workgroup"),
         ((1, 1 << 24), 1, "chained"),
         ((16, 65536), 0, "strided"),
+        ((16384, 256), 0, "strided_chained"),
         ((1 << 20, 3), 0, "strided_split"),
     ],
 )
@@ -103,7 +104,7 @@ def test_rows_may_begin_anywhere_in_a_vector(engine, variant, dtype, reverse):
 )
 def test_a_long_narrow_axis_is_scanned_whole_or_split(engine, op, shape, dtype, reverse):
     case = scan(engine, op, shape, 1, dtype, reverse=reverse, exclusive=reverse)
-    assert passing_variants(engine, case) == {"strided", "strided_split"}
+    assert passing_variants(engine, case) == {"strided", "strided_chained", "strided_split"}
 
 
 @settings(max_examples=12)
@@ -159,6 +160,20 @@ def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op
     with altering(engine, tmp_path, op, "chained", shaders=tmp_path, constants={LEAD_BYTES: 1024}):
         planned = engine.plan(case, RunOptions(variant="altered"))
         assert "params.tiles - 1u" in planned.choices[-1].plan.steps[-1].wgsl
+        assert passing_variants(engine, case, "altered") == {"altered"}
+
+
+def test_a_chained_scan_of_columns_ends_when_earlier_blocks_never_start(engine, tmp_path):
+    (tmp_path / "scan").mkdir()
+    for path in (SHADERS / "scan").glob("*.jinja"):
+        text = path.read_text().replace(
+            "turn = group_index(id)", "turn = group_count() - 1u - group_index(id)"
+        )
+        (tmp_path / "scan" / path.name).write_text(text)
+    case = scan(engine, "CumSum", (301, 12), 0, "int32", SMALL_TILES | {"MAX_POLLS": 1})
+    with altering(engine, tmp_path, "CumSum", "strided_chained", shaders=tmp_path):
+        planned = engine.plan(case, RunOptions(variant="altered"))
+        assert "turn = group_count()" in planned.choices[-1].plan.steps[-1].wgsl
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 

@@ -61,6 +61,14 @@ def test_strided_rows_past_the_binding_limit_run_in_windows(engine, shape, varia
         assert passing_variants(engine, case) == variants
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "variant"),
+    [((2000003, 3), 1, "staged"), ((64, 50257), 1, "split_flat"), ((357670, 39), 0, "interleaved")],
+)
+def test_large_ragged_rows_move_in_vectors(engine, shape, axis, variant):
+    assert winner(engine, softmax(engine, "Softmax", shape, axis)).variant == variant
+
+
 def test_the_references_follow_the_definitions(registry):
     x = np.array([[1.0, 0.0], [3.0, -math.inf], [3.0, 2.0]])
     want = [[math.exp(v) / sum(map(math.exp, x[:, column])) for column, v in enumerate(row)] for row in x]

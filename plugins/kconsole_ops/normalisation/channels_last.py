@@ -8,7 +8,7 @@ from typing import Any
 import kconsole as kc
 from kconsole._kit.axes import AxisSplit
 from kconsole._kit.vector_map import VectorMap, map_passes
-from kconsole._kit.views import View, vector_width
+from kconsole._kit.views import View
 from kconsole._kit.windows import boxes
 from kconsole._kit.workgroups import next_power_of_two, previous_power_of_two
 from kconsole_ops.normalisation import common
@@ -20,14 +20,15 @@ CHUNK_PIXELS = kc.Tunable(
     (0, 4, 8, 16, 32, 64, 128),
     doc="With the channels last, the pixels that an invocation measures. 0 follows the size of the problem.",
 )
-INVOCATIONS = 1 << 16
-"""With four loads each in flight, this many keep a large GPU's memory busy."""
+LOADS = 16
+INVOCATIONS = 1 << 17
+"""With `LOADS` loads each in flight, this many keep a large GPU's memory busy."""
 
 
 def channels_last_passes(problem: kc.Problem[Any], grouping: Grouping) -> list[kc.Pass]:
     x, split = problem["X"], AxisSplit(grouping.shape[0], grouping.pixels, grouping.channels)
     size = problem.tunables["WORKGROUP_SIZE"] or 256
-    width = math.gcd(vector_width(x), split.inner)
+    width = math.gcd(2, split.inner)
     spread = previous_power_of_two(x.size // width // INVOCATIONS)
     pixels = problem.tunables["CHUNK_PIXELS"] or min(max(spread, 16), 64)
     chunks = kc.ceil_div(split.length, pixels)
@@ -58,7 +59,8 @@ def channels_last_passes(problem: kc.Problem[Any], grouping: Grouping) -> list[k
                     "chunks": len(own),
                     "values": split.inner // width,
                 },
-                iterations=pixels // 4,
+                constants={"loads": LOADS},
+                iterations=pixels // LOADS,
             )
         )
 

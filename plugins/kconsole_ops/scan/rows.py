@@ -104,6 +104,7 @@ class RowScan:
 
     def constants(self, tile: Tile, *, unbroken: bool, **more: Any) -> dict[str, Any]:
         """Return the variables of the tile's template."""
+        unbroken = unbroken and not self.arithmetic.sequential(self.problem)
         return self.arithmetic.constants(self.problem) | {
             "lanes": 1,
             "subgroups": self.subgroups,
@@ -111,7 +112,8 @@ class RowScan:
             "aligned": self.skew == 0,
             "row_vectors": 0,
             "looped": False,
-            "unbroken": unbroken and not self.arithmetic.sequential(self.problem),
+            "unbroken": unbroken,
+            "long": not unbroken and self.length >= 2 * tile.size,
             **more,
         }
 
@@ -170,6 +172,8 @@ def row_per_workgroup(rows: RowScan) -> kc.Answer:
     invocations, most = max(next_power_of_two(kc.ceil_div(vectors, 3)), 32), 5
     if count >= MANY_ROWS and invocations > 128:
         invocations, most = (256, 4) if rows.skew == 0 and vectors % 256 == 0 else (128, 2)
+    elif count >= 2 * FEW_WORKGROUPS and invocations > 512:
+        invocations, most = 512, 4  # Two then share a core, and one loads while the other scans.
     invocations = rows.tile(invocations, most).invocations
     rounds = kc.ceil_div(vectors, invocations * most)
     tile = rows.tile(invocations, kc.ceil_div(vectors, invocations * rounds))

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 import kconsole as kc
+from kconsole._kit.windows import fits
 from kconsole._kit.workgroups import FEW_WORKGROUPS, largest_workgroup, next_power_of_two
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_wgsl import SHADERS
@@ -16,6 +17,8 @@ NARROW_BYTES = 64
 """A step along the axis that is shorter than this shares its memory transactions with the next."""
 STAGED_LENGTH = 256
 """From this length on, a narrow axis fills a workgroup on its own."""
+LONG_AXIS = 2048
+"""Beyond this length a chained scan, which takes memory in its order, is the faster."""
 SEGMENT_INVOCATIONS = 1 << 17
 """A split scan aims at this many invocations."""
 
@@ -37,14 +40,15 @@ class Block:
         return self.slices * self.steps
 
 
-def _staged_block(problem: kc.Problem[Attrs], lanes: int) -> Block | None:
+def _staged_block(problem: kc.Problem[Attrs]) -> Block | None:
     """Return the block for a long, narrow axis, unless workgroup memory is too small."""
     shape, tunables = scan_shape(problem), problem.tunables
+    lanes = math.gcd(shape.inner, 4 // problem["x"].itemsize)  # Vectors meet in the banks of that memory.
     largest = 128 if shape.inner == lanes else 256
     size = tunables["WORKGROUP_SIZE"] or min(largest, max(next_power_of_two(shape.length // 8), 32))
     columns = min(tunables["COLUMNS"] or shape.inner // lanes, size)
     values = problem.device.limits["maxComputeWorkgroupStorageSize"] // (4 * lanes * size)
-    steps = min(tunables["LOADS"] or (8 if lanes == 4 or size > 128 else 16), (values - 3) // 2 * 2)
+    steps = min(tunables["LOADS"] or (8 if size > 128 else 16), (values - 3) // 2 * 2)
     return Block(lanes, columns, size // columns, steps, staged=True) if steps >= 4 else None
 
 
@@ -54,7 +58,7 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     itemsize = problem["x"].itemsize
     narrow = shape.inner * itemsize < NARROW_BYTES
     lanes = math.gcd(shape.inner, 4 if narrow or shape.length <= 4 else 8 // itemsize)
-    if narrow and shape.length >= STAGED_LENGTH and (staged := _staged_block(problem, lanes)):
+    if narrow and shape.length >= STAGED_LENGTH and (staged := _staged_block(problem)):
         return staged
     inner = shape.inner // lanes
     total = shape.outer * inner
@@ -79,12 +83,21 @@ def passes_for(
     problem: kc.Problem[Attrs], arithmetic: Arithmetic, block: Block, segments: int
 ) -> list[kc.Pass] | kc.Wrong:
     """Return one pass a window, or two where the axis is cut into segments."""
+    length = scan_shape(problem).length
+    rounds = kc.ceil_div(length, segments * block.depth)
+    seeds = kc.ceil_div(kc.ceil_div(length, rounds * block.depth), block.slices)
+    return arithmetic.chain_objection(problem, rounds + seeds) or block_passes(
+        problem, arithmetic, block, rounds
+    )
+
+
+def block_passes(
+    problem: kc.Problem[Attrs], arithmetic: Arithmetic, block: Block, rounds: int
+) -> list[kc.Pass]:
+    """Return the passes whose workgroups each go down so many blocks."""
     shape, x, y = scan_shape(problem), problem["x"], problem["y"]
-    rounds = kc.ceil_div(shape.length, segments * block.depth)
     segments = kc.ceil_div(shape.length, rounds * block.depth)
     seeds = kc.ceil_div(segments, block.slices)
-    if objection := arithmetic.chain_objection(problem, rounds + seeds):
-        return objection
     constants = arithmetic.constants(problem) | {
         "lanes": block.lanes,
         "columns": block.columns,
@@ -99,10 +112,14 @@ def passes_for(
     carries = [kc.Tensor("totals", "float32" if x.dtype in kc.FLOATS else x.dtype, extent)]
     if constants["scaled"]:
         carries.append(kc.Tensor("exponents", "int32", extent))
+    native = x.dtype == "float16" and block.lanes == 1 and "shader-f16" in problem.device.features
     passes = []
     for run in runs:
         window = range(run.start * shape.length * shape.inner, run.stop * shape.length * shape.inner)
-        source, target = {"x": kc.read(x, block.lanes, window)}, {"y": kc.write(y, block.lanes, window)}
+        source, target = (
+            {"x": kc.read(x, block.lanes, window, native=native)},
+            {"y": kc.write(y, block.lanes, window)},
+        )
         columns = len(run) * shape.inner // block.lanes
         blocks = kc.ceil_div(columns, block.columns)
         whole = kc.Pass(
@@ -157,7 +174,23 @@ def whole(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     few = FEW_WORKGROUPS * (4 if block.staged else 1)  # Staged workgroups are small.
     if blocks < few and scan_shape(problem).length > longest:
         return kc.Slow(f"with only {blocks} workgroups on a long axis, most of the device is idle", passes)
+    shape = scan_shape(problem)
+    long = shape.length > LONG_AXIS and shape.outer * shape.inner < 4 * LONG_AXIS
+    if chains(problem) and (long or (ragged(problem) and shape.length > LONG_AXIS // 4)):
+        return kc.Slow("each workgroup would take many rounds over a strip of few columns", passes)
     return passes
+
+
+def ragged(problem: kc.Problem[Attrs]) -> bool:
+    """Say whether strips of words begin inside a sector, which two workgroups then both move."""
+    inner = scan_shape(problem).inner
+    return problem["x"].itemsize == 4 and inner % 8 != 0 and inner > 128
+
+
+def chains(problem: kc.Problem[Attrs]) -> bool:
+    """Say whether look-back beats a second pass: for a large tensor whose steps each fill a sector."""
+    x = problem["x"]
+    return x.nbytes >= 4 << 20 and scan_shape(problem).inner * x.itemsize >= 32 and fits(problem, x)
 
 
 def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:

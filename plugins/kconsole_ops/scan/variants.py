@@ -8,6 +8,7 @@ import kconsole as kc
 from kconsole_ops.scan import chained as chain
 from kconsole_ops.scan import rows
 from kconsole_ops.scan import strided as columns
+from kconsole_ops.scan import strided_chained as chained_columns
 from kconsole_ops.scan.definition import Arithmetic, Attrs
 
 Scan: TypeAlias = kc.Problem[Attrs]
@@ -48,6 +49,10 @@ def variants(arithmetic: Arithmetic) -> tuple[kc.Variant, ...]:
         """Cuts a long axis with few columns into segments, and reads it twice."""
         return columns.split(problem, arithmetic)
 
+    def strided_chained(problem: Scan) -> kc.Answer:
+        """Scans a long axis with few columns across many workgroups, by decoupled look-back."""
+        return chained_columns.chained(problem, arithmetic)
+
     return (
         short_rows,
         row_per_workgroup,
@@ -56,5 +61,6 @@ def variants(arithmetic: Arithmetic) -> tuple[kc.Variant, ...]:
         row_per_workgroup_plain,
         chained_plain,
         strided,
+        strided_chained,
         strided_split,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kconsole._api.tensor import Shape, Tensor
 from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.views import View, dense_strides, merge_axes, vector_width
+from kconsole._kit.views import WIDEST_BINDING, View, dense_strides, merge_axes, vector_width
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,23 @@ class RowLayout:
     operands: tuple[Operand, ...]
     addends: tuple[Operand, ...] = ()
 
+    @property
+    def elementwise(self) -> bool:
+        """Say whether an operand or an addend is loaded for every element of a row."""
+        others = (*self.operands, *self.addends)
+        return any(o.alongside or any(c.divisor == 1 for c in o.inner) for o in others)
 
-def layout_of(work: RowProblem) -> RowLayout:
+
+def layout_of(work: RowProblem, widest: int = WIDEST_BINDING) -> RowLayout:
+    """Return the layout with the widest values, up to `widest` elements."""
     shape = work.shape
     if shape.inner > 1:
-        width = math.gcd(shape.inner, 4 // work.sums)
+        width = math.gcd(shape.inner, 4 // work.sums, widest)
         stride = shape.inner // width
         return RowLayout(width, shape.outer * stride, shape.length, stride, True, ())
     others = (*work.operands, *work.addends)
     last_runs = [extent for operand in others for extent in _merged(work, operand, work.axes)[0][-1:]]
-    width = math.gcd(vector_width(work.x, work.y), shape.length, *last_runs)
+    width = math.gcd(vector_width(work.x, work.y), shape.length, widest, *last_runs)
     operands = tuple(_operand(work, operand, width) for operand in work.operands)
     addends = tuple(_operand(work, addend, width) for addend in work.addends)
     return RowLayout(width, shape.outer, shape.length // width, 1, False, operands, addends)

@@ -9,10 +9,10 @@ from kconsole._api.problem import Problem
 from kconsole._api.tensor import Tensor, ceil_div
 from kconsole._kit.rows.layout import RowLayout
 from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.rows.teams import RowTeams
+from kconsole._kit.rows.teams import RowTeams, holds_packed
 from kconsole._kit.windows import boxes
 
-Stage = Literal["held", "streamed", "sequential", "measure", "finish"]
+Stage = Literal["held", "staged", "streamed", "sequential", "measure", "finish"]
 """A split row takes two stages, the last two."""
 
 
@@ -20,17 +20,27 @@ def passes(
     problem: Problem[Any], work: RowProblem, layout: RowLayout, teams: RowTeams, stage: Stage, subgroups: bool
 ) -> list[Pass]:
     """Return one pass for each window."""
+
+    def source(tensor: Tensor, width: int, window: range | None = None) -> Binding:
+        """A single float16 costs less to load as one than as half of a word."""
+        native = width == 1 and tensor.dtype == "float16" and "shader-f16" in problem.device.features
+        return read(tensor, width, window, native=native)
+
     finishes = stage != "measure"
-    bindings = _chunk_results(work, layout, teams, stage)
+    packed = stage == "held" and holds_packed(work, layout, teams)
+    bindings = {}
+    if stage in ("measure", "finish"):
+        lanes = layout.width if layout.strided else 1
+        bindings = chunk_results(work, layout.rows * teams.chunks, lanes, written=not finishes)
     others = list(zip(work.addends, layout.addends, strict=True))
     if finishes:
         others += zip(work.operands, layout.operands, strict=True)
-    bindings |= {t.name: read(t, o.width) for t, o in others if not o.alongside}
+    bindings |= {t.name: source(t, o.width) for t, o in others if not o.alongside}
     if finishes:
         bindings |= {t.name: write(t) for t in work.statistics}
     constants = {
         **work.constants,
-        "kernel": stage if stage in ("held", "sequential") else "streamed",
+        "kernel": stage if stage in ("held", "staged", "sequential") else "streamed",
         "measures": stage not in ("sequential", "finish"),
         "finishes": finishes,
         "pivoted": work.pivoted,
@@ -42,6 +52,9 @@ def passes(
         "team": teams.team,
         "tile": teams.tile,
         "slots": teams.slots,
+        "packed": packed,
+        # Where float16 is a type, packing overflows to infinity as it should.
+        "exact_pack": "shader-f16" in problem.device.features,
         "early": teams.slots * layout.width * (1 + len(work.operands)) <= 24,
     }
     steps = ceil_div(teams.chunk_values, teams.team * teams.slots)
@@ -55,13 +68,16 @@ def passes(
             range(outer.start * layout.stride, outer.stop * layout.stride),
             box.windows[work.x.name],
         )
-        data = {"x": read(work.x, layout.width, window)}
+        data = {"x": source(work.x, layout.width, window)}
+        if packed:
+            data["x"] = read(work.x.view("uint32"), 4, range(window.start // 2, window.stop // 2))
         if finishes:
             data["y"] = write(work.y, layout.width, window)
         if finishes and work.total:
             data["total_out"] = write(work.total, layout.width, window)
-        data |= {t.name: read(t, o.width, window) for t, o in others if o.alongside}
+        data |= {t.name: source(t, o.width, window) for t, o in others if o.alongside}
         uniforms = {
+            "zero": 0,
             **work.uniforms,
             "first_row": rows.start,
             "end_row": rows.stop,
@@ -89,14 +105,10 @@ def passes(
     return result
 
 
-def _chunk_results(work: RowProblem, layout: RowLayout, teams: RowTeams, stage: Stage) -> dict[str, Binding]:
-    """Bind the scratch through which the halves of a split row meet."""
-    if stage not in ("measure", "finish"):
-        return {}
-    lanes = layout.width if layout.strided else 1
-    widths = {"chunk_sums": lanes * work.sums} | ({"chunk_pivots": lanes} if work.pivoted else {})
-    bind = write if stage == "measure" else read
-    return {
-        name: bind(Tensor(name, "float32", (layout.rows, teams.chunks, width)), width)
-        for name, width in widths.items()
-    }
+def chunk_results(
+    work: RowProblem, count: int, lanes: int = 1, *, written: bool, name: str = "chunk"
+) -> dict[str, Binding]:
+    """Bind scratch for the pivots and sums of `count` parts of rows, each of `lanes` rows side by side."""
+    widths = {f"{name}_sums": lanes * work.sums} | ({f"{name}_pivots": lanes} if work.pivoted else {})
+    bind = write if written else read
+    return {key: bind(Tensor(key, "float32", (count, width)), width) for key, width in widths.items()}

@@ -11,7 +11,12 @@ from kconsole._api.problem import Problem
 from kconsole._api.tensor import ceil_div
 from kconsole._kit.rows.layout import RowLayout
 from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.workgroups import largest_workgroup, next_power_of_two, previous_power_of_two
+from kconsole._kit.workgroups import (
+    FEW_WORKGROUPS,
+    largest_workgroup,
+    next_power_of_two,
+    previous_power_of_two,
+)
 
 ROW_TUNABLES = (
     Tunable(
@@ -24,7 +29,7 @@ ROW_TUNABLES = (
     Tunable(
         "INVOCATION_ELEMENTS",
         0,
-        (0, 4, 8, 16, 32),
+        (0, 4, 8, 16, 32, 64),
         doc="Elements that an invocation loads at a time. 0 follows the size of the problem.",
     ),
     Tunable("MAX_SPLITS", 1024, range(1, 4097), (128, 256, 512, 1024), "The most workgroups for one row."),
@@ -46,6 +51,8 @@ ROW_TUNABLES = (
 
 BUSY_INVOCATIONS = 1 << 17
 """This many keep a large GPU's memory busy."""
+LARGE_TENSOR = 1 << 20
+"""From so many elements on, the time goes to moving them, and not to waiting for the first."""
 HELD_ELEMENTS = 32
 """An invocation keeps this many in registers without spilling. It is allowed twice as many."""
 MOST_STREAMED_SLOTS = 8
@@ -74,9 +81,13 @@ class RowTeams:
 
 def holding(problem: Problem[Any], work: RowProblem, layout: RowLayout) -> RowTeams:
     """Return teams with a slot for every value of a row."""
-    largest = _largest_workgroup(problem, layout)
+    largest = largest_team(problem, layout)
     tile = _tile(layout, largest)
     team = min(_team(problem, work, layout, tile), largest // tile)
+    if work.x.size >= LARGE_TENSOR and not (
+        problem.tunables["WORKGROUP_SIZE"] or problem.tunables["INVOCATION_ELEMENTS"]
+    ):
+        team, tile = _fewer_invocations(work, layout, team, tile)
     # A GPU starts only so many workgroups a microsecond, so those with little to do must be larger.
     thin = work.x.nbytes <= 16 * team * layout.rows
     size = problem.tunables["WORKGROUP_SIZE"] or min(max(team * tile, 256 if thin else 128), largest)
@@ -84,10 +95,17 @@ def holding(problem: Problem[Any], work: RowProblem, layout: RowLayout) -> RowTe
     return RowTeams(size, team, tile, ceil_div(layout.values, team), layout.values)
 
 
+def holds_packed(work: RowProblem, layout: RowLayout, teams: RowTeams) -> bool:
+    """Say whether float16 stays two to a register, which costs operations but lets workgroups overlap."""
+    return layout.width == 8 and teams.slots > 6 and not work.addends
+
+
 def streaming(problem: Problem[Any], work: RowProblem, layout: RowLayout) -> RowTeams:
     """Return teams that loop over a whole row."""
     held = holding(problem, work, layout)
     slots = max(1, min(held.slots, _slots(problem, work, layout), MOST_STREAMED_SLOTS))
+    if held.team > 512 and layout.rows >= 2 * FEW_WORKGROUPS and not problem.tunables["WORKGROUP_SIZE"]:
+        return RowTeams(512, 512, 1, slots, layout.values)  # Two then share a core, and overlap.
     return RowTeams(held.workgroup_size, held.team, held.tile, slots, layout.values)
 
 
@@ -96,7 +114,7 @@ def splitting(problem: Problem[Any], work: RowProblem, layout: RowLayout) -> Row
     # A small problem waits on the latency of its loads, so it is spread over more invocations.
     small = work.x.size < 8 * BUSY_INVOCATIONS and not layout.strided
     wanted = 512 if small and layout.width == 1 else 256
-    size = problem.tunables["WORKGROUP_SIZE"] or min(wanted, _largest_workgroup(problem, layout))
+    size = problem.tunables["WORKGROUP_SIZE"] or min(wanted, largest_team(problem, layout))
     target = problem.tunables["SPLIT_TARGET_ELEMENTS"] or (2048 if small else 4096)
     tile = _tile(layout, size)
     elements = layout.values * layout.width * tile
@@ -115,12 +133,34 @@ def splitting(problem: Problem[Any], work: RowProblem, layout: RowLayout) -> Row
 
 def shortest_split(problem: Problem[Any], layout: RowLayout) -> int:
     """Return the fewest elements of a row, or of a tile of strided rows, that are worth a second pass."""
-    return (
-        int(problem.tunables["SPLIT_MIN_HIDDEN"]) or HELD_ELEMENTS * _largest_workgroup(problem, layout) + 1
-    )
+    return int(problem.tunables["SPLIT_MIN_HIDDEN"]) or HELD_ELEMENTS * largest_team(problem, layout) + 1
 
 
-def _largest_workgroup(problem: Problem[Any], layout: RowLayout) -> int:
+def _fewer_invocations(work: RowProblem, layout: RowLayout, team: int, tile: int) -> tuple[int, int]:
+    """Return a smaller team and tile where that lets one workgroup load while another on its core sums."""
+
+    def halved(team: int, most: int) -> int:
+        fits = team > 1 and ceil_div(layout.values, team // 2) * layout.width <= most
+        return team // 2 if fits and team * layout.rows >= BUSY_INVOCATIONS else team
+
+    if layout.strided:
+        if layout.stride * layout.width >= 32 and layout.values > HELD_ELEMENTS:
+            team = halved(team, 2 * HELD_ELEMENTS)
+        if team * tile > 256 and tile * layout.width * work.x.itemsize == 128 and layout.width == 4:
+            tile //= 2
+    elif layout.width == 8 and not work.addends:
+        if team > 128:
+            team = halved(team, 2 * HELD_ELEMENTS if team > 512 and work.pivoted else 40)
+    else:
+        if team > 256:
+            team = halved(team, HELD_ELEMENTS)
+        if team > 512 and work.x.itemsize == 4 and layout.width < 4 and not layout.elementwise:
+            team = halved(team, 2 * HELD_ELEMENTS)
+    return team, tile
+
+
+def largest_team(problem: Problem[Any], layout: RowLayout) -> int:
+    """Return the most invocations that can share a row, or a tile of strided rows."""
     allowed = largest_workgroup(problem.device, 32 if layout.strided else 12)
     return int(problem.tunables["WORKGROUP_SIZE"]) or min(allowed, 1024)
 

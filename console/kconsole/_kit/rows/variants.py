@@ -8,10 +8,22 @@ from typing import Any
 from kconsole._api.passes import Answer, Pass, Slow, Variant, Wrong
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import ceil_div
+from kconsole._kit.rows.flat import flat_passes
+from kconsole._kit.rows.interleaved import interleaved_passes
 from kconsole._kit.rows.layout import layout_of
 from kconsole._kit.rows.passes import passes
 from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.rows.teams import HELD_ELEMENTS, RowTeams, holding, shortest_split, splitting, streaming
+from kconsole._kit.rows.staged import staged_passes
+from kconsole._kit.rows.teams import (
+    HELD_ELEMENTS,
+    RowTeams,
+    holding,
+    largest_team,
+    shortest_split,
+    splitting,
+    streaming,
+)
+from kconsole._kit.windows import fits
 from kconsole._kit.workgroups import FEW_WORKGROUPS, subgroups_objection
 
 OUT_OF_ORDER = Wrong("this row must be summed in order")
@@ -19,6 +31,21 @@ OUT_OF_ORDER = Wrong("this row must be summed in order")
 
 def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Variant, ...]:
     """Return the variants of an op, from what it asks of the row kernels."""
+
+    def staged(problem: Problem[Any]) -> Answer:
+        """Moves short rows that do not fill whole vectors through workgroup memory."""
+        work = describe(problem)
+        return _objection(problem, work) or staged_passes(problem, work)
+
+    def split_flat(problem: Problem[Any]) -> Answer:
+        """Works as split does, on tiles of whole vectors, wherever in a vector a row begins."""
+        work = describe(problem)
+        return _objection(problem, work) or flat_passes(problem, work)
+
+    def interleaved(problem: Problem[Any]) -> Answer:
+        """Measures a long axis that is not the last, merges its chunks and rewrites it, in vectors."""
+        work = describe(problem)
+        return _objection(problem, work) or interleaved_passes(problem, work)
 
     def split(problem: Problem[Any]) -> Answer:
         """For a few long rows, many workgroups measure each row, and a second pass rewrites it."""
@@ -41,7 +68,7 @@ def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Varian
         teams = streaming(problem, work, layout)
         return passes(problem, work, layout, teams, "streamed", "subgroups" in problem.device.features)
 
-    return split, held_subgroup, held_plain, streamed
+    return staged, split_flat, interleaved, split, held_subgroup, held_plain, streamed
 
 
 def row_passes(problem: Problem[Any], work: RowProblem) -> list[Pass]:
@@ -86,6 +113,17 @@ def _split(problem: Problem[Any], work: RowProblem) -> Answer:
     return plan
 
 
+def _objection(problem: Problem[Any], work: RowProblem) -> Wrong | None:
+    """Object for the variants that take vectors across the ends of rows."""
+    if work.sequential:
+        return OUT_OF_ORDER
+    if work.x.size == 0:
+        return Wrong("x is empty")
+    if not (fits(problem, work.x) and fits(problem, work.y)):
+        return Wrong("x and y must each fit in one binding")
+    return None
+
+
 def _held(problem: Problem[Any], work: RowProblem, *, subgroups: bool) -> Answer:
     if work.sequential:
         return OUT_OF_ORDER
@@ -101,6 +139,9 @@ def _held(problem: Problem[Any], work: RowProblem, *, subgroups: bool) -> Answer
             f"a row of {work.shape.length} does not fit in the registers of {teams.team} invocations"
         )
     plan = passes(problem, work, layout, teams, "held", subgroups)
-    return (
-        Slow(f"{each} elements an invocation spill out of registers", plan) if each > HELD_ELEMENTS else plan
-    )
+    # The selector's own smaller teams may hold more. So many in the largest team leave no room for another.
+    if each > HELD_ELEMENTS and layout.values * layout.width * teams.tile > HELD_ELEMENTS * largest_team(
+        problem, layout
+    ):
+        return Slow(f"{each} elements an invocation spill out of registers", plan)
+    return plan
