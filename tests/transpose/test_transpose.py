@@ -46,6 +46,7 @@ def test_tensors_past_the_binding_limit_run_in_windows(engine, shape, perm, dtyp
     [
         ((1024, 1024), (1, 0), "blocks"),
         ((1023, 1025), (1, 0), "tiled"),
+        ((20, 4000), (1, 0), "tiled"),
         ((64, 12, 64), (1, 0, 2), "rows"),
         ((1, 4096, 1), (2, 1, 0), "rows"),
         ((9999, 3, 5), (0, 2, 1), "gather"),
@@ -55,7 +56,7 @@ def test_the_selector(engine, shape, perm, variant):
     assert winner(engine, transpose(engine, shape, perm)).variant == variant
 
 
-@pytest.mark.parametrize("shape", [(1, 1027, 3), (3, 300, 14), (2, 136, 35), (1, 9, 96)])
+@pytest.mark.parametrize("shape", [(1, 1027, 3), (3, 300, 14), (2, 136, 35), (1, 9, 64)])
 def test_narrow_matrices_of_halves(engine, shape):
     assert "narrow" in passing_variants(engine, transpose(engine, shape, (0, 2, 1), "float16"))
 

@@ -19,7 +19,7 @@ from kconsole._kit.workgroups import previous_power_of_two
 
 STENCIL_TUNABLES = (
     Tunable(
-        "BLOCK_ROWS", 0, (0, 1, 2, 3, 4, 7, 8), doc="Rows of a plane that an invocation computes. 0 chooses."
+        "BLOCK_ROWS", 0, range(9), (0, 1, 2, 4, 8), "Rows of a plane that an invocation computes. 0 chooses."
     ),
     Tunable("BLOCK_COLUMNS", 0, (0, 1, 2, 4, 8), doc="Columns that an invocation computes. 0 chooses."),
 )
@@ -121,7 +121,7 @@ def _rows_wanted(above: SlidingAxis, last: SlidingAxis, columns: int, widest: in
     """
     loaded = columns * last.stride
     if above.stride < above.span:
-        return 2 if loaded >= widest and above.taps <= 3 else 4
+        return 2 if loaded >= widest and above.taps <= 3 else min(5, 4, key=lambda n: -above.outputs % n)
     if 2 * loaded >= widest:
         return 1
     return 2 if last.outputs < 16 else 4
@@ -145,7 +145,10 @@ def stencil_of(
     if len(axes) == 1:
         return Stencil(axes, (columns,), looped, widest)
     above = axes[-2]
-    room = min(MOST_TERMS // (unrolled(looped) * columns * sums), 64 // (columns * sums)) if sums > 1 else 4
-    wanted = _rows_wanted(above, last, columns, widest) if sums == 1 else 4
-    rows = tunables["BLOCK_ROWS"] or previous_power_of_two(min(wanted, room, above.outputs // 2))
+    if sums == 1:
+        wanted = max(min(_rows_wanted(above, last, columns, widest), above.outputs), 1)
+    else:
+        room = min(MOST_TERMS // (unrolled(looped) * columns * sums), 64 // (columns * sums))
+        wanted = previous_power_of_two(min(4, room, above.outputs // 2))
+    rows = tunables["BLOCK_ROWS"] or wanted
     return Stencil(axes, (*[1] * (len(axes) - 2), rows, columns), looped, widest)

@@ -14,8 +14,7 @@ from kconsole._kit.divisors import divisors
 from kconsole._kit.product.problem import LONGEST_CHAIN
 from kconsole._kit.stencil import stencil_of
 from kconsole._kit.views import View, loads_halves, vector_width
-from kconsole._kit.windows import boxes, fits
-from kconsole_ops.convolution.phases import repack
+from kconsole._kit.windows import boxes
 from kconsole_ops.convolution.problem import Convolution, template
 
 FILTERS = kc.Tunable(
@@ -110,19 +109,13 @@ def direct_passes(problem: kc.Problem[Any], conv: Convolution) -> list[kc.Pass] 
         # The loop waits for each channel, so more invocations gain more than larger blocks do.
         stencil = replace(stencil, block=(*stencil.block[:-2], 2, 4))
     steps = conv.channels * stencil.steps if conv.x.size else 0
-    preparation = []
-    padded = kc.Tensor("padded", "float32", (conv.groups, 1, conv.filters, 1, kc.ceil_div(conv.taps, 4) * 4))
-    if conv.channels == steps == 1 and conv.taps > 1 and not conv.integers and fits(problem, padded):
-        # Loading a depthwise filter tap by tap would take as long as loading the patch.
-        chosen = np.minimum(np.arange(padded.shape[-1]), conv.taps - 1)
-        preparation, conv = [repack(conv, padded, kc.table(chosen, "uint32"))], replace(conv, w=padded)
-    return preparation + launch_groups(
+    return launch_groups(
         problem,
         conv,
         "direct",
         filters=filters,
         blocks=math.prod(stencil.blocks),
-        widths={"x": stencil.x_width, "w": 4 if preparation else 1, "y": stencil.y_width},
+        widths={"x": stencil.x_width, "w": 1, "y": stencil.y_width},
         uniforms={**stencil.uniforms(), "steps": steps, "x_zero": np.int32(conv.x_zero)},
         constants={
             "s": stencil.constants(),

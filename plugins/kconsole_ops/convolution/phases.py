@@ -58,11 +58,10 @@ def phases_of(conv: Convolution) -> Iterator[tuple[Phases, list[kc.Pass]]]:
         packed = kc.Tensor(f"weights{number}", conv.w.dtype, shape) if all(shape) else conv.w
         steps = tuple(axis.stride * stride % 2**32 for axis, stride in zip(conv.axes, y_strides, strict=True))
         phases = Phases(tuple(kind for kind, _ in kinds), packed, kc.table(rows, "uint32"), steps)
-        yield phases, [repack(conv, packed, kc.table(chosen, "uint32"))] if all(shape) else []
+        yield phases, [_repack(conv, packed, kc.table(chosen, "uint32"))] if all(shape) else []
 
 
-def repack(conv: Convolution, packed: kc.Tensor, chosen: kc.Tensor) -> kc.Pass:
-    """Plan the preparation that copies the chosen taps of each filter and channel."""
+def _repack(conv: Convolution, packed: kc.Tensor, chosen: kc.Tensor) -> kc.Pass:
     extents = {f"extent{axis}": extent for axis, extent in enumerate(packed.shape)}
     return kc.Pass(
         template("repack"),

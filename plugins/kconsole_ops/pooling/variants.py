@@ -30,6 +30,8 @@ LANES = kc.Tunable(
 TUNABLES = (kc.WORKGROUP_SIZE, *STENCIL_TUNABLES, LANES)
 BUSY_WINDOWS = 1 << 16
 """This many invocations, each with a window, keep a large GPU busy."""
+TURNS = 4
+"""An invocation that shares a window loads this many of its taps at once."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def blocks(problem: kc.Problem[Any]) -> kc.Answer:
     """An invocation loads a patch once for a block of neighbouring windows."""
     axes = axes_of(problem["x"].shape, problem.attrs)
     passes = _launch(problem, stencil_of(axes, problem.tunables, widest=vector_width(problem["x"])), 1)
-    scattered = problem["y"].size < BUSY_WINDOWS or axes[-1].stride > 8
+    scattered = problem["y"].size < BUSY_WINDOWS or axes[-1].stride * problem["x"].itemsize > 32
     if window_size(problem) > MOST_TAPS and scattered and not isinstance(passes, kc.Wrong):
         return kc.Slow("the windows are long, and too few or too far apart for an invocation each", passes)
     return passes
@@ -84,7 +86,9 @@ def blocks(problem: kc.Problem[Any]) -> kc.Answer:
 def shared(problem: kc.Problem[Any]) -> kc.Answer:
     """Neighbouring invocations take turns at the taps of one long window."""
     axes, taps = without_unit_axes(axes_of(problem["x"].shape, problem.attrs)), window_size(problem)
-    lanes = problem.tunables["LANES"] or min(next_power_of_two(taps // 8), MOST_LANES)
+    # Merging the lanes costs more than their taps, unless each has many or the GPU would idle.
+    wanted = max(taps // 64, min(max(2 * BUSY_WINDOWS // problem["y"].size, 8), taps // 8))
+    lanes = problem.tunables["LANES"] or min(next_power_of_two(wanted), MOST_LANES)
     return _launch(
         problem, Stencil(axes, (1,) * len(axes), len(axes)), min(lanes, problem.tunables["WORKGROUP_SIZE"])
     )
@@ -100,7 +104,8 @@ def _launch(problem: kc.Problem[Any], stencil: Stencil, lanes: int) -> list[kc.P
     views = {name: View(t, (t.size // planes,), t.size // planes - 1) for name, t in tensors.items()}
     constants = {"s": stencil.constants(), "fold": fold.template, "lanes": lanes, **fold.constants}
     uniforms = {**stencil.uniforms(), "steps": stencil.steps if x.size else 0, "zero": 0}
-    constants["divisors"] = divisors(uniforms, x.size)
+    constants["divisors"] = divisors(uniforms, x.size) | divisors(uniforms, x.size, "taps")
+    constants["turns"] = TURNS if lanes > 1 else 1
     native = loads_halves(problem.device, x, stencil.x_width)
     passes = []
     for box in boxes(problem, (planes,), views):

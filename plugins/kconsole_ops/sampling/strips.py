@@ -23,6 +23,8 @@ LONGEST_PERIOD = 8
 MOST_LINES = 12
 """A strip passes about this many rows of x at most."""
 SHORT_ROW = 24
+"""Strips are lower where a row of y has fewer elements than this."""
+CACHE_LINE = 128
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ def _tables(side: str, firsts: kc.Array, weights: kc.Array, width: int) -> dict[
 def _width(axis: ScaledAxis, attrs: ResizeAttrs, y: kc.Tensor) -> int:
     """Return the columns of a strip. Fewer keep neighbours' loads close, where each has its own."""
     width = math.gcd(vector_width(y), axis.outputs)
-    return width if width % (_period(axis, attrs) or axis.outputs) == 0 else min(width, 4)
+    if width % (_period(axis, attrs) or axis.outputs) == 0:
+        return width
+    return min(width, 2 if axis.outputs * y.itemsize < CACHE_LINE else 4)
 
 
 def _height(axis: ScaledAxis, attrs: ResizeAttrs, columns: _Side, y: kc.Tensor) -> int:

@@ -24,7 +24,7 @@ TILE = 4096
 """A tile holds at most this many words."""
 SECTOR = 32
 """A cache writes this many bytes together."""
-NARROW = 96
+NARROW = 64
 """With more columns than this, a tile of whole rows gives y pieces that are too short."""
 
 
@@ -187,6 +187,8 @@ def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
         )
     if columns * lines < size // 2:
         return kc.Slow("the two innermost axes are too short to fill a workgroup", passes)
+    if (length := perm.extents[row] * perm.y.tensor.itemsize) > SECTOR and length % SECTOR:
+        return kc.Slow(f"y's rows are no multiple of {SECTOR} bytes, so bands would share sectors", passes)
     return passes
 
 
@@ -238,7 +240,8 @@ def _tile(problem: kc.Problem[Attrs], run: int, columns: int, lines: int) -> tup
     """Return the workgroup's size, and the columns and the rows of its tile."""
     itemsize = problem["x"].itemsize
     # A side of one to two lines is taken whole, since a second tile would stay part empty.
-    whole_lines, whole_columns = (run == 1 and LINE < side <= 2 * LINE + 8 for side in (lines, columns))
+    whole_lines = run == 1 and LINE < lines <= 2 * LINE + 8
+    whole_columns = run == 1 and LINE < columns < 2 * LINE
     # Smaller tiles win where they hold runs or halves, or where their columns fill whole sectors of y.
     small = run > 1 or itemsize == 2 or (whole_columns and lines * itemsize % SECTOR == 0)
     size = _size(problem, 128 if small else 256)

@@ -58,6 +58,11 @@ class Copy:
         """A vector holds this many elements."""
         return VECTOR_BYTES // self.output.itemsize
 
+    @property
+    def paired(self) -> bool:
+        """The elements are halves, but every run is made of whole words."""
+        return self.lanes == 8 and self.grain % 2 == 0 and self.steps == {1}
+
 
 def _objection(copy: Copy, form: Form) -> str | None:
     if form != "elements" and not copy.steps <= {0, 1}:
@@ -69,7 +74,7 @@ def _objection(copy: Copy, form: Form) -> str | None:
 
 def _is_slow(copy: Copy, form: Form) -> bool:
     """A subgroup waits for the vector that most runs meet. Single loads cost more with each source."""
-    cheap = len(copy.sources) <= (1 if copy.lanes == 8 else 2)
+    cheap = len(copy.sources) <= (1 if copy.lanes == 8 and not copy.paired else 2)
     return form == "runs" and copy.run < (SHORT_RUN * copy.lanes if cheap else copy.lanes)
 
 
@@ -115,6 +120,7 @@ def _passes(problem: Problem[Any], copy: Copy, form: Form) -> list[Pass]:
         "lanes": copy.lanes * stored // 4,
         "steps": sorted(copy.steps & {0, 1}),
         "short_runs": copy.run < copy.lanes,
+        "paired": copy.paired,
         "source_width": width,
         "vectors": stores,
         "divisors": divisors(copy.uniforms, last),
