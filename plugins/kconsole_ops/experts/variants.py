@@ -12,7 +12,7 @@ from kconsole._kit.product.weight_dots import WEIGHT_FORMS
 from kconsole._kit.product.weights import Weights, weight_load
 from kconsole._kit.views import View
 from kconsole._kit.windows import capacity
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole._kit.workgroups import previous_power_of_two
 from kconsole_ops.experts.definition import Attrs, sizes_of
 from kconsole_ops.experts.routing import FOLDER, Routing, route
 
@@ -29,8 +29,8 @@ def by_expert(problem: kc.Problem[Attrs]) -> kc.Answer:
     """Gathers the tokens of each expert into groups, which share each load of its weights."""
     sizes = sizes_of(problem.inputs, problem.attrs)
     each = kc.ceil_div(sizes.tokens * problem.attrs.k, sizes.experts)
-    # A group of 8 would read the weights twice. From 64 on, groups stay below the mean, so little is padding.
-    rows = 4 if each <= 4 else max(next_power_of_two(each), 16) if each <= 32 else 64 if each < 256 else 128
+    # A group of 8 would read the weights twice. Larger groups than a quarter of the mean leave much padding.
+    rows = 4 if each <= 4 else 16 if each <= 16 else min(max(previous_power_of_two(each // 4), 32), 128)
     return _mixture(problem, problem.tunables["GROUP_ROWS"] or rows)
 
 
