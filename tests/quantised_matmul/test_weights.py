@@ -160,7 +160,8 @@ def test_weights_past_the_binding_limit_run_in_windows(engine, variant):
         (1, "float16", "one_row"),
         (8, "float16", "few_rows"),
         (9, "float16", "matrices"),
-        (9, "float32", "tiled"),
+        (24, "float32", "few_rows"),
+        (25, "float32", "tiled"),
     ],
 )
 def test_the_selector(simulated, rows, dtype, variant):

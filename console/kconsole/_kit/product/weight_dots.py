@@ -1,4 +1,4 @@
-"""Holds the forms for a few rows against `Weights`, which are bound by reading those."""
+"""Holds the forms for a few rows against `Weights`, which stream those past the rows."""
 
 from __future__ import annotations
 
@@ -9,15 +9,23 @@ from kconsole._api.op import Tunable
 from kconsole._api.passes import Answer, Slow, Wrong
 from kconsole._api.problem import Problem
 from kconsole._api.tensor import ceil_div
-from kconsole._kit.product.launch import BUSY_INVOCATIONS, Kernel, launch
-from kconsole._kit.product.problem import K, N, Product
+from kconsole._kit.product.launch import BUSY_INVOCATIONS, Kernel, chunk_of, launch
+from kconsole._kit.product.problem import K, Product
 from kconsole._kit.product.streamed import FEW
 from kconsole._kit.product.variants import TILED_FORMS, TUNABLES, Form
 from kconsole._kit.product.weights import WeightLoad
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole._kit.workgroups import (
+    largest_workgroup,
+    next_power_of_two,
+    previous_power_of_two,
+    subgroup_matrix,
+)
 
 MOST_ROWS = 4
 """An invocation multiplies each weight with at most this many rows of a."""
+MOST_PACKED_ROWS = 24
+"""Up to this many rows, reading packed weights again from the cache is quicker than tiles of float32."""
+LARGEST_TEAM = 256
 WEIGHT_TUNABLES = (
     *TUNABLES,
     Tunable(
@@ -39,7 +47,14 @@ def one_row(problem: Problem[Any], product: Product) -> Answer:
 def few_rows(problem: Problem[Any], product: Product) -> Answer:
     """Teams stream the weights past up to four rows, and dequantise each weight once for them."""
     rows = ceil_div(product.m, ceil_div(product.m, MOST_ROWS))
-    objection = f"there are more than {FEW} rows, so tiles would reuse more" if product.m > FEW else None
+    load = product.loads["b"]
+    matrices = load.dtype == "float16" and not isinstance(subgroup_matrix(problem.device), Wrong)
+    most = (
+        MOST_PACKED_ROWS
+        if isinstance(load, WeightLoad) and load.weights.codes.packed and not matrices
+        else FEW
+    )
+    objection = f"there are more than {most} rows, so tiles would reuse more" if product.m > most else None
     return _dots(problem, product, rows, objection)
 
 
@@ -47,19 +62,47 @@ WEIGHT_FORMS: tuple[Form, ...] = (one_row, few_rows, *TILED_FORMS)
 """These take a product whose b is a `WeightLoad`, and whose a runs along k."""
 
 
+def _team(product: Product, rows: int, loads: int, packed: bool) -> int:
+    """Return how many invocations share a dot product of so many loads."""
+    whole = next_power_of_two(loads)
+    if packed and rows <= 2 and whole <= LARGEST_TEAM and 4 * loads >= 3 * whole:
+        return whole  # Without a loop, all loads are in flight at once.
+    units = product.batches * ceil_div(product.m, rows) * ceil_div(product.n, 4)
+    filling = next_power_of_two(BUSY_INVOCATIONS // (units if rows <= 2 else 2 * units))
+    # With two and a half trips or more, a short last one wastes little.
+    most = previous_power_of_two(2 * loads // 5) if packed else whole
+    return min(whole, max(min(filling, most, 128), 32))
+
+
+def _with_scale_runs(load: WeightLoad, terms: int) -> WeightLoad:
+    """Bind the scales once more, in runs that cover so many terms, if those are whole words of float16."""
+    weights = load.weights
+    run = terms // weights.block
+    if run < 2 or weights.pitch % terms or load.views["scales"].tensor.dtype != "float16":
+        return load
+    views = {**load.views, "scale_runs": load.views["scales"]}
+    return replace(load, views=views, widths={**load.widths, "scale_runs": run})
+
+
 def _dots(problem: Problem[Any], product: Product, rows: int, objection: str | None) -> Answer:
-    load = product.loads["b"]
+    load, tunables, features = product.loads["b"], problem.tunables, problem.device.features
     if not (isinstance(load, WeightLoad) and load.weights.aligned):
         return Wrong("a row of the weights is not a whole number of words")
     load, terms = load.widest()
-    a_width = product.width("a", K, min(terms, 8))
-    # Lanes read a at strides of `terms`, so where those are long, each load should serve more weights.
-    columns = problem.tunables["TEAM_N"] or (8 if rows == 1 and terms // a_width > 4 else 4)
+    packed, points = load.weights.codes.packed, load.weights.zero_points
+    a_width, loads = product.width("a", K, min(terms, 8)), ceil_div(product.k, terms)
+    team = tunables["TEAM"] or _team(product, rows, loads, packed)
+    # More columns share each load of a. That pays where those loads are many, or the GPU is still full.
+    wide = terms // a_width > 4 or (packed and team >= loads and product.n * team >= 8 * BUSY_INVOCATIONS)
+    columns = tunables["TEAM_N"] or (8 if rows == 1 and wide else 4)
+    room = largest_workgroup(problem.device, 5 * rows * columns)
+    size = tunables["WORKGROUP_SIZE"] or min(max(team, 128), room)
+    team = min(team, size)
     units = product.batches * ceil_div(product.m, rows) * ceil_div(product.n, columns)
-    loads = ceil_div(product.k, terms)
-    size = problem.tunables["WORKGROUP_SIZE"] or max(problem.tunables["TEAM"], 128)
-    wanted = min(next_power_of_two(loads), max(next_power_of_two(BUSY_INVOCATIONS // units), 32))
-    team = min(problem.tunables["TEAM"] or wanted, size)
+    splits = max(min(BUSY_INVOCATIONS // (2 * units * team), loads // (4 * team)), 1)
+    once = packed and 0 < product.k <= min(team * terms, chunk_of(problem, product, splits))
+    if once and rows == 1 and team >= columns:
+        load = _with_scale_runs(load, columns * terms)
     kernel = Kernel(
         "weight_dots",
         size,
@@ -67,17 +110,21 @@ def _dots(problem: Problem[Any], product: Product, rows: int, objection: str | N
         columns,
         units=size // team,
         stride=team * terms,
-        widths={"a": a_width, "y": product.width("y", N)},
+        widths={"a": a_width, "y": 1},
         constants={
             "rows": rows,
             "columns": columns,
             "team": team,
+            "sharers": max(team // next_power_of_two(rows * columns), 1),
             "terms": terms,
             "ragged": product.k % terms != 0,
-            "subgroups": "subgroups" in problem.device.features,
+            "once": once,
+            "spare": once and team > loads,
+            "stepped": packed and product.n % columns == 0,
+            "pairs": packed and "shader-f16" in features and (not points or points.dtype == "uint8"),
+            "subgroups": "subgroups" in features,
         },
-        tail=rows * columns * team // 64,
+        tail=team // 16,
     )
-    splits = max(min(BUSY_INVOCATIONS // (2 * units * team), loads // (4 * team)), 1)
     passes = launch(problem, replace(product, loads={**product.loads, "b": load}), kernel, splits)
     return Slow(objection, passes) if objection and not isinstance(passes, Wrong) else passes
