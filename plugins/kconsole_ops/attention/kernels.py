@@ -15,7 +15,7 @@ from kconsole_ops.attention.decoding import decoding
 from kconsole_ops.attention.launch import Kernel, launch, operand
 from kconsole_ops.attention.moves import Move, move_passes
 from kconsole_ops.attention.tunables import choices, halvings
-from kconsole_ops.attention.work import Attention, common_width
+from kconsole_ops.attention.work import UNBOUNDED, Attention, common_width
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def matrices(problem: kc.Problem[Any], work: Attention, moves: Sequence[Move]) -
             columns=columns,
             iterations=(columns + keys) // 4 + kc.ceil_div(columns, keys) + 3,
             busy=2 * PROCESSORS,
-            least_keys=64,
+            least_keys=128,
             operands={name: kc.read(view.tensor.view("uint32"), 4) for name, view in views.items()},
             constants={"matrix": matrix, "depth": depth, "unroll": matrix.k > 8},
         )
@@ -86,6 +86,8 @@ def flash(problem: kc.Problem[Any], work: Attention, moves: Sequence[Move]) -> k
     longest = min(max(next_power_of_two(width), 64), 128)
     if 5 * kc.ceil_div(work.keys, longest // 2) <= 8 * kc.ceil_div(work.keys, longest):
         longest //= 2  # The last step would be mostly empty.
+    elif work.right < UNBOUNDED and work.keys <= 1024:
+        longest = 64  # Under a causal mask it is half empty, which counts where there are few.
     for rows, size, keys, spans, depth in itertools.product(
         choices(problem, "TILE_ROWS", *halvings(max(previous_power_of_two(tallest), 16), 16)),
         choices(problem, "WORKGROUP_SIZE", *((128, 256, 64, 32) if width > 128 else (128, 64, 32))),
