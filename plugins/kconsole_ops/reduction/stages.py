@@ -103,6 +103,9 @@ class Reduction:
     def _stage(self, team: Team, source: StageTensor, target: StageTensor, terms: int) -> Iterator[kc.Pass]:
         shape = team.shape
         read_width = team.width * source.words
+        # A single float16 costs less to load as one than as half of a word.
+        half = source.tensor.dtype == "float16" and "shader-f16" in self.problem.device.features
+        native = half and read_width == 1
         write_width = team.lanes if target.name == "y" else target.words
         constants = {
             "in_order": False,
@@ -132,7 +135,7 @@ class Reduction:
                 SHADERS / "reduction/stage.wgsl.jinja",
                 label=f"to {target.tensor.name}",
                 bindings={
-                    source.name: kc.read(source.tensor, read_width, read),
+                    source.name: kc.read(source.tensor, read_width, read, native=native),
                     target.name: kc.write(target.tensor, write_width, written),
                 },
                 workgroups=kc.ceil_div(teams * team.slices * team.columns, team.workgroup_size),

@@ -106,7 +106,8 @@ def team_for(
     across = shape.inner // width if shape.inner > 1 else 1
     # Fewer loads put more neighbours on a short row, so that together they fill a cache line.
     vectors = 2 if shape.inner == 1 and steps <= 32 else 4
-    loads = tunables["LOADS"] or (steps if steps < 8 else vectors if width >= 4 else 8)
+    at_once = 12 if shape.inner > 1 and width == 1 else 7
+    loads = tunables["LOADS"] or (steps if steps <= at_once else vectors if width >= 4 else 8)
     useful = next_power_of_two(kc.ceil_div(steps, loads))
     needed = next_power_of_two(kc.ceil_div(BUSY_INVOCATIONS, shape.outer * across))
     if shape.inner == 1:

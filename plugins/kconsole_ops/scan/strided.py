@@ -44,8 +44,7 @@ def _staged_block(problem: kc.Problem[Attrs]) -> Block | None:
     """Return the block for a long, narrow axis, unless workgroup memory is too small."""
     shape, tunables = scan_shape(problem), problem.tunables
     lanes = math.gcd(shape.inner, 4 // problem["x"].itemsize)  # Vectors meet in the banks of that memory.
-    largest = 128 if shape.inner == lanes else 256
-    size = tunables["WORKGROUP_SIZE"] or min(largest, max(next_power_of_two(shape.length // 8), 32))
+    size = tunables["WORKGROUP_SIZE"] or min(128, max(next_power_of_two(shape.length // 8), 32))
     columns = min(tunables["COLUMNS"] or shape.inner // lanes, size)
     values = problem.device.limits["maxComputeWorkgroupStorageSize"] // (4 * lanes * size)
     steps = min(tunables["LOADS"] or (8 if size > 128 else 16), (values - 3) // 2 * 2)
@@ -199,5 +198,6 @@ def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     if scan_shape(problem).length <= block.depth:
         return kc.Wrong(f"an axis of up to {block.depth:,} elements is one segment")
     across = _blocks(problem, block) * block.columns * block.slices
-    segments = min(kc.ceil_div(SEGMENT_INVOCATIONS, across), 8 * block.slices)
+    more = 2 if block.staged else 1  # Those wait at more barriers.
+    segments = min(kc.ceil_div(more * SEGMENT_INVOCATIONS, across), more * 8 * block.slices)
     return passes_for(problem, arithmetic, block, max(segments, 2))
