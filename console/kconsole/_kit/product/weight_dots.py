@@ -70,7 +70,7 @@ def _team(product: Product, rows: int, loads: int, packed: bool) -> int:
     units = product.batches * ceil_div(product.m, rows) * ceil_div(product.n, 4)
     filling = next_power_of_two(BUSY_INVOCATIONS // (units if rows <= 2 else 2 * units))
     # With two and a half trips or more, a short last one wastes little.
-    most = previous_power_of_two(2 * loads // 5) if packed else whole
+    most = previous_power_of_two(2 * loads // 5) if packed and loads < whole else whole
     return min(whole, max(min(filling, most, 128), 32))
 
 
