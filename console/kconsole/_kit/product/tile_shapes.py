@@ -47,7 +47,6 @@ TILES = (
     TileShape(128, 128, (16, 8), 8, stages=2),
     TileShape(160, 128, (20, 8), 8, stages=2),
     TileShape(64, 256, (16, 8), 8, stages=2),
-    TileShape(128, 192, (8, 12), 16, stages=2),
     TileShape(128, 128, (8, 8), 16),
     TileShape(128, 96, (8, 12), 16),
     TileShape(96, 128, (12, 8), 16),

@@ -56,7 +56,9 @@ def _cost(product: Product, load_costs: tuple[int, int], tile: TileShape, splits
     resident = max(min(MEMORY // (tile.memory(4) + 1024), REGISTERS // registers), 1)
     tiles = product.batches * ceil_div(product.m, tile.rows) * ceil_div(product.n, tile.columns)
     waves, rest = divmod(ceil_div(tiles * splits, PROCESSORS), resident)
-    adding = 2.9 + product.batches * product.m * product.n * splits / 1.24e6 if splits > 1 else 0
+    # The pass that adds the parts has no arithmetic to hide scattered stores behind.
+    accesses = product.batches * product.m * product.n * (splits + (8 if product.scatter_width == 1 else 0))
+    adding = 2.9 + accesses / 1.24e6 if splits > 1 else 0
     return waves * wave(resident) + (wave(rest) if rest else 0) + adding
 
 

@@ -22,7 +22,7 @@ TILED_FORMS: tuple[Form, ...] = (matrices, tiled)
 FORMS: tuple[Form, ...] = (small, matrices, dots, columns, tiled)
 """`small` and `dots` take no loads. `columns` takes one for a along k, with one for b that is not."""
 
-_TILE_SIDES = (0, 16, 32, 48, 64, 96, 128, 160, 192, 256)
+_TILE_SIDES = (0, 16, 32, 48, 64, 96, 128, 160, 256)
 TUNABLES = (
     Tunable(
         "WORKGROUP_SIZE",
