@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start many workers, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint setup dawn
+.PHONY: run test test-slow lint setup dawn
 
 run: setup
 	$(BIN)/kconsole --preset smoke
@@ -16,10 +16,12 @@ dawn: .venv/installed
 	test -d "$(LAVAPIPE)/share/vulkan" || micromamba create --yes --quiet --prefix "$(LAVAPIPE)" \
 		--override-channels --channel conda-forge 'mesa-lavapipe>=26'
 
-test: export KCONSOLE_DAWN_DRIVER ?= $(shell ls "$(LAVAPIPE)"/share/vulkan/icd.d/*.json 2>/dev/null)
-test: setup
+test: MARKS := not slow
+test-slow: MARKS := slow
+test test-slow: export KCONSOLE_DAWN_DRIVER ?= $(shell ls "$(LAVAPIPE)"/share/vulkan/icd.d/*.json 2>/dev/null)
+test test-slow: setup
 	@scripts/system-packages browser
-	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 4 --dist worksteal -m '$(MARKS)'
 
 lint: .venv/installed
 	$(BIN)/ruff check

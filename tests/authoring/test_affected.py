@@ -16,6 +16,7 @@ def cases(registry):
     return load_catalog(Selection(), registry).cases
 
 
+@pytest.mark.slow
 def test_a_template_affects_each_case_whose_wgsl_has_a_line_of_it(engine, cases):
     users = {}
     for case in cases:

@@ -3,11 +3,14 @@
 import re
 import shlex
 
+import pytest
+
 from support.plugin_files import ROOT, edit, shell
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     commands = 0
     for language, title, text in BLOCK.findall((ROOT / "docs/tutorial.md").read_text("utf-8")):

@@ -130,6 +130,7 @@ def test_an_export_overwrites_nothing(tmp_path, capsys):
 CACHE = {"past": [6, 5], "row": [5], "at": {"dtype": "uint32", "shape": [], **values(2)}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "inputs", "variant", "expected"),
     [

@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from kconsole._kit import templates as kit
 from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import Selection, Target
@@ -53,6 +55,7 @@ def faults(engine, picked):
     ]
 
 
+@pytest.mark.slow
 def test_every_template_passes_in_chromium_without_a_warning(chromium, simulated):
     """Those for subgroup matrices, which Chromium lacks here, run on Dawn in tests/bundled."""
     picked, templates = cover(chromium)
@@ -61,6 +64,7 @@ def test_every_template_passes_in_chromium_without_a_warning(chromium, simulated
     assert faults(chromium, picked) == []
 
 
+@pytest.mark.slow
 def test_the_share_passes_under_the_baseline_profile():
     with EngineWithOps((), Target(profile="baseline")) as engine:
         device = engine.adapter().device

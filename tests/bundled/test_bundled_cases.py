@@ -12,6 +12,7 @@ from support.doubling import CHECK
 from support.matrices import matrix_uses
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(CASES.glob("*/*/test.json")), ids=lambda path: path.parent.name)
 def test_it_passes_under_every_legal_variant(engine, path):
     catalog = load_catalog(Selection(paths=(path,)), engine.registry)
@@ -21,6 +22,7 @@ def test_it_passes_under_every_legal_variant(engine, path):
     assert [(r.id, r.variant, r.reason) for r in results if r.status != "pass"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(CASES.glob("*/*/test.json")), ids=lambda path: path.parent.name)
 def test_what_uses_subgroup_matrices_passes_on_dawn_without_a_warning(dawn, path):
     cases = load_catalog(Selection(paths=(path,)), dawn.registry).cases

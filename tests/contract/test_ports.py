@@ -22,6 +22,7 @@ def tensor(dtype, *shape, **keys):
     return {"dtype": dtype, "shape": shape, **keys}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "bool"])
 def test_packed_bytes_move_at_every_width_and_tail(either, dtype):
     for variant in WIDTHS:

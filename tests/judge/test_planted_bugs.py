@@ -35,6 +35,7 @@ def elements(case):
     return max(port.tensor.size for port in (*case.inputs.values(), *case.outputs.values()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.name)
 def test_a_planted_bug_is_found(bug, registry, probe, engine, tmp_path):
     op = registry.op(bug.op)

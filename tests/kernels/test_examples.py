@@ -7,6 +7,8 @@ from kconsole._cli.main import invoke
 from support.kernels import EXAMPLES
 from support.plugin_files import edit
 
+pytestmark = pytest.mark.slow
+
 
 def own(run, name):
     return [result for result in run.results if result.variant == name]

@@ -44,6 +44,7 @@ def test_the_imitation_sees_through_calls_members_and_variables_but_not_through_
     assert (y * [1, 1, 2.0**80]).tolist() == results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 def test_the_edge_cases_of_the_ops_whose_order_matters_pass(order):
     command = [sys.executable, "-m", "kconsole", "--headless", "--check-only", "--preset", "edge"]

@@ -23,6 +23,7 @@ from support.case_files import write_cases
 from support.console import opened
 from support.doubling import start, survivors
 
+pytestmark = pytest.mark.slow
 PLUGIN = Path(__file__).parents[1] / "support" / "unruly" / "saboteur.py"
 X = {"x": {"dtype": "float32", "shape": [8]}}
 FATES = {

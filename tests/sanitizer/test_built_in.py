@@ -29,6 +29,7 @@ def assert_clean(result):
     assert (result.status, result.reason, said) == ("pass", None, []), (result.id, result.variant)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(CASES.glob("*/*/test.json")), ids=lambda path: path.parent.name)
 def test_each_variant_is_clean(engine, simulated, path):
     """On a small set of the bundled tests, and on the probe where those do not reach a variant."""

@@ -30,6 +30,7 @@ def examples(tmp_path):
     return shutil.copytree(EXAMPLES, tmp_path / "examples")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPS)
 def test_an_example_is_clean_on_the_probe_and_a_planted_fault_is_found(examples, name):
     shader, (kind, old, new) = examples / f"{name}.wgsl", FAULTS[name]
