@@ -10,6 +10,7 @@ from kconsole._api.tensor import Tensor, ceil_div
 from kconsole._kit.rows.layout import RowLayout
 from kconsole._kit.rows.problem import RowProblem
 from kconsole._kit.rows.teams import RowTeams, holds_packed
+from kconsole._kit.views import loads_halves
 from kconsole._kit.windows import boxes
 
 Stage = Literal["held", "staged", "streamed", "sequential", "measure", "finish"]
@@ -22,9 +23,7 @@ def passes(
     """Return one pass for each window."""
 
     def source(tensor: Tensor, width: int, window: range | None = None) -> Binding:
-        """A single float16 costs less to load as one than as half of a word."""
-        native = width == 1 and tensor.dtype == "float16" and "shader-f16" in problem.device.features
-        return read(tensor, width, window, native=native)
+        return read(tensor, width, window, native=loads_halves(problem.device, tensor, width))
 
     finishes = stage != "measure"
     packed = stage == "held" and holds_packed(work, layout, teams)
