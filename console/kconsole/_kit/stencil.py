@@ -121,7 +121,9 @@ def _rows_wanted(above: SlidingAxis, last: SlidingAxis, columns: int, widest: in
     """
     loaded = columns * last.stride
     if above.stride < above.span:
-        return 2 if loaded >= widest and above.taps <= 3 else min(5, 4, key=lambda n: -above.outputs % n)
+        if loaded >= widest and above.taps <= 3:
+            return 2
+        return 5 if above.stride == 1 and (columns == 1 or above.outputs % 5 == 0) else 4
     if 2 * loaded >= widest:
         return 1
     return 2 if last.outputs < 16 else 4

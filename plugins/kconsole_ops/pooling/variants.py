@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
@@ -76,7 +76,11 @@ def reduced(problem: kc.Problem[Any]) -> kc.Answer:
 def blocks(problem: kc.Problem[Any]) -> kc.Answer:
     """An invocation loads a patch once for a block of neighbouring windows."""
     axes = axes_of(problem["x"].shape, problem.attrs)
-    passes = _launch(problem, stencil_of(axes, problem.tunables, widest=vector_width(problem["x"])), 1)
+    stencil = stencil_of(axes, problem.tunables, widest=vector_width(problem["x"]))
+    if stencil.block[-2:] == (2, 8) and not problem.tunables["BLOCK_ROWS"]:
+        # Halves leave half the time for each element, and more rows share more of the folds along them.
+        stencil = replace(stencil, block=(*stencil.block[:-2], 4, 8))
+    passes = _launch(problem, stencil, 1)
     scattered = problem["y"].size < BUSY_WINDOWS or axes[-1].stride * problem["x"].itemsize > 32
     if window_size(problem) > MOST_TAPS and scattered and not isinstance(passes, kc.Wrong):
         return kc.Slow("the windows are long, and too few or too far apart for an invocation each", passes)
@@ -87,7 +91,7 @@ def shared(problem: kc.Problem[Any]) -> kc.Answer:
     """Neighbouring invocations take turns at the taps of one long window."""
     axes, taps = without_unit_axes(axes_of(problem["x"].shape, problem.attrs)), window_size(problem)
     # Merging the lanes costs more than their taps, unless each has many or the GPU would idle.
-    wanted = max(taps // 64, min(max(2 * BUSY_WINDOWS // problem["y"].size, 8), taps // 8))
+    wanted = max(taps // 64, min(max(2 * BUSY_WINDOWS // problem["y"].size, 4), taps // 8))
     lanes = problem.tunables["LANES"] or min(next_power_of_two(wanted), MOST_LANES)
     return _launch(
         problem, Stencil(axes, (1,) * len(axes), len(axes)), min(lanes, problem.tunables["WORKGROUP_SIZE"])

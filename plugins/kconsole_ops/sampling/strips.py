@@ -22,8 +22,8 @@ LONGEST_PERIOD = 8
 """A strip is made a whole number of periods high, if they have at most this many rows."""
 MOST_LINES = 12
 """A strip passes about this many rows of x at most."""
-SHORT_ROW = 24
-"""Strips are lower where a row of y has fewer elements than this."""
+SHORT_ROW, SHORTEST_ROW = 24, 16
+"""Strips are lower where a row of y has fewer elements than these."""
 CACHE_LINE = 128
 
 
@@ -66,7 +66,7 @@ def _height(axis: ScaledAxis, attrs: ResizeAttrs, columns: _Side, y: kc.Tensor) 
     """
     if not columns.tables:
         return max(4, 2 * axis.tap_count(attrs))
-    wanted = 8
+    wanted = 8 if y.shape[-1] >= SHORTEST_ROW else 4
     if y.itemsize == 2 and y.shape[-1] >= SHORT_ROW and (_period(axis, attrs) or math.inf) <= LONGEST_PERIOD:
         wanted = 18 if y.shape[-1] % 2 else 9
     return min(wanted, int(MOST_LINES / (axis.step(attrs) or 1)))
