@@ -106,6 +106,7 @@ def test_one_pass_fills_a_large_gpu(simulated, extents, launched):
     [
         pytest.param((24, 192, 40), (128, 256), 2, id="whole lines of a, and a part that ends within one"),
         pytest.param((24, 128, 40, True, True), (256, 128), 1, id="whole lines of b"),
+        pytest.param((20, 380, 40), (32, 32), 1, id="matrices that are multiplied at once"),
         pytest.param((9, 1664, 40), (16, 32), 1, id="13 steps through 12 sets of registers"),
     ],
 )
@@ -114,3 +115,8 @@ def test_operands_that_are_fetched_far_ahead_are_right_and_clean(simulated, call
     with narrowed(simulated, maxComputeWorkgroupStorageSize=48 << 10):
         (result,) = simulated.results([case], replace(SANITIZE, variant="matrices"))
     assert (result.status, result.reason, result.findings) == ("pass", None, ())
+
+
+def test_a_tile_side_that_is_no_power_of_two_is_refused(simulated):
+    choices = simulated.plan(gemm(simulated, 512, 512, 512, TILE_M=96), RunOptions()).choices
+    assert "powers of two" in next(choice.reason for choice in choices if choice.variant == "matrices")

@@ -1,5 +1,7 @@
 """Floats by quantised weights: MatMulNBits, MatMulBnb4, and the projections that are made of the first."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -139,6 +141,12 @@ def test_codes_become_float16s_for_subgroup_matrices(simulated, bits, points):
     call = nbits((9,), 75, 20, bits, 16, points)
     case = make_case(simulated.registry.op("MatMulNBits"), *call, dtype="float16")
     assert passing_variants(simulated, case, "matrices")
+
+
+def test_the_largest_tile_fetches_two_steps_of_codes_at_once(simulated):
+    case = make_case(simulated.registry.op("MatMulNBits"), *nbits((9,), 128, 20), dtype="float16")
+    with narrowed(simulated, maxComputeWorkgroupStorageSize=48 << 10):
+        assert passing_variants(simulated, replace(case, tunables={"TILE_M": 256, "TILE_N": 128}), "matrices")
 
 
 def test_weights_are_dequantised_into_subgroup_matrices_on_dawn(dawn):

@@ -41,6 +41,8 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
         return matrix
     if any(side < VECTOR or side.bit_count() > 1 for side in (matrix.m, matrix.n, matrix.k)):
         return Wrong(f"the sides of the device's subgroup matrices are no powers of two from {VECTOR}")
+    if any(problem.tunables[name].bit_count() > 1 for name in ("TILE_M", "TILE_N")):
+        return Wrong("TILE_M and TILE_N must be powers of two")
     room = problem.device.limits["maxComputeWorkgroupStorageSize"]
     counts = [problem.tunables["SPLIT_K"]] if problem.tunables["SPLIT_K"] else split_counts(problem, product)
     options = [(tile, count) for tile in tiles(product, matrix, problem.tunables, room) for count in counts]
@@ -76,6 +78,7 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
             "unrolled": unrolled,
             "stages": tile.stages,
             "prefetch": tile.prefetch,
+            "defers": tile.defers,
             "ragged": math.gcd(product.k, chunk) % (tile.depth * max(tile.spans.values())) != 0,
             "one_row": product.batches == 1 and product.m <= rows and product.k <= chunk,
             "most_terms": LONGEST_CHAIN,

@@ -33,13 +33,14 @@ class Shape:
     stages: int = 1
     prefetch: int = 1
     """Registers hold the operands of this many steps: one, or an even number."""
+    defers: bool = True
+    """Matrices are multiplied while the next ones load, which takes registers for both."""
 
 
 _WIDE = (
     Shape(8, 16, 8, 32),
     Shape(8, 8, 4, 32),
     Shape(8, 8, 8, 64, slices=2),
-    Shape(8, 8, 8, 32),
     Shape(4, 8, 4, 32),
     Shape(4, 8, 8, 64, prefetch=2),
     Shape(4, 4, 4, 64, prefetch=2),
@@ -48,7 +49,7 @@ _WIDE = (
     Shape(1, 8, 8, 64, prefetch=2),
     Shape(2, 4, 8, 64, slices=4, stages=2, prefetch=8),
     Shape(1, 4, 8, 64, slices=2, prefetch=4),
-    Shape(2, 2, 8, 128, slices=8, stages=2, prefetch=8),
+    Shape(2, 2, 8, 128, slices=8, stages=2, prefetch=10, defers=False),
     Shape(1, 2, 8, 128, slices=8, stages=2, prefetch=12),
     Shape(2, 2, 2, 32),
 )
@@ -72,6 +73,7 @@ class Tile:
     depth: int
     stages: int
     prefetch: int
+    defers: bool
     padding: int
     doubled: str = ""
     """This operand moves two steps' terms at a time."""
@@ -117,7 +119,7 @@ class Tile:
     def _vector_registers(self, name: str) -> int:
         if load := self.product.loads.get(name):
             return 4 if load.halves else 10
-        return 6 if operand_width(self.product, name) == 1 else 4
+        return 7 if operand_width(self.product, name) == 1 else 4
 
 
 def tiles(product: Product, matrix: SubgroupMatrix, tunables: Mapping[str, Any], room: int) -> list[Tile]:
@@ -159,7 +161,8 @@ def _arranged(product: Product, matrix: SubgroupMatrix, shape: Shape, padding: i
         return None
     sides = {"a": shape.rows * matrix.m, "b": shape.columns * matrix.n}
     steps = 2 * ceil_div(product.k, 2 * shape.depth) if product.k > shape.depth and unrolls(matrix) else 1
-    tile = Tile(product, matrix, sides, grid, shape.depth, shape.stages, min(shape.prefetch, steps), padding)
+    prefetch = min(shape.prefetch, steps)
+    tile = Tile(product, matrix, sides, grid, shape.depth, shape.stages, prefetch, shape.defers, padding)
     while tile.prefetch > 1 and tile.registers > MOST_REGISTERS:
         tile = replace(tile, prefetch=max(tile.prefetch - 2, 1))
     return tile
@@ -174,9 +177,14 @@ def _widened(tile: Tile, room: int) -> Tile:
     """Load whole cache lines of an operand that runs along k, where no workgroup loses its room by that."""
     product = tile.product
     short = (tile.depth, tile.stages, tile.prefetch) == (32, 1, 1)
-    if not short or not unrolls(tile.matrix) or product.loads or product.k % (2 * tile.depth):
+    if not short or not unrolls(tile.matrix) or product.k % (2 * tile.depth):
         return tile
-    for name in sorted(filter(product.along_k, "ab"), key=tile.sides.__getitem__, reverse=True):
+    names = [x for x in "ab" if product.along_k(x)]
+    if product.loads:  # They need more registers than is estimated, so only the smaller operand can grow.
+        names = [
+            x for x, load in product.loads.items() if load.halves and tile.sides[x] < max(tile.sides.values())
+        ]
+    for name in sorted(names, key=tile.sides.__getitem__, reverse=True):
         wider = replace(tile, doubled=name)
         if wider.registers <= MOST_REGISTERS and _resident(wider, room) == _resident(tile, room):
             return wider
@@ -185,7 +193,8 @@ def _widened(tile: Tile, room: int) -> Tile:
 
 def _resident(tile: Tile, room: int) -> int:
     """Return the workgroups on one multiprocessor. Under Vulkan, NVIDIA's share the limit of one."""
-    return min(room // tile.bytes, max(65536 // (tile.size * tile.registers), 1))
+    registers = tile.size * ceil_div(tile.registers, 8) * 8
+    return min(room // tile.bytes, max(65536 // registers, 1))
 
 
 def cost(tile: Tile, splits: int, room: int) -> float:
