@@ -13,7 +13,7 @@ from kconsole._api.op import Example, Op
 from kconsole._api.passes import Pass, Slow, Wrong
 from kconsole._api.problem import Call
 from kconsole._api.tensor import Array, Arrays, Shape, Tensor
-from kconsole._base.arrays import as_json
+from kconsole._base.arrays import as_json, cast
 from kconsole._base.errors import Invalid
 from kconsole._load.cases.attributes import read_attributes
 from kconsole._load.cases.calls import make_attrs
@@ -74,7 +74,7 @@ def make_draft(op: Op, example: Example, dtypes: Mapping[str, str]) -> Draft:
         if port.name in example.inputs:
             given = example.inputs[port.name]
             if port.host:
-                array = np.asarray(given).astype(dtypes[port.name])
+                array = cast(np.asarray(given), dtypes[port.name])
                 tensor = port_tensor(port, dtypes[port.name], array.shape)
                 inputs[port.name] = replace(tensor, values=tuple(array.ravel().tolist()))
             elif min(given, default=0) < 0:
