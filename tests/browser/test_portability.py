@@ -70,3 +70,11 @@ def test_the_share_passes_under_the_baseline_profile():
         device = engine.adapter().device
         assert (device.features, device.limits["maxComputeInvocationsPerWorkgroup"]) == (frozenset(), 256)
         assert faults(engine, cover(engine)[0]) == []
+
+
+@pytest.mark.parametrize("variant", ["row_per_workgroup_plain", "chained_plain"])
+def test_a_scan_keeps_its_barriers_uniform_where_tiles_hold_no_head(chromium, variant):
+    """The share takes the smallest case of a template, which has no such tile."""
+    selection = Selection(paths=(CASES / "scan/ai.onnx.CumSum/test.json",), pattern="tiles-without-a-head")
+    (case,) = load_catalog(selection, chromium.registry).cases
+    assert faults(chromium, [(case, variant)]) == []
