@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import kconsole as kc
 from kconsole._kit.axes import AxisSplit
 from kconsole._kit.rounding import long_chain_objection
-from kconsole._kit.views import View, vector_width
+from kconsole._kit.views import View, loads_halves, vector_width
 from kconsole._kit.windows import boxes, capacity, fits
 from kconsole._kit.workgroups import largest_workgroup
 from kconsole_ops.reduction.axes import Attrs, stage_shapes, term_count
@@ -103,9 +103,7 @@ class Reduction:
     def _stage(self, team: Team, source: StageTensor, target: StageTensor, terms: int) -> Iterator[kc.Pass]:
         shape = team.shape
         read_width = team.width * source.words
-        # A single float16 costs less to load as one than as half of a word.
-        half = source.tensor.dtype == "float16" and "shader-f16" in self.problem.device.features
-        native = half and read_width == 1
+        native = loads_halves(self.problem.device, source.tensor, read_width)
         write_width = team.lanes if target.name == "y" else target.words
         constants = {
             "in_order": False,

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 import kconsole as kc
+from kconsole._kit.views import loads_halves
 from kconsole._kit.windows import fits
 from kconsole._kit.workgroups import FEW_WORKGROUPS, largest_workgroup, next_power_of_two
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
@@ -111,7 +112,7 @@ def block_passes(
     carries = [kc.Tensor("totals", "float32" if x.dtype in kc.FLOATS else x.dtype, extent)]
     if constants["scaled"]:
         carries.append(kc.Tensor("exponents", "int32", extent))
-    native = x.dtype == "float16" and block.lanes == 1 and "shader-f16" in problem.device.features
+    native = loads_halves(problem.device, x, block.lanes)
     passes = []
     for run in runs:
         window = range(run.start * shape.length * shape.inner, run.stop * shape.length * shape.inner)
