@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.templates import template_file
+from kconsole_wgsl import SHADERS
 
 Curve = Callable[[kc.Array], kc.Array]
-TARGET = template_file("kconsole:_kit/polynomials")
+TARGET = SHADERS / "_shared/polynomials.wgsl.jinja"
 POINTS = 1500
 BELL_HALVING = 1.38629150390625
 """2 ln 2 to 16 bits. The fit `tail` makes up for the rest."""

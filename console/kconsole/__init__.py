@@ -1,6 +1,6 @@
 """Run WebGPU compute kernels, prove them right against NumPy, and see their speed.
 
-This module and `kconsole.testing` are the whole public API.
+This module, `kconsole.kit` and `kconsole.testing` are the whole public API.
 """
 
 from kconsole._api.op import WORKGROUP_SIZE, Example, Family, Op, Port, Tolerance, Tunable, hookimpl

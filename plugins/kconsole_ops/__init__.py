@@ -1,1 +1,1 @@
-"""Each module or package in here is a built-in op family, loaded as a plugin. None of them is public."""
+"""The built-in op families, each loaded as a plugin, and what they share. None of this is public."""

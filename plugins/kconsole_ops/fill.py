@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.stash import stash_dtype
-from kconsole._kit.views import vector_width
+from kconsole.kit import vector_width
 from kconsole_cases import CASES
+from kconsole_ops._shared.stash import stash_dtype
 from kconsole_wgsl import SHADERS
 
 VECTORS_PER_THREAD = kc.Tunable(

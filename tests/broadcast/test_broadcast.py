@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import kconsole as kc
 from kconsole._base.errors import InputError
-from kconsole._kit.broadcasting import broadcast_shape
+from kconsole.kit import broadcast_shape
 from support.rows import case_of, narrowed, passing_variants, tensor
 
 COUNT = 20_000

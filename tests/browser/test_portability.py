@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kconsole._kit import templates as kit
 from kconsole._load.cases.catalog import load_catalog
 from kconsole._model.options import Selection, Target
+from kconsole.kit import _templates as kit
 from kconsole_cases import CASES
 from kconsole_wgsl import SHADERS
 from support.doubling import CHECK

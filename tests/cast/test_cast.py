@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from kconsole._base.errors import InputError
-from kconsole._kit.dtype_numbers import DTYPE_NUMBERS
+from kconsole_ops._shared.dtype_numbers import DTYPE_NUMBERS
 from kconsole_ops.cast.definition import DTYPES, SPECIALS
 from support.copies import run
 from support.onnx_runtime import compare, make_case

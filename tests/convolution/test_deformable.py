@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kconsole._base.errors import InputError
-from kconsole._kit.sliding import SlidingAttrs, output_shape, sliding_axes
+from kconsole_ops._shared.sliding import SlidingAttrs, output_shape, sliding_axes
 from support.onnx_runtime import compare, make_case
 from support.rows import narrowed, passing_variants, winner
 from support.sliding import sliding_call

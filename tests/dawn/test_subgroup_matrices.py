@@ -7,8 +7,8 @@ import pytest
 
 import kconsole as kc
 from kconsole._cli.main import invoke
-from kconsole._kit.workgroups import subgroup_matrix
 from kconsole._load.cases.parse import parse_case
+from kconsole.kit import subgroup_matrix
 from support.doubling import CHECK
 from support.hidden_faults import SANITIZE
 from support.matrices import PLUGIN

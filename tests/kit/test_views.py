@@ -6,8 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.views import View, dense_strides, merge_axes, row_major_strides, vector_width
+from kconsole.kit import (
+    View,
+    axis_split,
+    checked_axis,
+    dense_strides,
+    merge_axes,
+    row_major_strides,
+    vector_width,
+)
 
 SHAPES = st.lists(st.integers(1, 4), min_size=1, max_size=5).map(tuple)
 

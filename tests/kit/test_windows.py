@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 import kconsole as kc
 from kconsole._api.problem import GUARD_BYTES, OFFSET_ALIGNMENT
 from kconsole._api.splitter import Footprint, split_to_fit
-from kconsole._kit.axes import AxisSplit
-from kconsole._kit.views import View, dense_strides
-from kconsole._kit.windows import boxes, capacity, fits
+from kconsole.kit import AxisSplit, View, boxes, capacity, dense_strides, fits
 
 DTYPES = st.sampled_from(["uint8", "float16", "float32", "int64"])
 LIMITS = st.integers(4500, 20_000)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._base.errors import InputError
-from kconsole._kit.workgroups import FEW_WORKGROUPS
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS
 from kconsole_ops.matmul import definition
 from support.rows import EVERY_VARIANT, case_of, narrowed, passing_variants, tensor, winner
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kconsole._base.errors import InputError
-from kconsole._kit.requantise import requantised
 from kconsole._worker.check.dataset import case_dataset
+from kconsole_ops._shared.requantise import requantised
 from support.onnx_runtime import compare, make_case
 from support.products import clean_variants
 from support.rows import narrowed, passing_variants, winner

@@ -8,7 +8,6 @@ from pathlib import Path
 from unittest import mock
 
 import kconsole as kc
-from kconsole._kit import templates
 from kconsole._load.plugins.registry import load_registry
 from kconsole._load.plugins.variants import variant_name
 from kconsole_wgsl import SHADERS
@@ -30,8 +29,7 @@ def _moved(step):
     }
     template = Path(step.template)
     if copies := CHANGES["shaders"]:
-        root = templates.FOLDER if template.is_relative_to(templates.FOLDER) else SHADERS
-        template = Path(copies, "" if root == SHADERS else "_kit", template.relative_to(root))
+        template = Path(copies, template.relative_to(SHADERS))
     return replace(step, template=template, bindings=bindings)
 
 

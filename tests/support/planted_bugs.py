@@ -35,7 +35,7 @@ BUGS = [
     # Broadcast
     Bug("a broadcast forgets a stride", "Add", "gather", "_kit/unravel",
         r" \* params\.\{\{ name \}\}_step\{\{ axis \}\}", "", least=20),
-    Bug("a broadcast wraps a row too late", "Add", "gather", "_kit/strided_map",
+    Bug("a broadcast wraps a row too late", "Add", "gather", "_shared/strided_map",
         r"== params\.extent", "> params.extent", least=20),
     Bug("Mod takes the dividend's sign", "Mod", "vector", "broadcast/remainder",
         r"rest \+ y", "rest", among="int32-*", least=20),
@@ -53,7 +53,7 @@ BUGS = [
     Bug("a strided scan ignores `exclusive`", "CumSum", "strided", "scan/block",
         r"if exclusive else", "if false else", least=100),
     # Normalisation
-    Bug("a norm sums its squares in float16", RMS, "streamed", "_kit/rows/common",
+    Bug("a norm sums its squares in float16", RMS, "streamed", "_shared/rows/common",
         r"return a \+ b;", "return quantizeToF16(a + b);", among=HALF, least=1000),
     Bug("a norm casts before it scales", RMS, "held_plain", "normalisation/rms",
         r"{{ .* }} \* gain", f"{{{{ '{ROUNDED}' if bindings.y.dtype == 'float16' else 'normal' }}}} * gain",
@@ -62,18 +62,18 @@ BUGS = [
         r"{{ .* }} \* gain", f"{ROUNDED} * gain", among="float16-float32-*", least=20),
     Bug("a norm adds epsilon outside the root", RMS, "held_plain", "normalisation/rms",
         r"inverseSqrt\((.*) \+ params\.epsilon\)", r"1.0 / (sqrt(\1) + params.epsilon)", least=20),
-    Bug("a split norm reads unwritten scratch", RMS, "split", "_kit/rows/streamed",
+    Bug("a split norm reads unwritten scratch", RMS, "split", "_shared/rows/streamed",
         r"store_chunk_sums\(.*\);", r"if (chunk > 0u) { \g<0> }", least=1000),
     Bug("a norm never reports its statistics", RMS, "held_plain", "normalisation/rms",
         r"store_invStdVar\(.*\);", "", (NEVER,), least=20),
-    Bug("a norm counts its spare lanes", RMS, "held_plain", "_kit/rows/slots",
+    Bug("a norm counts its spare lanes", RMS, "held_plain", "_shared/rows/slots",
         r"select\(Sums\(\), (.*), full\)", r"\1", least=20),
     # Softmax
     Bug("a softmax does not subtract the maximum", "Softmax", "held_plain", "softmax/maximum",
         r"max\(highest, NOTHING\)", "Real()", least=20),
     Bug("a split softmax does not rescale", "Softmax", "split", "softmax/softmax",
         r" \* exp\(part\.pivot - pivot\)", "", least=1000),
-    Bug("a softmax leaves its grid unfolded", "Softmax", "held_plain", "_kit/rows/held",
+    Bug("a softmax leaves its grid unfolded", "Softmax", "held_plain", "_shared/rows/held",
         r"group_index\(id\)", "id.x", (NEVER, ROW), least=5_000_000),
     # Reduction
     Bug("a reduction misses its barriers", "ReduceSum", "rows_plain", "_kit/reduce",
@@ -94,13 +94,13 @@ BUGS = [
     Bug("a transpose stores a column too many", "Transpose", "tiled", "transpose/tiled",
         r"column < columns", "column <= columns", (PAST,), least=20),
     # Matrix products
-    Bug("a product misses its barriers", "MatMul", "tiled", "_kit/product/tiled",
+    Bug("a product misses its barriers", "MatMul", "tiled", "_shared/product/tiled",
         BARRIER, "", least=1000),
-    Bug("a product drops the last terms", "MatMul", "tiled", "_kit/product/tiled",
+    Bug("a product drops the last terms", "MatMul", "tiled", "_shared/product/tiled",
         r"k < place\.depth; k \+= (.*)\)", r"k + \1 <= place.depth; k += \1)", least=100),
-    Bug("a product stores a row too many", "MatMul", "tiled", "_kit/product/common",
+    Bug("a product stores a row too many", "MatMul", "tiled", "_shared/product/common",
         r"m < params\.m", "m <= params.m", (PAST,)),
-    Bug("Gemm ignores beta", "Gemm", "small", "_kit/product/common",
+    Bug("Gemm ignores beta", "Gemm", "small", "_shared/product/common",
         r"Sum\(params\.beta\) \* ", "", least=20),
 ]
 # fmt: on

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from kconsole._kit import templates
+from kconsole.kit import _templates as templates
 from kconsole_wgsl import SHADERS
 
 
@@ -36,9 +36,9 @@ def copy_shaders(folder):
     """Copy the families' templates and the kit's, and make each copy name the kit's copies by their paths."""
     shutil.copytree(SHADERS, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     shutil.copytree(templates.FOLDER, folder / "_kit")
-    by_path = rf'"{folder.as_posix()}/\1 ~ ".wgsl.jinja"'
+    by_path = rf'"{folder.as_posix()}/_kit/\1.wgsl.jinja"'
     for file in folder.rglob("*.jinja"):
-        file.write_text(re.sub(r'"kconsole:([\w/]+"(?: ~ \w+)?)', by_path, file.read_text()))
+        file.write_text(re.sub(r'"kconsole:(\w+)"', by_path, file.read_text()))
 
 
 def altering(engine, folder, op, variant, *, shaders=None, writes=None, constants=()):

@@ -1,4 +1,4 @@
-"""What the tests of the ops on the kit's product share."""
+"""What the tests of the ops on the shared product share."""
 
 from dataclasses import replace
 

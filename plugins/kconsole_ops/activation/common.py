@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.vector_map import MAP_TUNABLES, VectorMap, map_variants
-from kconsole._kit.views import View
+from kconsole.kit import View
+from kconsole_ops._shared.vector_map import MAP_TUNABLES, VectorMap, map_variants
 from kconsole_wgsl import SHADERS
 
 FOLDER = SHADERS / "activation"

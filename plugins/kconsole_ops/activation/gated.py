@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, finite
-from kconsole._kit.vector_map import VectorMap
-from kconsole._kit.views import View
+from kconsole.kit import MACHINE_EPSILON, SMALLEST_NORMAL, View, require_shape, shape_of_rank
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.tolerances import finite
+from kconsole_ops._shared.vector_map import VectorMap
 from kconsole_ops.activation import common
 
 Inputs = Mapping[str, kc.Tensor]

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.product.tiled import PROCESSORS
-from kconsole._kit.views import vector_width
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import next_power_of_two, vector_width
+from kconsole_ops._shared.product.tiled import PROCESSORS
 from kconsole_ops.attention.appending import absorbing
 from kconsole_ops.attention.launch import Kernel, launch, operand
 from kconsole_ops.attention.moves import Move, move_passes

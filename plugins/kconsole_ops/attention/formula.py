@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF, running_sum_error
+from kconsole.kit import UNIT_ROUNDOFF, running_sum_error
 from kconsole_ops.attention.operands import Bounded
 
 LONGEST_CHAIN = 32768

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import View
+from kconsole.kit import View
 from kconsole_ops.attention import checks
 from kconsole_ops.attention.multi_head import OPERANDS
 from kconsole_ops.attention.work import by_token

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.product.tiled import PROCESSORS
-from kconsole._kit.workgroups import FEW_WORKGROUPS, next_power_of_two, previous_power_of_two, subgroup_matrix
+from kconsole.kit import next_power_of_two, previous_power_of_two, subgroup_matrix
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS
+from kconsole_ops._shared.product.tiled import PROCESSORS
 from kconsole_ops.attention.decoding import decoding
 from kconsole_ops.attention.launch import Kernel, launch, operand
 from kconsole_ops.attention.moves import Move, move_passes

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.views import View
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import View, next_power_of_two
 from kconsole_ops.attention.formula import LONGEST_CHAIN
 from kconsole_ops.attention.work import (
     UNBOUNDED,

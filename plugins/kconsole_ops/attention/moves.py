@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import kconsole as kc
-from kconsole._kit.views import View, vector_width
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import View, next_power_of_two, vector_width
 from kconsole_ops.attention.work import Pages, by_head, codes_in_element, common_width, strides_of
 from kconsole_wgsl import SHADERS
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import View
+from kconsole.kit import View
 from kconsole_ops.attention import checks
 from kconsole_ops.attention.checks import Tensors, require_extents
 from kconsole_ops.attention.declaration import BIAS_SPECIALS, Defined, attention_op, visible_pairs

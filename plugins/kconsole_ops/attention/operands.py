@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF, pairwise_sum_error
+from kconsole.kit import UNIT_ROUNDOFF, pairwise_sum_error
 
 
 @dataclass(frozen=True)

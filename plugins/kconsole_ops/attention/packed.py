@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import running_sum_error
-from kconsole._kit.views import View
+from kconsole.kit import View, running_sum_error
 from kconsole_ops.attention import checks
 from kconsole_ops.attention.checks import Tensors, require, require_extents, values_of
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands

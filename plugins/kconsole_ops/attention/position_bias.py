@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.functions import sigmoid
-from kconsole._kit.rounding import UNIT_ROUNDOFF, running_sum_error
-from kconsole._kit.views import vector_width
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import UNIT_ROUNDOFF, next_power_of_two, running_sum_error, vector_width
+from kconsole_ops._shared.functions import sigmoid
 from kconsole_ops.attention import checks
 from kconsole_ops.attention.checks import Tensors, require, require_extents
 from kconsole_ops.attention.operands import split_heads

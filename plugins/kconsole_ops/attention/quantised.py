@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.views import View
+from kconsole.kit import View
+from kconsole_ops._shared.draws import any_integers
 from kconsole_ops.attention import checks, multi_head
 from kconsole_ops.attention.checks import Tensors, require, require_extents
 from kconsole_ops.attention.declaration import INDICES, Defined, attention_op, draw_operands, visible_pairs

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import kconsole as kc
-from kconsole._kit.views import View, dense_strides
+from kconsole.kit import View, dense_strides
 
 UNBOUNDED = 1 << 30
 """A window of this many positions hides no key."""

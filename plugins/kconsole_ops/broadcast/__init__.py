@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import every_axis
-from kconsole._kit.broadcasting import broadcast_shape, require_broadcast_to
-from kconsole._kit.strided_map import strided_map
-from kconsole._kit.views import View, dense_strides
+from kconsole.kit import View, broadcast_shape, dense_strides, every_axis, require_broadcast_to
 from kconsole_cases import CASES
+from kconsole_ops._shared.strided_map import strided_map
 from kconsole_ops.broadcast import samples
 from kconsole_ops.broadcast.table import OPS, BroadcastOp
 from kconsole_wgsl import SHADERS

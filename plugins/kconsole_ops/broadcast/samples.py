@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
+from kconsole_ops._shared.draws import any_integers
 
 if TYPE_CHECKING:
     from numpy.random import Generator

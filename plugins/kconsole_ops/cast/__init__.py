@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import kconsole as kc
-from kconsole._kit.axes import every_axis
-from kconsole._kit.copy.passes import COPY_TUNABLES
+from kconsole.kit import every_axis
 from kconsole_cases import CASES
+from kconsole_ops._shared.copy.passes import COPY_TUNABLES
 from kconsole_ops.cast import definition
 from kconsole_ops.cast.definition import DTYPES, SPECIALS
 from kconsole_ops.cast.variants import bits, packed, vector

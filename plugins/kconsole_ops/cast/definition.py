@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.dtype_numbers import DTYPE_NUMBERS, numbered_dtype
+from kconsole_ops._shared.draws import any_integers
+from kconsole_ops._shared.dtype_numbers import DTYPE_NUMBERS, numbered_dtype
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.banks import as_words
-from kconsole._kit.copy.passes import copy_passes
-from kconsole._kit.copy.strided import flat_copy
+from kconsole_ops._shared.banks import as_words
+from kconsole_ops._shared.copy.passes import copy_passes
+from kconsole_ops._shared.copy.strided import flat_copy
 from kconsole_ops.cast.definition import bounds
 from kconsole_wgsl import SHADERS
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import running_sum_error
-from kconsole._kit.sliding import SlidingAttrs, SlidingAxis, output_shape, sliding_axes
+from kconsole.kit import running_sum_error
+from kconsole_ops._shared.sliding import SlidingAttrs, SlidingAxis, output_shape, sliding_axes
 from kconsole_ops.convolution.definition import overlap_add
 from kconsole_ops.convolution.direct import gathered_passes
 from kconsole_ops.convolution.problem import Convolution, Finish

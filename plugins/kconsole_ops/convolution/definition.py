@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.product.problem import LONGEST_CHAIN
-from kconsole._kit.rounding import running_sum_error
-from kconsole._kit.sliding import SlidingAxis, output_shape, sliding_axes, sliding_view
+from kconsole.kit import running_sum_error
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.product.problem import LONGEST_CHAIN
+from kconsole_ops._shared.sliding import SlidingAxis, output_shape, sliding_axes, sliding_view
 from kconsole_ops.convolution.geometry import ConvAttrs, TransposeAttrs, transposed_axes
 
 if TYPE_CHECKING:

@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product import tiled as tiles
-from kconsole._kit.product.problem import LONGEST_CHAIN
-from kconsole._kit.product.variants import TUNABLES
-from kconsole._kit.requirements import require_shape
-from kconsole._kit.rounding import UNIT_ROUNDOFF, finite, running_sum_error
-from kconsole._kit.sliding import output_shape, sliding_axes
-from kconsole._kit.views import View
-from kconsole._kit.windows import fits
+from kconsole.kit import UNIT_ROUNDOFF, View, fits, require_shape, running_sum_error
+from kconsole_ops._shared.product import tiled as tiles
+from kconsole_ops._shared.product.problem import LONGEST_CHAIN
+from kconsole_ops._shared.product.variants import TUNABLES
+from kconsole_ops._shared.sliding import output_shape, sliding_axes
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.convolution import definition, geometry
 from kconsole_ops.convolution.implicit import Implicit, joined_images
 from kconsole_ops.convolution.problem import float_convolution, template

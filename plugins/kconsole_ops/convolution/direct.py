@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.divisors import divisors
-from kconsole._kit.product.problem import LONGEST_CHAIN
-from kconsole._kit.stencil import stencil_of
-from kconsole._kit.views import View, loads_halves, vector_width
-from kconsole._kit.windows import boxes
+from kconsole.kit import View, boxes, vector_width
+from kconsole_ops._shared.divisors import divisors
+from kconsole_ops._shared.halves import loads_halves
+from kconsole_ops._shared.product.problem import LONGEST_CHAIN
+from kconsole_ops._shared.stencil import stencil_of
 from kconsole_ops.convolution.problem import Convolution, template
 
 FILTERS = kc.Tunable(

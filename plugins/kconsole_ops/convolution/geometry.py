@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape
-from kconsole._kit.sliding import (
+from kconsole.kit import require_shape
+from kconsole_ops._shared.sliding import (
     LONGEST_AXIS,
     SlidingAttrs,
     SlidingAxis,

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product.problem import Epilogue, Load, Product
-from kconsole._kit.sliding import SlidingAxis
-from kconsole._kit.views import View
-from kconsole._kit.windows import fits
+from kconsole.kit import View, fits
+from kconsole_ops._shared.product.problem import Epilogue, Load, Product
+from kconsole_ops._shared.sliding import SlidingAxis
 from kconsole_ops.convolution.problem import Convolution, template
 
 

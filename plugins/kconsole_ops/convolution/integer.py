@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.requantise import requantised
-from kconsole._kit.requirements import require_shape
-from kconsole._kit.sliding import sliding_axes, spatial_shape, without_unit_axes
+from kconsole.kit import require_shape
+from kconsole_ops._shared.draws import any_integers
+from kconsole_ops._shared.requantise import requantised
+from kconsole_ops._shared.sliding import sliding_axes, spatial_shape, without_unit_axes
 from kconsole_ops.convolution import definition, geometry, variants
 from kconsole_ops.convolution.examples import conv_examples
 from kconsole_ops.convolution.problem import Convolution, Finish

@@ -11,11 +11,10 @@ from dataclasses import replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.product.matrices import matrices
-from kconsole._kit.product.problem import Product
-from kconsole._kit.sliding import SlidingAxis
-from kconsole._kit.views import row_major_strides
-from kconsole._kit.windows import fits
+from kconsole.kit import fits, row_major_strides
+from kconsole_ops._shared.product.matrices import matrices
+from kconsole_ops._shared.product.problem import Product
+from kconsole_ops._shared.sliding import SlidingAxis
 from kconsole_ops.convolution.implicit import Implicit
 from kconsole_ops.convolution.problem import Convolution, template
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.sliding import SlidingAxis
+from kconsole_ops._shared.sliding import SlidingAxis
 from kconsole_ops.convolution.implicit import Phases
 from kconsole_ops.convolution.problem import Convolution, template
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.sliding import SlidingAxis, sliding_axes, without_unit_axes
+from kconsole_ops._shared.sliding import SlidingAxis, sliding_axes, without_unit_axes
 from kconsole_ops.convolution.definition import activation_of
 from kconsole_ops.convolution.geometry import TransposeAttrs, transposed_axes
 from kconsole_wgsl import SHADERS

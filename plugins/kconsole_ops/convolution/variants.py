@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import kconsole as kc
-from kconsole._kit.product import variants as products
-from kconsole._kit.product.tiled import tiled
-from kconsole._kit.stencil import STENCIL_TUNABLES
+from kconsole_ops._shared.product import variants as products
+from kconsole_ops._shared.product.tiled import tiled
+from kconsole_ops._shared.stencil import STENCIL_TUNABLES
 from kconsole_ops.convolution.definition import term_count
 from kconsole_ops.convolution.direct import FILTERS, direct_passes, filters_each, gathered_passes
 from kconsole_ops.convolution.implicit import Implicit, joined_images

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product.matmul import product_error
-from kconsole._kit.product.variants import TUNABLES
-from kconsole._kit.rounding import pairwise_sum_error
+from kconsole.kit import pairwise_sum_error
 from kconsole_cases import CASES
+from kconsole_ops._shared.product.matmul import product_error
+from kconsole_ops._shared.product.variants import TUNABLES
 from kconsole_ops.einsum.contraction import cheapest_pair, contraction
 from kconsole_ops.einsum.equation import Equation, parse
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product.problem import Product, merge_batches
-from kconsole._kit.product.variants import best_form
-from kconsole._kit.strided_map import strided_map
-from kconsole._kit.views import View, dense_strides, merge_axes
+from kconsole.kit import View, dense_strides, merge_axes
+from kconsole_ops._shared.product.problem import Product, merge_batches
+from kconsole_ops._shared.product.variants import best_form
+from kconsole_ops._shared.strided_map import strided_map
 from kconsole_ops.einsum.equation import Equation, Labels
 from kconsole_wgsl import SHADERS
 

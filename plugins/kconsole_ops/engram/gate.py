@@ -9,11 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, finite, pairwise_sum_error
-from kconsole._kit.views import vector_width
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import (
+    MACHINE_EPSILON,
+    SMALLEST_NORMAL,
+    next_power_of_two,
+    pairwise_sum_error,
+    require_shape,
+    shape_of_rank,
+    vector_width,
+)
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.tolerances import finite
 from kconsole_wgsl import SHADERS
 
 FLOOR = 1e-6

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.requirements import require_shape, shape_of_rank
+from kconsole.kit import require_shape, shape_of_rank
+from kconsole_ops._shared.draws import any_integers
 from kconsole_wgsl import SHADERS
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.product.weight_dots import WEIGHT_TUNABLES
 from kconsole_cases import CASES
+from kconsole_ops._shared.product.weight_dots import WEIGHT_TUNABLES
 from kconsole_ops.experts import calls, definition, reference
 from kconsole_ops.experts.variants import by_expert, by_token
 

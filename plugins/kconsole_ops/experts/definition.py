@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.requirements import require_shape
+from kconsole.kit import require_shape
+from kconsole_ops._shared.activations import Activation
 
 _KINDS = {"relu": "Relu", "gelu": "FastGelu", "silu": "Swish", "swiglu": "Swish", "identity": "Identity"}
 

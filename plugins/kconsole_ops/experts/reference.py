@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product.matmul import product_error
-from kconsole._kit.product.weights import unpacked
-from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, pairwise_sum_error
+from kconsole.kit import MACHINE_EPSILON, SMALLEST_NORMAL, pairwise_sum_error
+from kconsole_ops._shared.product.matmul import product_error
+from kconsole_ops._shared.product.weights import unpacked
 from kconsole_ops.experts.definition import Attrs, sizes_of
 
 Bounded = tuple[kc.Array, kc.Array]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import kconsole as kc
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import next_power_of_two
 from kconsole_ops.experts.definition import Attrs, sizes_of
 from kconsole_wgsl import SHADERS
 

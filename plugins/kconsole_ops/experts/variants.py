@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import kconsole as kc
-from kconsole._kit.product.problem import Epilogue, Load, Product
-from kconsole._kit.product.variants import best_form
-from kconsole._kit.product.weight_dots import WEIGHT_FORMS
-from kconsole._kit.product.weights import Weights, weight_load
-from kconsole._kit.views import View
-from kconsole._kit.windows import capacity
-from kconsole._kit.workgroups import previous_power_of_two
+from kconsole.kit import View, capacity, previous_power_of_two
+from kconsole_ops._shared.product.problem import Epilogue, Load, Product
+from kconsole_ops._shared.product.variants import best_form
+from kconsole_ops._shared.product.weight_dots import WEIGHT_FORMS
+from kconsole_ops._shared.product.weights import Weights, weight_load
 from kconsole_ops.experts.definition import Attrs, sizes_of
 from kconsole_ops.experts.routing import FOLDER, Routing, route
 

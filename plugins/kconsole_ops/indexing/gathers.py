@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.copy.ops import copying_op, draw_payloads, payload
-from kconsole._kit.copy.passes import FORMS, Copy, Form
+from kconsole_ops._shared.copy.ops import copying_op, draw_payloads, payload
+from kconsole_ops._shared.copy.passes import FORMS, Copy, Form
 from kconsole_ops.indexing.indices import draw_indices, index_port, wrapped
 from kconsole_ops.indexing.lookups import Lookup, along_axis, by_element, by_tuple
 from kconsole_wgsl import SHADERS

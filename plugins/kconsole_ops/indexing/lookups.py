@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.views import View, merge_axes, row_major_strides
+from kconsole.kit import View, axis_split, checked_axis, merge_axes, row_major_strides
 from kconsole_ops.indexing.indices import sign_bit
 
 

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.copy.ops import copying_op, draw_payloads, payload, require_one_element
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.dtype_numbers import DTYPE_NUMBERS, numbered_dtype
-from kconsole._kit.requirements import shape_of_rank
+from kconsole.kit import axis_split, checked_axis, shape_of_rank
+from kconsole_ops._shared.copy.ops import copying_op, draw_payloads, payload, require_one_element
+from kconsole_ops._shared.copy.passes import Copy
+from kconsole_ops._shared.dtype_numbers import DTYPE_NUMBERS, numbered_dtype
 from kconsole_ops.indexing.indices import EXTREMES, draw_indices, sign_bit
 from kconsole_wgsl import SHADERS
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.banks import as_words, banks, word_windows
-from kconsole._kit.copy.passes import Copy, copy_passes
-from kconsole._kit.copy.strided import flat_copy, strided_copy
+from kconsole_ops._shared.banks import as_words, banks, word_windows
+from kconsole_ops._shared.copy.passes import Copy, copy_passes
+from kconsole_ops._shared.copy.strided import flat_copy, strided_copy
 from kconsole_ops.indexing.lookups import Lookup, by_element, by_tuple
 from kconsole_wgsl import SHADERS
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.copy.ops import draw_payloads
-from kconsole._kit.copy.passes import COPY_TUNABLES
-from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, running_sum_error
+from kconsole.kit import MACHINE_EPSILON, SMALLEST_NORMAL, running_sum_error
+from kconsole_ops._shared.copy.ops import draw_payloads
+from kconsole_ops._shared.copy.passes import COPY_TUNABLES
 from kconsole_ops.indexing.indices import draw_indices, index_port, wrapped
 from kconsole_ops.indexing.scatter_variants import atomics, lists, lookup_of, owners
 

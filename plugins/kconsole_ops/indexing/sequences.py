@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.copy.ops import SPECIALS, copying_op, draw_payloads, payload
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.requirements import require_shape, shape_of_rank
+from kconsole.kit import axis_split, checked_axis, require_shape, shape_of_rank
+from kconsole_ops._shared.copy.ops import SPECIALS, copying_op, draw_payloads, payload
+from kconsole_ops._shared.copy.passes import Copy
 from kconsole_ops.indexing.indices import EXTREMES, index_port, sign_bit
 from kconsole_wgsl import SHADERS
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import kconsole as kc
-from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE, largest_workgroup, next_power_of_two
+from kconsole.kit import largest_workgroup, next_power_of_two
+from kconsole_ops._shared.layouts import AUTO_WORKGROUP_SIZE
 from kconsole_ops.linear_attention.recurrence import NORM_EPSILON, Recurrence
 from kconsole_wgsl import SHADERS
 

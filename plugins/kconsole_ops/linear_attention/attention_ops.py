@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape
+from kconsole.kit import require_shape
 from kconsole_ops.linear_attention import attention_kernels, recurrence
 from kconsole_ops.linear_attention.checks import (
     check_offsets,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.views import vector_width
+from kconsole.kit import vector_width
+from kconsole_ops._shared.activations import Activation
 from kconsole_wgsl import SHADERS
 
 FOLDER = SHADERS / "linear_attention"

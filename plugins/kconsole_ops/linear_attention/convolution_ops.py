@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.requirements import require_shape
-from kconsole._kit.rounding import UNIT_ROUNDOFF
+from kconsole.kit import UNIT_ROUNDOFF, require_shape
+from kconsole_ops._shared.activations import Activation
 from kconsole_ops.linear_attention import convolution
 from kconsole_ops.linear_attention.checks import (
     check_offsets,

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit import functions
-from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF
+from kconsole.kit import SMALLEST_NORMAL, UNIT_ROUNDOFF
+from kconsole_ops._shared import functions
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import kconsole as kc
-from kconsole._kit.product.variants import TUNABLES, product_variants
 from kconsole_cases import CASES
+from kconsole_ops._shared.product.variants import TUNABLES, product_variants
 from kconsole_ops.matmul import definition, fused
 from kconsole_ops.matmul.product import product_of
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.broadcasting import require_broadcast_to
-from kconsole._kit.product.matmul import draw_terms, matmul_batch_axes, matmul_shape, matrix_axes
-from kconsole._kit.product.problem import LONGEST_CHAIN
-from kconsole._kit.rounding import running_sum_error
+from kconsole.kit import require_broadcast_to, running_sum_error
+from kconsole_ops._shared.product.matmul import draw_terms, matmul_batch_axes, matmul_shape, matrix_axes
+from kconsole_ops._shared.product.problem import LONGEST_CHAIN
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.broadcasting import require_broadcast_to
-from kconsole._kit.product.matmul import (
+from kconsole.kit import require_broadcast_to
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.product.matmul import (
     broadcast_view,
     draw_terms,
     matmul_batch_axes,
@@ -20,8 +20,8 @@ from kconsole._kit.product.matmul import (
     matrix_axes,
     product_error,
 )
-from kconsole._kit.product.problem import Epilogue, Product, merge_batches
-from kconsole._kit.product.variants import TUNABLES, product_variants
+from kconsole_ops._shared.product.problem import Epilogue, Product, merge_batches
+from kconsole_ops._shared.product.variants import TUNABLES, product_variants
 from kconsole_ops.matmul.definition import GemmAttrs
 from kconsole_wgsl import SHADERS
 

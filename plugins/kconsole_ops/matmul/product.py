@@ -1,12 +1,12 @@
-"""Sees MatMul and Gemm as the kit's product."""
+"""Sees MatMul and Gemm as the shared product."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.product.matmul import broadcast_view, matmul_views
-from kconsole._kit.product.problem import Product, merge_batches
+from kconsole_ops._shared.product.matmul import broadcast_view, matmul_views
+from kconsole_ops._shared.product.problem import Product, merge_batches
 from kconsole_ops.matmul.definition import GemmAttrs, axes_of
 
 

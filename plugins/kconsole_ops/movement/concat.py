@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis, other_axes
-from kconsole._kit.banks import word_windows
-from kconsole._kit.copy.ops import SPECIALS, copying_op, payload
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.copy.strided import strided_copy
-from kconsole._kit.views import View
+from kconsole.kit import View, axis_split, checked_axis, other_axes
+from kconsole_ops._shared.banks import word_windows
+from kconsole_ops._shared.copy.ops import SPECIALS, copying_op, payload
+from kconsole_ops._shared.copy.passes import Copy
+from kconsole_ops._shared.copy.strided import strided_copy
 
 PORTS = "abdefghij"
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.copy.ops import copying_op, payload
-from kconsole._kit.copy.strided import flat_copy
+from kconsole_ops._shared.copy.ops import copying_op, payload
+from kconsole_ops._shared.copy.strided import flat_copy
 
 DTYPES = (*kc.DTYPES, "int64")
 NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}

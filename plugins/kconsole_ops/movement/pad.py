@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.copy.ops import SPECIALS, copying_op, payload, require_one_element
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.copy.strided import strided_copy
-from kconsole._kit.views import View, row_major_strides
+from kconsole.kit import View, row_major_strides
+from kconsole_ops._shared.copy.ops import SPECIALS, copying_op, payload, require_one_element
+from kconsole_ops._shared.copy.passes import Copy
+from kconsole_ops._shared.copy.strided import strided_copy
 from kconsole_wgsl import SHADERS
 
 

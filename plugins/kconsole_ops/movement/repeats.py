@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.broadcasting import broadcast_shape
-from kconsole._kit.copy.ops import copying_op, listed, payload
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.copy.strided import strided_copy
-from kconsole._kit.views import View, dense_strides, row_major_strides
+from kconsole.kit import View, broadcast_shape, dense_strides, row_major_strides
+from kconsole_ops._shared.copy.ops import copying_op, listed, payload
+from kconsole_ops._shared.copy.passes import Copy
+from kconsole_ops._shared.copy.strided import strided_copy
 
 
 def _expand_shapes(inputs: Mapping[str, kc.Tensor], attrs: Any) -> dict[str, kc.Shape]:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
-from kconsole._kit.copy.ops import copying_op, listed, payload
-from kconsole._kit.copy.strided import flat_copy
+from kconsole.kit import checked_axis
+from kconsole_ops._shared.copy.ops import copying_op, listed, payload
+from kconsole_ops._shared.copy.strided import flat_copy
 
 Inputs = Mapping[str, kc.Tensor]
 

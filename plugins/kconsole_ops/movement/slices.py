@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
-from kconsole._kit.copy.ops import copying_op, listed, payload
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.copy.strided import strided_copy
-from kconsole._kit.views import View, row_major_strides
+from kconsole.kit import View, checked_axis, row_major_strides
+from kconsole_ops._shared.copy.ops import copying_op, listed, payload
+from kconsole_ops._shared.copy.passes import Copy
+from kconsole_ops._shared.copy.strided import strided_copy
 
 BOUNDS = ("starts", "ends", "axes", "steps")
 

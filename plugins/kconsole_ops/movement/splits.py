@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.copy.ops import copying_op, payload
-from kconsole._kit.copy.passes import Copy
+from kconsole.kit import axis_split, checked_axis
+from kconsole_ops._shared.copy.ops import copying_op, payload
+from kconsole_ops._shared.copy.passes import Copy
 from kconsole_wgsl import SHADERS
 
 PORTS = tuple(f"y{number}" for number in range(6))

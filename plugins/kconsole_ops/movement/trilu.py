@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.copy.ops import copying_op, payload, require_one_element
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.requirements import shape_of_rank
+from kconsole.kit import shape_of_rank
+from kconsole_ops._shared.copy.ops import copying_op, payload, require_one_element
+from kconsole_ops._shared.copy.passes import Copy
 from kconsole_wgsl import SHADERS
 
 

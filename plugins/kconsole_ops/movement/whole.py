@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import every_axis
-from kconsole._kit.copy.ops import SPECIALS, copying_op, draw_payloads, payload, require_one_element
-from kconsole._kit.copy.passes import Copy
-from kconsole._kit.copy.strided import flat_copy, strided_copy
-from kconsole._kit.views import View
+from kconsole.kit import View, every_axis
+from kconsole_ops._shared.copy.ops import SPECIALS, copying_op, draw_payloads, payload, require_one_element
+from kconsole_ops._shared.copy.passes import Copy
+from kconsole_ops._shared.copy.strided import flat_copy, strided_copy
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:

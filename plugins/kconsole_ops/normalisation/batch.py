@@ -9,11 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, finite
-from kconsole._kit.vector_map import MAP_TUNABLES, VectorMap, map_variants
-from kconsole._kit.views import View
+from kconsole.kit import MACHINE_EPSILON, View, axis_split, require_shape, shape_of_rank
+from kconsole_ops._shared.tolerances import finite
+from kconsole_ops._shared.vector_map import MAP_TUNABLES, VectorMap, map_variants
 from kconsole_ops.normalisation import common
 
 VECTORS = ("scale", "b", "inputMean", "inputVar")

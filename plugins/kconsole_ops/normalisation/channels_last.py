@@ -6,11 +6,8 @@ import math
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit
-from kconsole._kit.vector_map import VectorMap, map_passes
-from kconsole._kit.views import View
-from kconsole._kit.windows import boxes
-from kconsole._kit.workgroups import next_power_of_two, previous_power_of_two
+from kconsole.kit import AxisSplit, View, boxes, next_power_of_two, previous_power_of_two
+from kconsole_ops._shared.vector_map import VectorMap, map_passes
 from kconsole_ops.normalisation import common
 from kconsole_ops.normalisation.grouping import Grouping
 

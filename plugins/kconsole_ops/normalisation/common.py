@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
-from kconsole._kit.broadcasting import require_broadcast_to
-from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.stash import stash_dtype
-from kconsole._kit.vector_map import VectorMap, map_passes
-from kconsole._kit.views import View
+from kconsole.kit import View, checked_axis, require_broadcast_to
+from kconsole_ops._shared.rows.problem import RowProblem
+from kconsole_ops._shared.stash import stash_dtype
+from kconsole_ops._shared.vector_map import VectorMap, map_passes
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_passes
-from kconsole._kit.views import vector_width
+from kconsole.kit import require_shape, shape_of_rank, vector_width
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_passes
 from kconsole_ops.normalisation import common, layer
 
 IDS = {"word": "inputIdsT", "position": "positionIdsT", "segment": "segmentIdsT"}

@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, finite
-from kconsole._kit.rows.problem import RowProblem, bound_as
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_variants
+from kconsole.kit import MACHINE_EPSILON, SMALLEST_NORMAL, require_shape, shape_of_rank
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.rows.problem import RowProblem, bound_as
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_variants
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.normalisation import common, rms
 
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.rounding import MACHINE_EPSILON, finite
-from kconsole._kit.rows.problem import RowProblem
+from kconsole.kit import MACHINE_EPSILON
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.rows.problem import RowProblem
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.normalisation import common, layer
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_passes, row_variants
-from kconsole._kit.stash import stash_dtype
+from kconsole.kit import require_shape, shape_of_rank
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_passes, row_variants
+from kconsole_ops._shared.stash import stash_dtype
 from kconsole_ops.normalisation import layer
 from kconsole_ops.normalisation.channels_last import CHUNK_PIXELS, channels_last_passes
 from kconsole_ops.normalisation.grouping import Grouping

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split
-from kconsole._kit.requirements import shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, finite, running_sum_error
+from kconsole.kit import MACHINE_EPSILON, axis_split, running_sum_error, shape_of_rank
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.normalisation import common
 
 CHANNELS_PER_THREAD = kc.Tunable(

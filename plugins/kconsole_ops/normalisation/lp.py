@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis, other_axes
-from kconsole._kit.requirements import shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
-from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_variants
+from kconsole.kit import MACHINE_EPSILON, checked_axis, other_axes, shape_of_rank
+from kconsole_ops._shared.rows.problem import RowProblem
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_variants
+from kconsole_ops._shared.tolerances import blocked_sum_error
 from kconsole_ops.normalisation import common
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
-from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error, finite
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_passes
+from kconsole.kit import MACHINE_EPSILON, checked_axis
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_passes
+from kconsole_ops._shared.tolerances import blocked_sum_error, finite
 from kconsole_ops.normalisation import common, layer
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error, farthest, finite
-from kconsole._kit.rows.problem import RowProblem, bound_as
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_variants, sequential_variant
+from kconsole.kit import MACHINE_EPSILON
+from kconsole_ops._shared.rows.problem import RowProblem, bound_as
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_variants, sequential_variant
+from kconsole_ops._shared.tolerances import blocked_sum_error, farthest, finite
 from kconsole_ops.normalisation import common
 
 HALF_EPSILON = 2.0**-10

@@ -10,11 +10,10 @@ from functools import partial
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rows.problem import RowProblem, bound_as
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_passes, row_variants
-from kconsole._kit.views import View
+from kconsole.kit import View, require_shape, shape_of_rank
+from kconsole_ops._shared.rows.problem import RowProblem, bound_as
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_passes, row_variants
 from kconsole_ops.normalisation import common, layer, rms
 
 

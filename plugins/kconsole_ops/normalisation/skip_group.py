@@ -8,8 +8,7 @@ from dataclasses import asdict
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.views import View, dense_strides
+from kconsole.kit import View, dense_strides, require_shape, shape_of_rank
 from kconsole_ops.normalisation import common
 from kconsole_ops.normalisation.groups import FUSED_TUNABLES, FusedAttrs, fused_calls
 

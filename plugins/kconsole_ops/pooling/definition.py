@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF, running_sum_error
-from kconsole._kit.sliding import (
+from kconsole.kit import UNIT_ROUNDOFF, running_sum_error
+from kconsole_ops._shared.sliding import (
     SlidingAttrs,
     SlidingAxis,
     listed,

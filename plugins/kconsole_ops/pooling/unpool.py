@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.sliding import SlidingAttrs, declared_axes, listed, spatial_shape
+from kconsole_ops._shared.sliding import SlidingAttrs, declared_axes, listed, spatial_shape
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:

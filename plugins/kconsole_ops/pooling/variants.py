@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.divisors import divisors
-from kconsole._kit.sliding import without_unit_axes
-from kconsole._kit.stencil import MOST_TAPS, STENCIL_TUNABLES, Stencil, stencil_of
-from kconsole._kit.views import View, loads_halves, vector_width
-from kconsole._kit.windows import boxes
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import View, boxes, next_power_of_two, vector_width
+from kconsole_ops._shared.divisors import divisors
+from kconsole_ops._shared.halves import loads_halves
+from kconsole_ops._shared.sliding import without_unit_axes
+from kconsole_ops._shared.stencil import MOST_TAPS, STENCIL_TUNABLES, Stencil, stencil_of
 from kconsole_ops.pooling.definition import (
     MOST_LANES,
     AverageAttrs,

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.vector_map import MAP_TUNABLES
+from kconsole_ops._shared.vector_map import MAP_TUNABLES
 from kconsole_ops.quantise.linear import FOLDER, codes
 
 MAX_WORKGROUPS = kc.Tunable(

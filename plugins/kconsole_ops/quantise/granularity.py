@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis
-from kconsole._kit.requirements import require_shape
-from kconsole._kit.views import View
+from kconsole.kit import View, axis_split, checked_axis, require_shape
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.vector_map import MAP_TUNABLES, VectorMap, map_variants
+from kconsole_ops._shared.draws import any_integers
+from kconsole_ops._shared.vector_map import MAP_TUNABLES, VectorMap, map_variants
 from kconsole_ops.quantise import granularity
 from kconsole_ops.quantise.granularity import Attrs, spread
 from kconsole_wgsl import SHADERS

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.product.matmul import matmul_batch_axes, matmul_shape
-from kconsole._kit.product.variants import TUNABLES
-from kconsole._kit.requantise import requantised
+from kconsole_ops._shared.draws import any_integers
+from kconsole_ops._shared.product.matmul import matmul_batch_axes, matmul_shape
+from kconsole_ops._shared.product.variants import TUNABLES
+from kconsole_ops._shared.requantise import requantised
 from kconsole_ops.quantised_matmul.integer_variants import VARIANTS, aligned_shape
 
 if TYPE_CHECKING:

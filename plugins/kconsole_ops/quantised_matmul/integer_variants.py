@@ -8,14 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.product.launch import BUSY_INVOCATIONS
-from kconsole._kit.product.matmul import broadcast_view, matmul_views
-from kconsole._kit.product.problem import Epilogue, K, Load, N, Product, merge_batches
-from kconsole._kit.product.streamed import columns
-from kconsole._kit.product.tiled import tiled
-from kconsole._kit.product.variants import product_variants
-from kconsole._kit.views import View
-from kconsole._kit.workgroups import largest_workgroup, next_power_of_two
+from kconsole.kit import View, largest_workgroup, next_power_of_two
+from kconsole_ops._shared.product.launch import BUSY_INVOCATIONS
+from kconsole_ops._shared.product.matmul import broadcast_view, matmul_views
+from kconsole_ops._shared.product.problem import Epilogue, K, Load, N, Product, merge_batches
+from kconsole_ops._shared.product.streamed import columns
+from kconsole_ops._shared.product.tiled import tiled
+from kconsole_ops._shared.product.variants import product_variants
 from kconsole_wgsl import SHADERS
 
 FOLDER = SHADERS / "quantised_matmul"

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product.matmul import broadcast_view, product_error
-from kconsole._kit.product.problem import Product
-from kconsole._kit.product.weights import Weights, weight_load
-from kconsole._kit.views import View
+from kconsole.kit import View
+from kconsole_ops._shared.product.matmul import broadcast_view, product_error
+from kconsole_ops._shared.product.problem import Product
+from kconsole_ops._shared.product.weights import Weights, weight_load
 
 
 def require_blocks(attrs: Any, *extents: str) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.product.matmul import draw_terms
-from kconsole._kit.product.problem import Product
-from kconsole._kit.product.variants import product_variants
-from kconsole._kit.product.weight_dots import WEIGHT_FORMS, WEIGHT_TUNABLES
-from kconsole._kit.product.weights import Weights, unpacked
-from kconsole._kit.requirements import require_shape
+from kconsole.kit import require_shape
+from kconsole_ops._shared.draws import any_integers
+from kconsole_ops._shared.product.matmul import draw_terms
+from kconsole_ops._shared.product.problem import Product
+from kconsole_ops._shared.product.variants import product_variants
+from kconsole_ops._shared.product.weight_dots import WEIGHT_FORMS, WEIGHT_TUNABLES
+from kconsole_ops._shared.product.weights import Weights, unpacked
 from kconsole_ops.quantised_matmul.linear import (
     leading_shape,
     linear,

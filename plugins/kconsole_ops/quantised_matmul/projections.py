@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
-from kconsole._kit.product.matmul import draw_terms
-from kconsole._kit.product.problem import Epilogue
-from kconsole._kit.product.variants import best_form
-from kconsole._kit.product.weight_dots import WEIGHT_FORMS, WEIGHT_TUNABLES
-from kconsole._kit.requirements import require_shape
-from kconsole._kit.rounding import MACHINE_EPSILON, blocked_sum_error
-from kconsole._kit.views import View
+from kconsole.kit import MACHINE_EPSILON, View, require_shape
+from kconsole_ops._shared.activations import Activation
+from kconsole_ops._shared.product.matmul import draw_terms
+from kconsole_ops._shared.product.problem import Epilogue
+from kconsole_ops._shared.product.variants import best_form
+from kconsole_ops._shared.product.weight_dots import WEIGHT_FORMS, WEIGHT_TUNABLES
+from kconsole_ops._shared.tolerances import blocked_sum_error
 from kconsole_ops.quantised_matmul.linear import (
     leading_shape,
     linear,

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.activations import Activation
+from kconsole_ops._shared.activations import Activation
 
 PARAMETERS: dict[str, tuple[float, ...]] = {
     "Affine": (1.0, 0.0),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF
+from kconsole.kit import UNIT_ROUNDOFF
 from kconsole_ops.recurrent.attributes import GRU, LSTM, RNN
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF
+from kconsole.kit import SMALLEST_NORMAL, UNIT_ROUNDOFF
 from kconsole_ops.recurrent.launch import launch
 
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import pairwise_sum_error
+from kconsole.kit import pairwise_sum_error
 from kconsole_ops.recurrent.launch import launch
 
 FEW_STEPS = 64

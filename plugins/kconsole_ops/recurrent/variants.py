@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import kconsole as kc
-from kconsole._kit.workgroups import FEW_WORKGROUPS, next_power_of_two, previous_power_of_two
+from kconsole.kit import next_power_of_two, previous_power_of_two
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS
 from kconsole_ops.recurrent.attributes import LSTM, RNN
 from kconsole_ops.recurrent.definition import sizes_of
 from kconsole_ops.recurrent.launch import launch

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit, axis_split, checked_axis
+from kconsole.kit import AxisSplit, axis_split, checked_axis
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
+from kconsole_ops._shared.draws import any_integers
 from kconsole_ops.reduction.axes import Attrs, term_count
 
 if TYPE_CHECKING:

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit
-from kconsole._kit.rounding import long_chain_objection
-from kconsole._kit.views import View, loads_halves, vector_width
-from kconsole._kit.windows import boxes, capacity, fits
-from kconsole._kit.workgroups import largest_workgroup
+from kconsole.kit import AxisSplit, View, boxes, capacity, fits, largest_workgroup, vector_width
+from kconsole_ops._shared.halves import loads_halves
+from kconsole_ops._shared.tolerances import long_chain_objection
 from kconsole_ops.reduction.axes import Attrs, stage_shapes, term_count
 from kconsole_ops.reduction.reducers import INFINITY_BITS, Reducer, computed_in
 from kconsole_ops.reduction.teams import DEFAULTS, Team, team_for

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit
-from kconsole._kit.workgroups import LAYOUT_TUNABLES, next_power_of_two
+from kconsole.kit import AxisSplit, next_power_of_two
+from kconsole_ops._shared.layouts import LAYOUT_TUNABLES
 
 BUSY_INVOCATIONS = 1 << 17
 """This many keep a large GPU's memory busy."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF, pairwise_sum_error
+from kconsole.kit import SMALLEST_NORMAL, UNIT_ROUNDOFF, pairwise_sum_error
 from kconsole_ops.reduction import references
 from kconsole_ops.reduction.axes import Attrs
 from kconsole_ops.reduction.references import Axes, Reduce

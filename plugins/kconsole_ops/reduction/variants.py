@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 import kconsole as kc
-from kconsole._kit.workgroups import subgroups_objection
+from kconsole.kit import subgroups_objection
 from kconsole_ops.reduction.axes import Attrs
 from kconsole_ops.reduction.reducers import Choose
 from kconsole_ops.reduction.stages import Reduction

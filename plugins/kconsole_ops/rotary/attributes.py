@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import shape_of_rank
+from kconsole.kit import shape_of_rank
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, finite
+from kconsole.kit import MACHINE_EPSILON, require_shape, shape_of_rank
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.rotary.attributes import Attrs, ContribAttrs, SectionAttrs, heads_of
 
 

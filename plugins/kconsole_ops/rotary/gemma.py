@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.requirements import require_shape, shape_of_rank
-from kconsole._kit.rounding import MACHINE_EPSILON, farthest
-from kconsole._kit.vector_map import MAP_TUNABLES, VectorMap, map_passes
-from kconsole._kit.views import View
+from kconsole.kit import MACHINE_EPSILON, View, require_shape, shape_of_rank
+from kconsole_ops._shared.tolerances import farthest
+from kconsole_ops._shared.vector_map import MAP_TUNABLES, VectorMap, map_passes
 from kconsole_wgsl import SHADERS
 
 STATES = ("qT", "qRotT", "kT", "kRotT")

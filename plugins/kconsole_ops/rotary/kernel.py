@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import vector_width
+from kconsole.kit import vector_width
 from kconsole_ops.rotary.attributes import Attrs, SectionAttrs, heads_of
 from kconsole_wgsl import SHADERS
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF
-from kconsole._kit.views import vector_width
+from kconsole.kit import UNIT_ROUNDOFF, vector_width
 from kconsole_wgsl import SHADERS
 
 

@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF
-from kconsole._kit.sliding import spatial_shape
-from kconsole._kit.views import View
-from kconsole._kit.windows import boxes
+from kconsole.kit import UNIT_ROUNDOFF, View, boxes
+from kconsole_ops._shared.sliding import spatial_shape
 from kconsole_ops.sampling.filters import RADII, filter_weights
 from kconsole_ops.sampling.tunables import CHANNELS
 from kconsole_wgsl import SHADERS

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF, finite, running_sum_error
+from kconsole.kit import UNIT_ROUNDOFF, running_sum_error
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.sampling.resize_variants import TUNABLES, direct, separable
 from kconsole_ops.sampling.scaling import (
     ResizeAttrs,

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.views import View
-from kconsole._kit.windows import boxes
+from kconsole.kit import View, boxes
 from kconsole_ops.sampling.scaling import (
     NEARLY_WHOLE,
     Taps,

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF, finite, running_sum_error
+from kconsole.kit import UNIT_ROUNDOFF, running_sum_error
+from kconsole_ops._shared.tolerances import finite
 from kconsole_ops.sampling.tunables import CHANNELS
 from kconsole_wgsl import SHADERS
 

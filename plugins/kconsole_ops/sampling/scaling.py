@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
+from kconsole.kit import checked_axis
 from kconsole_ops.sampling.filters import RADII, filter_weights
 
 LONGEST_AXIS = 2**30

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.divisors import divisors
-from kconsole._kit.views import View, loads_halves, vector_width
-from kconsole._kit.windows import boxes
+from kconsole.kit import View, boxes, vector_width
+from kconsole_ops._shared.divisors import divisors
+from kconsole_ops._shared.halves import loads_halves
 from kconsole_ops.sampling.scaling import ResizeAttrs, ScaledAxis, resize_attrs, scaled_axes
 from kconsole_wgsl import SHADERS
 

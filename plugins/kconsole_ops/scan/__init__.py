@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import kconsole as kc
-from kconsole._kit.axes import other_axes
+from kconsole.kit import other_axes
 from kconsole_cases import CASES
 from kconsole_ops.scan import accuracy, definition
 from kconsole_ops.scan.tunables import TUNABLES

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
-from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF, pairwise_sum_error
+from kconsole.kit import SMALLEST_NORMAL, UNIT_ROUNDOFF, pairwise_sum_error
+from kconsole_ops._shared.draws import any_integers
 from kconsole_ops.scan.definition import Attrs, accumulate, scan_shape
 
 if TYPE_CHECKING:

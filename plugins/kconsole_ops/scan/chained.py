@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import kconsole as kc
-from kconsole._kit.views import View
-from kconsole._kit.windows import boxes
+from kconsole.kit import View, boxes
 from kconsole_ops.scan.rows import RowScan
 from kconsole_wgsl import SHADERS
 

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit, axis_split, checked_axis
-from kconsole._kit.rounding import long_chain_objection
-from kconsole._kit.windows import fits
+from kconsole.kit import AxisSplit, axis_split, checked_axis, fits
+from kconsole_ops._shared.tolerances import long_chain_objection
 
 SEQUENTIAL_LENGTH = 64
 """A float32 sum of up to this many terms in order stays within the default tolerance."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import vector_width
-from kconsole._kit.workgroups import FEW_WORKGROUPS, largest_workgroup, next_power_of_two, subgroups_objection
+from kconsole.kit import largest_workgroup, next_power_of_two, subgroups_objection, vector_width
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_wgsl import SHADERS
 

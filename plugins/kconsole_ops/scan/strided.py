@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass, replace
 
 import kconsole as kc
-from kconsole._kit.views import loads_halves
-from kconsole._kit.windows import fits
-from kconsole._kit.workgroups import FEW_WORKGROUPS, largest_workgroup, next_power_of_two
+from kconsole.kit import fits, largest_workgroup, next_power_of_two
+from kconsole_ops._shared.halves import loads_halves
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_wgsl import SHADERS
 

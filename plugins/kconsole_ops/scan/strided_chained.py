@@ -6,8 +6,7 @@ import math
 from dataclasses import replace
 
 import kconsole as kc
-from kconsole._kit.windows import fits
-from kconsole._kit.workgroups import largest_workgroup, next_power_of_two
+from kconsole.kit import fits, largest_workgroup, next_power_of_two
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_ops.scan.strided import Block, block_passes, chains, ragged
 from kconsole_wgsl import SHADERS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import kconsole as kc
-from kconsole._kit.workgroups import LAYOUT_TUNABLES
+from kconsole_ops._shared.layouts import LAYOUT_TUNABLES
 
 TUNABLES = (
     *LAYOUT_TUNABLES,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
+from kconsole_ops._shared.draws import any_integers
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.workgroups import previous_power_of_two
+from kconsole.kit import previous_power_of_two
 from kconsole_ops.selection.common import launch, words
 
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
-from kconsole._kit.requirements import shape_of_rank
+from kconsole.kit import checked_axis, shape_of_rank
 from kconsole_ops.selection.common import SPECIALS, TUNABLES, any_values
 from kconsole_ops.selection.compaction import compact
 

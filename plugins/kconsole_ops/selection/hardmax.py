@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split, checked_axis, other_axes
-from kconsole._kit.views import vector_width
+from kconsole.kit import axis_split, checked_axis, other_axes, vector_width
 from kconsole_ops.selection.common import SPECIALS, launch, tied_values, words
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit
-from kconsole._kit.workgroups import next_power_of_two, previous_power_of_two
+from kconsole.kit import AxisSplit, next_power_of_two, previous_power_of_two
 from kconsole_ops.selection.common import launch, words
 
 KEY_BITS = {"float16": 19, "int16": 16, "int8": 8, "uint8": 8}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit
+from kconsole.kit import AxisSplit
 from kconsole_ops.selection.common import TUNABLES, launch, tied_values, words
 from kconsole_ops.selection.compaction import compact
 from kconsole_ops.selection.sort import Sort

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import AxisSplit, axis_split, checked_axis, other_axes
+from kconsole.kit import AxisSplit, axis_split, checked_axis, other_axes
 from kconsole_ops.selection.common import SPECIALS, TUNABLES, tied_values
 from kconsole_ops.selection.sort import Sort, Stage
 

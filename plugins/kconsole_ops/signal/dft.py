@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import axis_split
+from kconsole.kit import axis_split
 from kconsole_ops.signal.transform import TUNABLES, Transform, as_complex, as_pairs, spectrum_error, variants
 
 

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import SMALLEST_NORMAL, UNIT_ROUNDOFF
-from kconsole._kit.workgroups import previous_power_of_two
+from kconsole.kit import SMALLEST_NORMAL, UNIT_ROUNDOFF, previous_power_of_two
 from kconsole_ops.signal.factors import PRIMES, padded_length, pass_radices, prime_factors, small_radices
 from kconsole_wgsl import SHADERS
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.rounding import UNIT_ROUNDOFF
-from kconsole._kit.views import vector_width
+from kconsole.kit import UNIT_ROUNDOFF, vector_width
 from kconsole_wgsl import SHADERS
 
 DTYPES = {1: "float32", 10: "float16", 6: "int32", 12: "uint32", 5: "int16", 3: "int8", 2: "uint8"}

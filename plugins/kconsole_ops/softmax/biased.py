@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis
-from kconsole._kit.requirements import shape_of_rank
-from kconsole._kit.rows.problem import RowProblem, bound_as
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_variants
+from kconsole.kit import checked_axis, shape_of_rank
+from kconsole_ops._shared.rows.problem import RowProblem, bound_as
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_variants
 from kconsole_ops.softmax import plain
 from kconsole_wgsl import SHADERS
 

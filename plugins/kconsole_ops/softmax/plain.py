@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import checked_axis, other_axes
-from kconsole._kit.rounding import MACHINE_EPSILON, SMALLEST_NORMAL, blocked_sum_error
-from kconsole._kit.rows.problem import RowProblem
-from kconsole._kit.rows.teams import ROW_TUNABLES
-from kconsole._kit.rows.variants import row_variants
+from kconsole.kit import MACHINE_EPSILON, SMALLEST_NORMAL, checked_axis, other_axes
+from kconsole_ops._shared.rows.problem import RowProblem
+from kconsole_ops._shared.rows.teams import ROW_TUNABLES
+from kconsole_ops._shared.rows.variants import row_variants
+from kconsole_ops._shared.tolerances import blocked_sum_error
 from kconsole_wgsl import SHADERS
 
 if TYPE_CHECKING:

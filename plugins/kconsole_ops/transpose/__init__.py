@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import kconsole as kc
-from kconsole._kit.copy.ops import draw_payloads, payload
-from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE
 from kconsole_cases import CASES
+from kconsole_ops._shared.copy.ops import draw_payloads, payload
+from kconsole_ops._shared.layouts import AUTO_WORKGROUP_SIZE
 from kconsole_ops.transpose import definition, pixels
 from kconsole_ops.transpose.variants import blocks, gather, narrow, rows, tiled
 

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.copy.ops import draw_payloads, payload
-from kconsole._kit.workgroups import AUTO_WORKGROUP_SIZE
+from kconsole_ops._shared.copy.ops import draw_payloads, payload
+from kconsole_ops._shared.layouts import AUTO_WORKGROUP_SIZE
 
 SPACE = "nchiwj"
 """The axes of an image, where i and j count the rows and columns of a block."""

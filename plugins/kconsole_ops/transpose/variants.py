@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.banks import as_words
-from kconsole._kit.divisors import divisors
-from kconsole._kit.strided_map import strided_map
-from kconsole._kit.views import View, dense_strides, loads_halves, merge_axes, vector_width
-from kconsole._kit.windows import Box, boxes, fits
-from kconsole._kit.workgroups import next_power_of_two
+from kconsole.kit import Box, View, boxes, dense_strides, fits, merge_axes, next_power_of_two, vector_width
+from kconsole_ops._shared.banks import as_words
+from kconsole_ops._shared.divisors import divisors
+from kconsole_ops._shared.halves import loads_halves
+from kconsole_ops._shared.strided_map import strided_map
 from kconsole_ops.transpose.definition import Attrs, axes_of
 from kconsole_wgsl import SHADERS
 

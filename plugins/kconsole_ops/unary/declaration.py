@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.axes import every_axis
-from kconsole._kit.draws import any_integers
-from kconsole._kit.rounding import SMALLEST_NORMAL
+from kconsole.kit import SMALLEST_NORMAL, every_axis
+from kconsole_ops._shared.draws import any_integers
 from kconsole_ops.unary import kernels
 from kconsole_wgsl import SHADERS
 

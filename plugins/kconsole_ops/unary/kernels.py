@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import kconsole as kc
-from kconsole._kit.views import vector_width
+from kconsole.kit import vector_width
 
 VECTORS_PER_THREAD = kc.Tunable(
     "VECTORS_PER_THREAD", 2, (2, 3, 4), doc="The 16-byte vectors that an invocation of `unrolled` takes."

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit import functions
+from kconsole_ops._shared import functions
 from kconsole_ops.unary import attributes, definitions
 from kconsole_ops.unary.attributes import rate
 from kconsole_ops.unary.declaration import UnaryOp

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.product.problem import Epilogue, Load, Product
-from kconsole._kit.product.variants import FORMS, TUNABLES, best_form, product_variants
-from kconsole._kit.views import View
+from kconsole.kit import View
+from kconsole_ops._shared.product.problem import Epilogue, Load, Product
+from kconsole_ops._shared.product.variants import FORMS, TUNABLES, best_form, product_variants
 
 HERE = Path(__file__).parent
 

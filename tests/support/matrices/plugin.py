@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.workgroups import subgroup_matrix
+from kconsole.kit import subgroup_matrix
 
 TYPES = {"float16": ("f16", "f32"), "int8": ("i8", "i32"), "uint8": ("u8", "u32")}
 SUMS = {"float16": "float32", "int8": "int32", "uint8": "uint32"}

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kconsole._api.passes import Slow, Wrong
-from kconsole._kit.templates import mentioned_files
 from kconsole._load.cases.calls import call_of
 from kconsole._load.tunables import resolve, values_of
 from kconsole._model.adapter import Adapter
@@ -19,6 +18,7 @@ from kconsole._model.options import Overrides
 from kconsole._plan.selector import Selector
 from kconsole._worker.requests import Request
 from kconsole._worker.service import Service
+from kconsole.kit._templates import mentioned_files
 
 
 def by_case_files(saved: Collection[Path], before: Sequence[Case], cases: Sequence[Case]) -> set[str]:

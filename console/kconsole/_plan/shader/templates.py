@@ -17,8 +17,8 @@ from jinja2.lexer import Token, TokenStream
 
 from kconsole._base.errors import InputError
 from kconsole._base.files import read_text
-from kconsole._kit.templates import SCHEME, template_file
 from kconsole._model.plan import Origin
+from kconsole.kit._templates import SCHEME, template_file
 
 _MAX_CHARACTERS = 32 << 20
 _MARK = re.compile("\x01([^\x01\x02]*):([0-9]+)\x02")

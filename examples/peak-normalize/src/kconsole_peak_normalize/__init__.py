@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import kconsole as kc
+from kconsole import kit
 
 HERE = Path(__file__).parent
 
@@ -17,9 +18,7 @@ class Attrs:
 
 
 def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]:
-    if not inputs["x"].shape:
-        raise kc.Invalid("inputs.x.shape", "needs an axis to normalise along.")
-    return {"y": inputs["x"].shape}
+    return {"y": kit.shape_of_rank(inputs, "x", least=1)}
 
 
 def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
@@ -52,7 +51,7 @@ def two_passes(problem: kc.Problem[Attrs]) -> kc.Answer:
             uniforms={"length": length},
             workgroups=peaks.size,
             workgroup_size=size,
-            iterations=kc.ceil_div(length, size) + size.bit_length(),
+            iterations=kc.ceil_div(length, size),
         ),
         kc.Pass(
             HERE / "scale.wgsl.jinja",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import kconsole as kc
-from kconsole._kit.draws import any_integers
+from kconsole_ops._shared.draws import any_integers
 from kconsole_ops.attention.declaration import INDICES, attention_op, draw_operands, visible_pairs
 from kconsole_ops.attention.grouped import rules
 from kconsole_ops.attention.grouped.definition import define
