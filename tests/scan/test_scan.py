@@ -12,8 +12,7 @@ from kconsole._base.errors import InputError
 from kconsole._model.options import RunOptions
 from kconsole._worker.device.profile import BASELINE_LIMITS
 from kconsole_ops.scan.definition import Attrs
-from kconsole_wgsl import SHADERS
-from support.planting import altering
+from support.planting import altering, copy_shaders
 from support.rows import case_of, narrowed, passing_variants, tensor, winner
 
 LEAD_BYTES = "kconsole_ops.scan.chained.LEAD_BYTES"
@@ -148,30 +147,31 @@ def test_a_tensor_past_the_binding_limit_runs_in_windows(engine, tmp_path, shape
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 
+def edited_shaders(folder, old, new):
+    copy_shaders(shaders := folder / "shaders")
+    for path in (shaders / "scan").glob("*.jinja"):
+        path.write_text(path.read_text().replace(old, new))
+    return shaders
+
+
 @pytest.mark.parametrize(("op", "shape"), [("CumProd", (9000,)), ("CumSum", (2, 8501))])
 def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op, shape):
     """The last tile goes first, so it must work out every status, through two inclusive prefixes."""
     ticket = "atomicAdd(&tile_status[0], 1u)"
-    (tmp_path / "scan").mkdir()
-    for path in (SHADERS / "scan").glob("*.jinja"):
-        text = path.read_text().replace(ticket, f"params.tiles - 1u - {ticket}")
-        (tmp_path / "scan" / path.name).write_text(text)
+    shaders = edited_shaders(tmp_path, ticket, f"params.tiles - 1u - {ticket}")
     case = scan(engine, op, shape, -1, tunables=SMALL_TILES | {"MAX_POLLS": 1})
-    with altering(engine, tmp_path, op, "chained", shaders=tmp_path, constants={LEAD_BYTES: 1024}):
+    with altering(engine, tmp_path, op, "chained", shaders=shaders, constants={LEAD_BYTES: 1024}):
         planned = engine.plan(case, RunOptions(variant="altered"))
         assert "params.tiles - 1u" in planned.choices[-1].plan.steps[-1].wgsl
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 
 def test_a_chained_scan_of_columns_ends_when_earlier_blocks_never_start(engine, tmp_path):
-    (tmp_path / "scan").mkdir()
-    for path in (SHADERS / "scan").glob("*.jinja"):
-        text = path.read_text().replace(
-            "turn = group_index(id)", "turn = group_count() - 1u - group_index(id)"
-        )
-        (tmp_path / "scan" / path.name).write_text(text)
+    shaders = edited_shaders(
+        tmp_path, "turn = group_index(id)", "turn = group_count() - 1u - group_index(id)"
+    )
     case = scan(engine, "CumSum", (301, 12), 0, "int32", SMALL_TILES | {"MAX_POLLS": 1})
-    with altering(engine, tmp_path, "CumSum", "strided_chained", shaders=tmp_path):
+    with altering(engine, tmp_path, "CumSum", "strided_chained", shaders=shaders):
         planned = engine.plan(case, RunOptions(variant="altered"))
         assert "turn = group_count()" in planned.choices[-1].plan.steps[-1].wgsl
         assert passing_variants(engine, case, "altered") == {"altered"}
