@@ -148,7 +148,7 @@ def measure(session: Session, cases: Sequence[Case], jobs: int, check: bool, pat
 @click.option(
     "--jobs", default=4, type=click.IntRange(1, 64), help="Cases whose references are made at once."
 )
-@click.option("--dawn", is_flag=True, help="Run kconsole on Dawn, which reaches the tensor cores.")
+@click.option("--dawn", is_flag=True, help="Only float16 cases, on Dawn, which reaches the tensor cores.")
 @click.option("--check", is_flag=True, help="Also compare each peer's result with the op's reference.")
 @click.option("--load", "saved", multiple=True, type=FILE, help="Report on saved runs, and measure nothing.")
 @click.option("--json", "json_path", type=FILE, help="Save the run, after every case.")
@@ -173,7 +173,10 @@ def _run(flags: dict[str, Any]) -> Run:
         for notice in session.notices:
             click.echo(notice, err=True)
         only_primary = not (flags["paths"] or flags["presets"] or flags["patterns"])
-        if not (cases := choose(session, flags["patterns"], only_primary)):
+        cases = choose(session, flags["patterns"], only_primary)
+        if flags["dawn"]:
+            cases = [case for case in cases if any(p.tensor.dtype == "float16" for p in case.inputs.values())]
+        if not cases:
             raise click.ClickException("No benchmark is selected.")
         return measure(session, cases, flags["jobs"], flags["check"], flags["json_path"])
 

@@ -10,12 +10,10 @@ from peers_targets import target_of
 
 HEADINGS = ("Work", "kconsole", "Copy", "PyTorch", "ONNX Runtime", "Of copy", "Target", "Slower than")
 SIDES = ("kconsole", "PyTorch", "ONNX Runtime WebGPU")
+LEADING = ("quantised_matmul", "attention", "matmul", "convolution", "selection")
+"""The chart has each target of these families, and the worst one of any other."""
 FAMILIES = (
-    "quantised_matmul",
-    "attention",
-    "matmul",
-    "convolution",
-    "selection",
+    *LEADING,
     "fill",
     "unary",
     "broadcast",
@@ -44,7 +42,8 @@ def _work(record: Record) -> str:
     ]
     words = [record.op, record.dtype.replace("float", "f"), " ".join(map(str, shapes))]
     if record.op == "MatMulNBits":
-        words.append(f"by {record.output[-1]}")
+        block = record.attrs.get("block_size", 32)
+        words.append(f"by {record.output[-1]}" + f" in blocks of {block}" * (block != 32))
     elif record.op == "GroupQueryAttention" and len(record.inputs) > 3:
         words.append(f"{record.inputs[3][2]} keys")
     elif record.op in ("Expand", "Tile", "Gather", "Resize"):
@@ -55,7 +54,7 @@ def _work(record: Record) -> str:
             words.append(f"axis {value}")
         elif name != "axis" and value and value != DEFAULTS.get(name):
             words.append(name if value == 1 else f"{name} {value if isinstance(value, str) else list(value)}")
-    return " ".join(words) + ", Dawn" * record.dawn
+    return " ".join(words) + ", untuned" * ("/untuned.bench/" in record.id) + ", Dawn" * record.dawn
 
 
 def microseconds(time_us: float | None) -> str:
@@ -174,12 +173,13 @@ def markdown(run: Run) -> str:
 
 
 def chart(run: Run) -> str:
-    """A row for each kind of target. Of its cases that most peers ran, the one where kconsole does worst."""
+    """Each row is, of the cases that most peers ran, the one where kconsole does worst by its target."""
     kinds: dict[str, list[tuple[int, float, Record]]] = {}
     for record in _ordered(run):
         target = target_of(record, run.records)
         if target and target.reached and target.against != "aligned size":
-            kinds.setdefault(target.kind, []).append((-_comparable(record), target.reached, record))
+            kind = target.kind if record.family in LEADING else record.family
+            kinds.setdefault(kind, []).append((-_comparable(record), target.reached / target.least, record))
     shown = [min(cases, key=lambda case: case[:2])[2] for cases in kinds.values()]
     rows = []
     for record in shown or [record for record in _ordered(run) if record.time_us]:
