@@ -75,7 +75,7 @@ LP = kc.Op(
     attrs=Attrs,
     shapes=shapes,
     reference=reference,
-    variants=row_variants(_row_problem),
+    variants=row_variants(_row_problem, any_axis=True),
     tunables=ROW_TUNABLES,
     tolerance=tolerance,
     draw=draw,

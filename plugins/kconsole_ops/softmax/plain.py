@@ -132,7 +132,7 @@ def _op(name: str, *, logarithm: bool) -> kc.Op:
         attrs=Attrs,
         shapes=shapes,
         reference=log_softmax if logarithm else softmax,
-        variants=row_variants(partial(_row_problem, logarithm=logarithm)),
+        variants=row_variants(partial(_row_problem, logarithm=logarithm), any_axis=True),
         tunables=ROW_TUNABLES,
         tolerance=log_softmax_tolerance if logarithm else softmax_tolerance,
         draw=draw,

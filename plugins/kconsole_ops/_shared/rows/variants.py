@@ -27,8 +27,13 @@ from kconsole_ops._shared.rows.teams import (
 OUT_OF_ORDER = Wrong("this row must be summed in order")
 
 
-def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Variant, ...]:
-    """Return the variants of an op, from what it asks of the row kernels."""
+def row_variants(
+    describe: Callable[[Problem[Any]], RowProblem], *, any_axis: bool = False
+) -> tuple[Variant, ...]:
+    """Return the variants of an op, from what it asks of the row kernels.
+
+    Without `any_axis`, its rows always reach to the last axis.
+    """
 
     def staged(problem: Problem[Any]) -> Answer:
         """Moves short rows that do not fill whole vectors through workgroup memory."""
@@ -66,12 +71,12 @@ def row_variants(describe: Callable[[Problem[Any]], RowProblem]) -> tuple[Varian
         teams = streaming(problem, work, layout)
         return passes(problem, work, layout, teams, "streamed", "subgroups" in problem.device.features)
 
-    return staged, split_flat, interleaved, split, held_subgroup, held_plain, streamed
+    return staged, split_flat, *[interleaved] * any_axis, split, held_subgroup, held_plain, streamed
 
 
 def row_passes(problem: Problem[Any], work: RowProblem) -> list[Pass]:
     """Return the passes that the selector prefers, for a variant that has other passes around them."""
-    answers = (variant(problem) for variant in row_variants(lambda _: work))
+    answers = (variant(problem) for variant in row_variants(lambda _: work, any_axis=True))
     return list(next(answer for answer in answers if not isinstance(answer, Slow | Wrong)))
 
 
