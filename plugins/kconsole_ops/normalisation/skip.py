@@ -132,7 +132,7 @@ def skip_variants(describe: Callable[[kc.Problem[Attrs]], RowProblem]) -> list[k
         rest = replace(work, x=wide, addends=(), alongside=frozenset(), total=None)
         return [*common.sum_passes(problem, x, extents, views, sums), *row_passes(problem, rest)]
 
-    return [*row_variants(describe), sum_first]
+    return [*row_variants(describe, addends=True), sum_first]
 
 
 OPS = [

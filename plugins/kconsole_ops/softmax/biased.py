@@ -98,7 +98,7 @@ BIAS_SOFTMAX = kc.Op(
     attrs=Attrs,
     shapes=shapes,
     reference=reference,
-    variants=row_variants(_row_problem),
+    variants=row_variants(_row_problem, addends=True),
     tunables=ROW_TUNABLES,
     tolerance=tolerance,
     draw=draw,

@@ -28,11 +28,11 @@ OUT_OF_ORDER = Wrong("this row must be summed in order")
 
 
 def row_variants(
-    describe: Callable[[Problem[Any]], RowProblem], *, any_axis: bool = False
+    describe: Callable[[Problem[Any]], RowProblem], *, any_axis: bool = False, addends: bool = False
 ) -> tuple[Variant, ...]:
     """Return the variants of an op, from what it asks of the row kernels.
 
-    Without `any_axis`, its rows always reach to the last axis.
+    Without `any_axis`, its rows always reach to the last axis. With `addends`, it always has some.
     """
 
     def staged(problem: Problem[Any]) -> Answer:
@@ -71,7 +71,8 @@ def row_variants(
         teams = streaming(problem, work, layout)
         return passes(problem, work, layout, teams, "streamed", "subgroups" in problem.device.features)
 
-    return staged, split_flat, *[interleaved] * any_axis, split, held_subgroup, held_plain, streamed
+    across_rows = [staged, split_flat] * (not addends) + [interleaved] * any_axis
+    return *across_rows, split, held_subgroup, held_plain, streamed
 
 
 def row_passes(problem: Problem[Any], work: RowProblem) -> list[Pass]:
