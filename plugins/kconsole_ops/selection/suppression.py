@@ -48,14 +48,16 @@ def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, tuple[in
     return {"selected_indices": (None, 3)}
 
 
+def _area(sides: kc.Array) -> kc.Array:
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
 def _iou(low: kc.Array, high: kc.Array, best: kc.Array) -> kc.Array:
     """Return each box's intersection over union with the best one of its image and class."""
     best_low, best_high = (np.take_along_axis(corner, best[..., None], 2) for corner in (low, high))
-    intersection = np.maximum(np.minimum(high, best_high) - np.maximum(low, best_low), 0).prod(-1)
+    intersection = _area(np.maximum(np.minimum(high, best_high) - np.maximum(low, best_low), 0))
     with np.errstate(all="ignore"):
-        return np.asarray(
-            intersection / ((high - low).prod(-1) + (best_high - best_low).prod(-1) - intersection)
-        )
+        return np.asarray(intersection / (_area(high - low) + _area(best_high - best_low) - intersection))
 
 
 def _reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
