@@ -1,5 +1,6 @@
 """Editing a case, and the chart of a sweep."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -55,7 +56,9 @@ async def test_a_sweep_streams_follows_saves_and_becomes_a_case_file(console, pr
         assert seen == set(range(1, 9))
         for words in ("at N=64", "● single", "■ paired", "┄ ceiling"):
             assert words in user.screen
-        assert user.lines[user.lines.index(user.line_of("└")) + 1].split() == ["64", "128", "256", "512"]
+        labels = user.lines[user.lines.index(user.line_of("└")) + 1]
+        # How many remarks follow depends on the timings, and with them whether the line ends in a scrollbar.
+        assert re.findall(r"\d+", labels) == ["64", "128", "256", "512"]
         await user.press("G")
         assert "at N=512" in user.screen
 
