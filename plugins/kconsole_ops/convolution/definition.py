@@ -65,6 +65,11 @@ def per_channel(values: kc.Array, rank: int) -> kc.Array:
     return values.reshape(-1, *[1] * (rank - 2))
 
 
+def tap_weights(w: kc.Array, tap: kc.Shape, groups: int) -> kc.Array:
+    """Return a matrix for each group. It is a copy, since older NumPy multiplies a view without BLAS."""
+    return w[..., *tap].reshape(groups, len(w) // groups, w.shape[1]).copy()
+
+
 def correlate(x: kc.Array, w: kc.Array, attrs: ConvAttrs) -> kc.Array:
     """Return the sums of a convolution. Padding is zeros."""
     axes = sliding_axes(attrs, x.shape[2:], w.shape[2:])
@@ -73,7 +78,7 @@ def correlate(x: kc.Array, w: kc.Array, attrs: ConvAttrs) -> kc.Array:
     y = np.zeros((len(x), groups, filters, math.prod(outputs)))
     for tap in np.ndindex(w.shape[2:]):
         seen = windows[..., *tap].reshape(len(x), groups, channels, y.shape[-1])
-        y += w[..., *tap].reshape(groups, filters, channels) @ seen
+        y += tap_weights(w, tap, groups) @ np.ascontiguousarray(seen)
     return y.reshape(len(x), len(w), *outputs)
 
 
@@ -93,7 +98,7 @@ def _transposed(x: kc.Array, w: kc.Array, attrs: TransposeAttrs) -> kc.Array:
     return overlap_add(
         (len(x), groups * filters),
         transposed_axes(attrs, x.shape[2:], w.shape[2:]),
-        lambda tap: w[..., *tap].reshape(groups, channels, filters).mT @ planes,
+        lambda tap: tap_weights(w, tap, groups).mT @ planes,
     )
 
 

@@ -82,7 +82,7 @@ def _convolve(inputs: kc.Arrays, attrs: Attrs) -> kc.Array:
         if masks is not None:
             seen *= masks[:, :, number, None]
         grouped = seen.reshape(images, attrs.group, w.shape[1], places)
-        y += w[..., *tap].reshape(attrs.group, filters, w.shape[1]) @ grouped
+        y += definition.tap_weights(w, tap, attrs.group) @ grouped
     bias = definition.per_channel(inputs.get("bias", np.zeros(1)), x.ndim)
     return np.asarray(y.reshape(images, len(w), *outputs) + bias)
 
