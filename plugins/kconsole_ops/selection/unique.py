@@ -44,6 +44,16 @@ def _shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, tuple[in
     return {"y": tuple(y), "indices": (None,), "inverse_indices": (length,), "counts": (None,)}
 
 
+def _ranks(rows: kc.Array) -> kc.Array:
+    """Return a number for each row, in lexical order. np.unique is far slower on the rows themselves."""
+    if rows.shape[1] <= 1:
+        return rows[:, 0] if rows.shape[1] else np.zeros(len(rows))
+    order = np.lexsort(rows.T[::-1])
+    ranks = np.zeros(len(rows), np.int64)
+    ranks[order[1:]] = np.cumsum((rows[order[1:]] != rows[order[:-1]]).any(axis=1))
+    return ranks
+
+
 def _reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
     """A NaN is neither below nor above anything, so a search of the values before it stops at the least."""
     x = inputs["x"]
@@ -52,13 +62,12 @@ def _reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
     slices = by_axis.reshape(shape.length, shape.outer * shape.inner)
     slices = np.where(np.isnan(slices), np.fmin.accumulate(slices), slices)
     slices = np.where(np.isnan(slices[:1]), 0, slices)
-    flat = slices[:, 0] if slices.shape[1] == 1 else slices
-    _, firsts, inverse, counts = np.unique(flat, True, True, True, axis=0)
+    _, firsts, inverse, counts = np.unique(_ranks(slices), True, True, True)
     order = np.arange(firsts.size) if attrs.sorted else np.argsort(firsts)
     return {
         "y": np.take(x, firsts[order], attrs.axis),
         "indices": firsts[order],
-        "inverse_indices": np.argsort(order)[inverse.ravel()],
+        "inverse_indices": np.argsort(order)[inverse],
         "counts": counts[order],
     }
 
