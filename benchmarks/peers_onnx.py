@@ -11,9 +11,11 @@ from peers_record import Work
 
 import kconsole as kc
 from kconsole._load.onnx.node import STANDARD
-from kconsole._load.onnx.schemas import Schema, plain_name, positions, schema_of
+from kconsole._load.onnx.schemas import Parameter, Schema, plain_name, positions, schema_of
 
 IR_VERSION = 10
+OPSETS = (21, 24, 18, 9)
+"""A provider registers its kernels for some versions of an op only, and 9 has the ops since deprecated."""
 
 
 def copies_model(tensors: Sequence[kc.Tensor], copies: int) -> bytes:
@@ -25,15 +27,28 @@ def copies_model(tensors: Sequence[kc.Tensor], copies: int) -> bytes:
     return model_of(graph, 21).SerializeToString()
 
 
-def operands_of(work: Work) -> list[kc.Tensor]:
-    """The inputs on the device. The positions of a rotary embedding are int64 in ONNX."""
-    return [replace(t, dtype="int64") if t.name == "positionIds" else t for t in work.operands]
+def operands_of(work: Work, op_type: str, opset: int) -> list[kc.Tensor]:
+    """The inputs on the device, in the dtypes that ONNX takes."""
+    formals = _schema(work, op_type, opset).inputs
+    places = positions(work.op.inputs, formals)
+    return [replace(t, dtype=_accepted(t.dtype, formals, places[t.name])) for t in work.operands]
+
+
+def _schema(work: Work, op_type: str, opset: int) -> Schema:
+    domain = work.op.name.rpartition(".")[0]
+    return schema_of(f"{domain}.{op_type}", opset if domain == STANDARD else 1)
+
+
+def _accepted(dtype: str, formals: Sequence[Parameter], at: int) -> str:
+    """A case's narrower integers stand in for int64. A variadic parameter is the last."""
+    types = formals[min(at, len(formals) - 1)].types
+    stands_in = np.dtype(dtype).kind in "iu" and f"tensor({dtype})" not in types and "tensor(int64)" in types
+    return "int64" if stands_in else dtype
 
 
 def op_model(work: Work, op_type: str, nodes: int, opset: int) -> bytes:
     """Node `i` reads `NAME_i` and writes `out_NAME_i`. What ONNX wants on the host is constant."""
-    domain = work.op.name.rpartition(".")[0]
-    schema = schema_of(f"{domain}.{op_type}", opset if domain == STANDARD else 1)
+    domain, schema = work.op.name.rpartition(".")[0], _schema(work, op_type, opset)
     inputs = {
         at: f"{name}_{{}}"
         for name, at in positions(work.op.inputs, schema.inputs).items()
@@ -58,10 +73,11 @@ def op_model(work: Work, op_type: str, nodes: int, opset: int) -> bytes:
     ]
     for node in made:
         node.attribute.extend(attributes)
+    operands = operands_of(work, op_type, opset)
     graph = helper.make_graph(
         made,
         op_type,
-        [_info(f"{tensor.name}_{node}", tensor) for node in range(nodes) for tensor in operands_of(work)],
+        [_info(f"{tensor.name}_{node}", tensor) for node in range(nodes) for tensor in operands],
         [ValueInfoProto(name=name) for node in made for name in node.output if name],
         [numpy_helper.from_array(array, f"constant{at}") for at, array in constants.items()],
     )
@@ -82,6 +98,8 @@ def _on_the_host(work: Work, schema: Schema) -> tuple[dict[int, kc.Array], list[
         ]
     elif work.name == "Split" and 1 not in constants and "num_outputs" not in attrs:
         attrs["split"] = [tensor.shape[attrs["axis"]] for tensor in work.call.outputs.values()]
+    elif work.name == "AffineGrid":
+        attrs["size"] = [work.output.shape[0], 1, *work.output.shape[1:-1]]
     elif work.name == "TopK":
         attrs["k"] = [attrs["k"]]
     elif work.name == "ConstantOfShape":
@@ -92,11 +110,10 @@ def _on_the_host(work: Work, schema: Schema) -> tuple[dict[int, kc.Array], list[
             kind = schema.attributes[name].type
             number = {AttributeProto.INT: int, AttributeProto.FLOAT: float}.get(kind)
             attributes.append(helper.make_attribute(name, number(value) if number else value, attr_type=kind))
-        elif name in formals:
-            constants[formals[name]] = np.array(value, np.float32 if name in ("scales", "roi") else np.int64)
+        elif (at := formals.get(plain_name(name))) is not None:
+            constants[at] = np.array(value, np.float32 if name in ("scales", "roi") else np.int64)
     for at, array in constants.items():
-        if array.dtype.kind in "iu" and "tensor(int32)" not in schema.inputs[at].types:
-            constants[at] = array.astype(np.int64)
+        constants[at] = array.astype(_accepted(array.dtype.name, schema.inputs, at))
     return constants, attributes
 
 

@@ -27,16 +27,15 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from peers_onnx import copies_model, op_model, operands_of
+from peers_onnx import OPSETS, copies_model, op_model, operands_of
 from peers_record import Measured, Unavailable, Work
 
 import kconsole as kc
+from kconsole._load.onnx.node import Unsupported
 
 VERSION = onnxruntime.__version__
 PROVIDER = "WebGpuExecutionProvider"
-OPSETS = (21, 24, 18)
-"""The provider registers its kernels for some versions of an op only."""
-NO_KERNEL = ("fallback to CPU", "NOT_IMPLEMENTED", "Provider type for", "has no such op")
+NO_KERNEL = ("fallback to CPU", "NOT_IMPLEMENTED", "Provider type for")
 STAND_INS = {"CumProd": "CumSum"}
 LEFT_OUT = {
     **dict.fromkeys(
@@ -89,7 +88,7 @@ def measure(work: Work, stamp_us: float) -> Measured:
     ):
         raise Unavailable("not run: its time grows with the square of the row")
     opset = _opset(work, op_type)
-    staged = _stage(work)
+    staged = _stage(work, operands_of(work, op_type, opset))
     inputs = staged.outputs() if staged else {}
 
     single = _bind(_session(op_model(work, op_type, 1, opset)), inputs)
@@ -131,11 +130,13 @@ def _opset(work: Work, op_type: str) -> int:
     for opset in OPSETS:
         try:
             _session(op_model(work, op_type, 1, opset))
+        except Unsupported:
+            continue
         except Exception as error:
             refusals.append(error)
         else:
             return opset
-    if any(words in str(error) for words in NO_KERNEL for error in refusals):
+    if not refusals or any(words in str(error) for words in NO_KERNEL for error in refusals):
         raise Unavailable("no WebGPU kernel")
     raise refusals[0]
 
@@ -152,9 +153,9 @@ def _bind(session: Any, inputs: dict[str, Any]) -> Bound:
     return Bound(session, binding)
 
 
-def _stage(work: Work) -> Bound | None:
+def _stage(work: Work, operands: list[kc.Tensor]) -> Bound | None:
     """Python cannot allocate a WebGPU tensor, so a session puts each set of inputs on the device."""
-    if not (operands := operands_of(work)):
+    if not operands:
         return None
     arrays = {tensor.name: np.require(work.arrays[tensor.name], tensor.dtype, "C") for tensor in operands}
     staged = _bind(_session(copies_model(operands, work.copies), fallback=True), arrays)
