@@ -65,7 +65,7 @@ def per_channel(values: kc.Array, rank: int) -> kc.Array:
     return values.reshape(-1, *[1] * (rank - 2))
 
 
-def tap_weights(w: kc.Array, tap: kc.Shape, groups: int) -> kc.Array:
+def tap_weights(w: kc.Array, tap: Any, groups: int) -> kc.Array:
     """Return a matrix for each group. It is a copy, since older NumPy multiplies a view without BLAS."""
     return w[..., *tap].reshape(groups, len(w) // groups, w.shape[1]).copy()
 
