@@ -166,14 +166,16 @@ def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 
-def test_a_chained_scan_of_columns_ends_when_earlier_blocks_never_start(engine, tmp_path):
+@pytest.mark.parametrize(("shape", "loads"), [((301, 12), 1), ((1501, 3), 4)], ids=["wide", "staged"])
+def test_a_chained_scan_of_columns_ends_when_earlier_blocks_never_start(engine, tmp_path, shape, loads):
     shaders = edited_shaders(
         tmp_path, "turn = group_index(id)", "turn = group_count() - 1u - group_index(id)"
     )
-    case = scan(engine, "CumSum", (301, 12), 0, "int32", SMALL_TILES | {"MAX_POLLS": 1})
+    case = scan(engine, "CumSum", shape, 0, "int32", SMALL_TILES | {"MAX_POLLS": 1, "LOADS": loads})
     with altering(engine, tmp_path, "CumSum", "strided_chained", shaders=shaders):
         planned = engine.plan(case, RunOptions(variant="altered"))
-        assert "turn = group_count()" in planned.choices[-1].plan.steps[-1].wgsl
+        wgsl = planned.choices[-1].plan.steps[-1].wgsl
+        assert ("turn = group_count()" in wgsl, "staging" in wgsl) == (True, shape[1] == 3)
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 

@@ -41,14 +41,17 @@ class Block:
         return self.slices * self.steps
 
 
-def _staged_block(problem: kc.Problem[Attrs]) -> Block | None:
-    """Return the block for a long, narrow axis, unless workgroup memory is too small."""
+def staged_block(problem: kc.Problem[Attrs], most_invocations: int, most_held: int) -> Block | None:
+    """Return the block for a long, narrow axis, unless workgroup memory is too small.
+
+    A workgroup holds up to `most_held` values.
+    """
     shape, tunables = scan_shape(problem), problem.tunables
     lanes = math.gcd(shape.inner, 4 // problem["x"].itemsize)  # Vectors meet in the banks of that memory.
-    size = tunables["WORKGROUP_SIZE"] or min(128, max(next_power_of_two(shape.length // 8), 32))
+    size = tunables["WORKGROUP_SIZE"] or min(most_invocations, max(next_power_of_two(shape.length // 8), 32))
     columns = min(tunables["COLUMNS"] or shape.inner // lanes, size)
     values = problem.device.limits["maxComputeWorkgroupStorageSize"] // (4 * lanes * size)
-    steps = min(tunables["LOADS"] or (8 if size > 128 else 16), (values - 3) // 2 * 2)
+    steps = min(tunables["LOADS"] or (8 if 16 * size > most_held else 16), (values - 3) // 2 * 2)
     return Block(lanes, columns, size // columns, steps, staged=True) if steps >= 4 else None
 
 
@@ -58,7 +61,7 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     itemsize = problem["x"].itemsize
     narrow = shape.inner * itemsize < NARROW_BYTES
     lanes = math.gcd(shape.inner, 4 if narrow or shape.length <= 4 else 8 // itemsize)
-    if narrow and shape.length >= STAGED_LENGTH and (staged := _staged_block(problem)):
+    if narrow and shape.length >= STAGED_LENGTH and (staged := staged_block(problem, 128, 2048)):
         return staged
     inner = shape.inner // lanes
     total = shape.outer * inner
@@ -187,10 +190,15 @@ def ragged(problem: kc.Problem[Attrs]) -> bool:
     return problem["x"].itemsize == 4 and inner % 8 != 0 and inner > 128
 
 
+def fills_sectors(problem: kc.Problem[Attrs]) -> bool:
+    """Say whether each step along the axis takes a sector or more."""
+    return scan_shape(problem).inner * problem["x"].itemsize >= 32
+
+
 def chains(problem: kc.Problem[Attrs]) -> bool:
     """Say whether look-back beats a second pass: for a large tensor whose steps each fill a sector."""
     x = problem["x"]
-    return x.nbytes >= 4 << 20 and scan_shape(problem).inner * x.itemsize >= 32 and fits(problem, x)
+    return x.nbytes >= 4 << 20 and fills_sectors(problem) and fits(problem, x)
 
 
 def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:

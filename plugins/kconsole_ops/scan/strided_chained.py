@@ -8,7 +8,7 @@ from dataclasses import replace
 import kconsole as kc
 from kconsole.kit import fits, largest_workgroup, next_power_of_two
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
-from kconsole_ops.scan.strided import Block, block_passes, chains, ragged
+from kconsole_ops.scan.strided import Block, block_passes, chains, fills_sectors, ragged, staged_block
 from kconsole_wgsl import SHADERS
 
 LINK_BYTES = 4 << 20
@@ -63,6 +63,8 @@ def chained(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
 
 def _best_block(problem: kc.Problem[Attrs]) -> Block:
     """Return the widest block that is deep enough to keep the chain of prefixes short."""
+    if not fills_sectors(problem) and (staged := staged_block(problem, 256, 4096)):
+        return staged
     if ragged(problem) and _awaited(problem, wide := _block(problem, 512, 128)) <= MOST_AWAITED:
         return wide
     blocks = [_block(problem, 256, 64)] if scan_shape(problem).inner <= 64 else []
