@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from kconsole._base.errors import InputError
 from support import random_calls
 from support.onnx_runtime import compare, make_case
 from support.random_calls import inputs_and_outputs, last_lost, random_shape, rolled, some_of
-from support.rows import narrowed, passing_variants
+from support.rows import DTYPES, EXTENTS, TUNABLES, narrowed, passing_variants
 
 SKIP, SKIP_RMS = "com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"
 GATED, EMBED = "com.microsoft.GatedRMSNorm", "com.microsoft.EmbedLayerNormalization"
@@ -144,6 +146,18 @@ def test_an_even_window_of_lrn_reaches_further_ahead(registry):
 @given(chance=st.randoms(use_true_random=True))
 def test_any_shape_and_tunable(engine, name, chance):
     random_calls.passes_with_any_tunables(engine, name, CALLS[name], chance)
+
+
+@settings(max_examples=12)
+@given(extents=st.tuples(*[EXTENTS] * 3), dtype=DTYPES, tunables=TUNABLES, features=st.booleans())
+def test_groups_with_the_channels_last_are_held_at_any_shape(engine, extents, dtype, tunables, features):
+    pixels, groups, each = extents
+    inputs = {"X": (3, pixels, 1, groups * each), **vectors("gamma beta", groups * each)}
+    case = make_case(
+        engine.registry.op(FUSED_GROUP), inputs, {"groups": groups, "activation": 0}, dtype=dtype
+    )
+    with narrowed(engine, features=features):
+        assert passing_variants(engine, replace(case, tunables=tunables), "held_groups") == {"held_groups"}
 
 
 def test_a_skip_norm_with_more_ports_than_a_pass_can_bind_writes_its_sum_first(engine):

@@ -16,6 +16,7 @@ from kconsole_ops._shared.stash import stash_dtype
 from kconsole_ops.normalisation import layer
 from kconsole_ops.normalisation.channels_last import CHUNK_PIXELS, channels_last_passes
 from kconsole_ops.normalisation.grouping import Grouping
+from kconsole_ops.normalisation.held_groups import held_group_passes
 
 
 def _require_positive(name: str, groups: int) -> None:
@@ -96,6 +97,13 @@ def channels_last(problem: kc.Problem[FusedAttrs]) -> kc.Answer:
     return channels_last_passes(problem, problem.attrs.grouping(problem["X"]))
 
 
+def held_groups(problem: kc.Problem[FusedAttrs]) -> kc.Answer:
+    """With the channels last, a team keeps a group in registers, so x is read once."""
+    if not problem.attrs.channels_last:
+        return kc.Wrong("the channels are first")
+    return held_group_passes(problem, problem.attrs.grouping(problem["X"]))
+
+
 def _declare(name: str, ports: str, attrs: type, least_rank: int, calls: Calls) -> kc.Op:
     x, scale, bias, y = names = ports.split()
     fused = attrs is FusedAttrs
@@ -126,7 +134,7 @@ def _declare(name: str, ports: str, attrs: type, least_rank: int, calls: Calls) 
         attrs=attrs,
         shapes=shapes,
         reference=lambda inputs, attrs, call: {y: grouping(call).reference(*(inputs[n] for n in names[:3]))},
-        variants=(channels_last, channels_first) if fused else by_rows,
+        variants=(channels_last, held_groups, channels_first) if fused else by_rows,
         tunables=FUSED_TUNABLES if fused else ROW_TUNABLES,
         tolerance=lambda call, inputs: {y: grouping(call).tolerance(*(inputs[n] for n in names[:3]))},
         draw=draw,
