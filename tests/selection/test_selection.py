@@ -117,6 +117,11 @@ def test_overlaps_within_a_few_ulp_of_the_threshold(engine, threshold):
     passing_variants(engine, make_case(op, inputs))
 
 
+def test_very_many_classes_of_a_few_boxes_are_suppressed(engine):
+    inputs = suppression((900, 5, 4), (900, 80, 5), 2, 0.5)
+    assert passing_variants(engine, make_case(engine.registry.op("NonMaxSuppression"), inputs)) == {"greedy"}
+
+
 @pytest.mark.parametrize(
     ("name", "inputs", "attrs", "field"),
     [

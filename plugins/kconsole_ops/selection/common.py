@@ -40,11 +40,12 @@ def launch(
     invocations: int,
     uniforms: Mapping[str, Any],
     *,
+    size: int = 0,
     iterations: int = 0,
     **constants: Any,
 ) -> kc.Pass:
-    """Return a pass with at least so many invocations."""
-    size = problem.tunables["WORKGROUP_SIZE"]
+    """Return a pass with at least so many invocations, in workgroups of `size` or else of the tunable."""
+    size = size or problem.tunables["WORKGROUP_SIZE"]
     return kc.Pass(
         SHADERS / "selection" / f"{template}.wgsl.jinja",
         bindings=bindings,

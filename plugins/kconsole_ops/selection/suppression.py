@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import kconsole as kc
-from kconsole.kit import AxisSplit
+from kconsole.kit import AxisSplit, next_power_of_two
 from kconsole_ops.selection.common import TUNABLES, launch, tied_values, words
 from kconsole_ops.selection.compaction import compact
 from kconsole_ops.selection.sort import Sort
@@ -99,8 +99,10 @@ def _examples(size: int) -> Iterator[kc.Example]:
 
 def greedy(problem: kc.Problem[Attrs]) -> kc.Answer:
     """Sorts each class by score. A workgroup then settles its boxes 32 at a time, until the limit."""
-    scores, triples, size = problem["scores"], problem["selected_indices"], problem.tunables["WORKGROUP_SIZE"]
+    scores, triples = problem["scores"], problem["selected_indices"]
     batch, classes, boxes = scores.shape
+    # A few boxes would leave most of a large workgroup idle, in each of what may be very many classes.
+    size = min(problem.tunables["WORKGROUP_SIZE"], max(4 * next_power_of_two(boxes), CANDIDATES))
     rows, total = batch * classes, triples.shape[0]
     limit = min(int(_scalar(problem.inputs, LIMIT)), boxes, total)
     order, picks, counts = words("order", scores.size), words("picks", rows * limit), words("counts", rows)
@@ -123,6 +125,7 @@ def greedy(problem: kc.Problem[Attrs]) -> kc.Answer:
             bindings,
             rows * size,
             {**sizes, **thresholds, "filtered": int(SCORE in problem.inputs), "zero": 0},
+            size=size,
             iterations=kc.ceil_div(boxes, CANDIDATES) * (tests + 4),
             centred=problem.attrs.center_point_box,
         ),
