@@ -136,6 +136,19 @@ def test_projections_on_the_device(engine, call):
     assert passing_variants(engine, make_case(engine.registry.op(call[0]), *projections(*call)))
 
 
+@pytest.mark.parametrize(("scale", "overflows"), [(8000, False), (9000, True)])
+def test_a_float16_norm_overflows_before_its_projections(engine, scale, overflows):
+    """The one element of the row is normalised to about 8."""
+    norm = {"x": 100 * np.eye(1, 64, dtype=np.float16), "scale": np.full(64, scale, np.float16)}
+    op = engine.registry.op("RMSNormalization")
+    assert np.isinf(run_case(op, make_case(op, norm, dtype="float16"), norm)["y"]).any() == overflows
+    op = engine.registry.op("MatMulNBitsQkv")
+    inputs, *rest = projections("MatMulNBitsQkv", (1,), 64, "normScaleT")
+    case = make_case(op, inputs | {"aT": norm["x"], "normScaleT": norm["scale"]}, *rest, dtype="float16")
+    assert set(np.isfinite(case_dataset(op, case).outputs["qT"].want).flat) == {not overflows}
+    assert passing_variants(engine, case) == {"composed"}
+
+
 @pytest.mark.parametrize(("bits", "points"), [(2, "packed"), (4, "floats"), (8, None)])
 def test_codes_become_float16s_for_subgroup_matrices(simulated, bits, points):
     call = nbits((9,), 75, 20, bits, 16, points)

@@ -79,19 +79,24 @@ def shapes(inputs: Mapping[str, kc.Tensor], attrs: Attrs) -> dict[str, kc.Shape]
     return {f"{name}T": (*leading, n) for name, n in widths.items()} | {"residualT": inputs["aT"].shape}
 
 
-def _projected(inputs: kc.Arrays, attrs: Attrs) -> Iterator[tuple[str, kc.Array, kc.Array, kc.Array | float]]:
+def _projected(
+    inputs: kc.Arrays, call: kc.Call[Attrs]
+) -> Iterator[tuple[str, kc.Array, kc.Array, kc.Array | float]]:
     """Yield the name, the input, the weights and the bias of each projection."""
-    x = inputs["aT"] + inputs.get("skipT", 0.0)
+    x, attrs = inputs["aT"] + inputs.get("skipT", 0.0), call.attrs
     if "normScaleT" in inputs:
         mean = np.sum(x * x, -1, keepdims=True) / max(attrs.K, 1)
         x = x / np.sqrt(mean + np.float32(attrs.epsilon)) * inputs["normScaleT"]
+        # The schema makes this a norm's output, so it overflows as one does. The tolerance has its roundings.
+        stored = kc.round_to(x, call["aT"].dtype)
+        x = np.where(np.isinf(stored), stored, x)
     for name in attrs.projections:
         weights = attrs.dequantised(inputs[f"{name}BT"], inputs[f"{name}ScalesT"])
         yield name, x, weights, inputs.get(f"{name}BiasT", 0.0)
 
 
-def reference(inputs: kc.Arrays, attrs: Attrs) -> kc.Arrays:
-    outputs = {f"{name}T": x @ weights.T + bias for name, x, weights, bias in _projected(inputs, attrs)}
+def reference(inputs: kc.Arrays, attrs: Attrs, call: kc.Call[Attrs]) -> kc.Arrays:
+    outputs = {f"{name}T": x @ weights.T + bias for name, x, weights, bias in _projected(inputs, call)}
     if isinstance(attrs, MlpAttrs):
         outputs = {"yT": SILU(outputs["gateT"]) * outputs["upT"]}
     return outputs | {"residualT": inputs["aT"] + inputs.get("skipT", 0.0)}
@@ -111,7 +116,7 @@ def _norm_error(x: kc.Array, weights: kc.Array, dtype: str) -> kc.Array:
 
 def tolerance(call: kc.Call[Attrs], inputs: kc.Arrays) -> dict[str, kc.Tolerance]:
     dtype, values, errors = call["aT"].dtype, {}, {}
-    for name, x, weights, bias in _projected(inputs, call.attrs):
+    for name, x, weights, bias in _projected(inputs, call):
         values[name] = x @ weights.T + bias
         errors[name] = linear_error(x, weights, bias, dtype)
         if "normScaleT" in inputs:
