@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from kconsole._base.errors import InputError
 from support import random_calls
+from support.hidden_faults import SANITIZE
 from support.onnx_runtime import compare, make_case
 from support.random_calls import inputs_and_outputs, last_lost, random_shape, rolled, some_of
 from support.rows import DTYPES, EXTENTS, TUNABLES, narrowed, passing_variants
@@ -158,6 +159,13 @@ def test_groups_with_the_channels_last_are_held_at_any_shape(engine, extents, dt
     )
     with narrowed(engine, features=features):
         assert passing_variants(engine, replace(case, tunables=tunables), "held_groups") == {"held_groups"}
+
+
+def test_the_spare_half_of_a_scratch_word_needs_no_writer(engine):
+    """The row kernel writes an odd count of float16, and Transpose reads them as words."""
+    case = make_case(engine.registry.op(MEAN_VARIANCE), {"x": (3, 2049)}, {"axes": [0]}, dtype="float16")
+    (result,) = engine.results([case], SANITIZE)
+    assert (result.status, result.findings) == ("pass", ())
 
 
 def test_a_skip_norm_with_more_ports_than_a_pass_can_bind_writes_its_sum_first(engine):

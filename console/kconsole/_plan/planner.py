@@ -63,8 +63,12 @@ def _port_buffers(call: Call[Any]) -> Iterator[Buffer]:
 
 
 def _own_buffer(name: str, tensors: Sequence[Tensor]) -> Buffer:
-    """The table or scratch under some tensors. Where all are views, the largest gives its size."""
-    base = next((t for t in tensors if not t.shares), None) or max(tensors, key=lambda t: t.nbytes)
+    """The table or scratch under some tensors. Where all are views, the largest gives its size.
+
+    Of those with as many words it is the shortest, since a view as words also covers the last one's padding.
+    """
+    largest = max(tensors, key=lambda t: (ceil_div(t.nbytes, 4), -t.nbytes))
+    base = next((t for t in tensors if not t.shares), largest)
     if base.data is not None:
         held = Tensor(name, "uint8", (len(base.data),), packed=True, data=base.data)
         return Buffer(
