@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._base.errors import InputError
+from kconsole._load.cases.calls import run_reference
 from kconsole._worker.check.dataset import case_dataset
 from support.onnx_runtime import compare, make_case, run_case
 from support.products import clean_variants, share_refused, wide_inputs
@@ -204,9 +205,9 @@ def test_the_tolerance_refuses_a_lost_term(registry, name, call, port, dtype, sh
     op = registry.op(name)
     case = make_case(op, *call, dtype=dtype)
     inputs = wide_inputs(op, case)
-    assert share_refused(op, case, port, op.reference(inputs, op.attrs(**case.attrs))) == 0
+    assert share_refused(op, case, port, run_reference(op, case, inputs, [port])) == 0
     inputs["aT"][..., -1] = 0
-    assert share_refused(op, case, port, op.reference(inputs, op.attrs(**case.attrs))) > share
+    assert share_refused(op, case, port, run_reference(op, case, inputs, [port])) > share
 
 
 @pytest.mark.parametrize(
