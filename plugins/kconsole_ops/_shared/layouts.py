@@ -1,4 +1,4 @@
-"""Declares the tunables that shape a workgroup, and what a GPU needs to be busy."""
+"""Declares the tunables that shape a workgroup, and the sizes that suit a GPU."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from kconsole import Tunable
 
 FEW_WORKGROUPS = 96
 """Fewer workgroups than this leave much of a large GPU idle."""
+SECTOR_BYTES = 32
+"""A GPU's cache moves at least this much."""
 
 AUTO_WORKGROUP_SIZE = Tunable(
     "WORKGROUP_SIZE",

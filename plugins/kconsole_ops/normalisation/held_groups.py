@@ -7,10 +7,11 @@ from typing import Any
 
 import kconsole as kc
 from kconsole.kit import fits, next_power_of_two
+from kconsole_ops._shared.layouts import SECTOR_BYTES
 from kconsole_ops._shared.rows.layout import RowLayout, layout_of
 from kconsole_ops._shared.rows.passes import passes
 from kconsole_ops._shared.rows.problem import RowProblem
-from kconsole_ops._shared.rows.teams import HELD_ELEMENTS, SECTOR_BYTES, RowTeams, holding
+from kconsole_ops._shared.rows.teams import HELD_ELEMENTS, RowTeams, holding
 from kconsole_ops.normalisation import common, layer
 from kconsole_ops.normalisation.grouping import Grouping
 

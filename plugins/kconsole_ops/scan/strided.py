@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import kconsole as kc
 from kconsole.kit import fits, largest_workgroup, next_power_of_two
 from kconsole_ops._shared.halves import loads_halves
-from kconsole_ops._shared.layouts import FEW_WORKGROUPS
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS, SECTOR_BYTES
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
 from kconsole_wgsl import SHADERS
 
@@ -192,7 +192,7 @@ def ragged(problem: kc.Problem[Attrs]) -> bool:
 
 def fills_sectors(problem: kc.Problem[Attrs]) -> bool:
     """Say whether each step along the axis takes a sector or more."""
-    return scan_shape(problem).inner * problem["x"].itemsize >= 32
+    return scan_shape(problem).inner * problem["x"].itemsize >= SECTOR_BYTES
 
 
 def chains(problem: kc.Problem[Attrs]) -> bool:

@@ -12,6 +12,7 @@ from kconsole.kit import Box, View, boxes, dense_strides, fits, merge_axes, next
 from kconsole_ops._shared.banks import as_words
 from kconsole_ops._shared.divisors import divisors
 from kconsole_ops._shared.halves import loads_halves
+from kconsole_ops._shared.layouts import SECTOR_BYTES
 from kconsole_ops._shared.strided_map import strided_map
 from kconsole_ops.transpose.definition import Attrs, axes_of
 from kconsole_wgsl import SHADERS
@@ -21,8 +22,6 @@ LINE = 32
 """A tile wants this many elements side by side, in x and in y."""
 TILE = 4096
 """A tile holds at most this many words."""
-SECTOR = 32
-"""A cache writes this many bytes together."""
 NARROW = 64
 """With more columns than this, a tile of whole rows gives y pieces that are too short."""
 
@@ -186,8 +185,10 @@ def blocks(problem: kc.Problem[Attrs]) -> kc.Answer:
         )
     if columns * lines < size // 2:
         return kc.Slow("the two innermost axes are too short to fill a workgroup", passes)
-    if (length := perm.extents[row] * perm.y.tensor.itemsize) > SECTOR and length % SECTOR:
-        return kc.Slow(f"y's rows are no multiple of {SECTOR} bytes, so bands would share sectors", passes)
+    if (length := perm.extents[row] * perm.y.tensor.itemsize) > SECTOR_BYTES and length % SECTOR_BYTES:
+        return kc.Slow(
+            f"y's rows are no multiple of {SECTOR_BYTES} bytes, so bands would share sectors", passes
+        )
     return passes
 
 
@@ -242,7 +243,7 @@ def _tile(problem: kc.Problem[Attrs], run: int, columns: int, lines: int) -> tup
     whole_lines = run == 1 and LINE < lines <= 2 * LINE + 8
     whole_columns = run == 1 and LINE < columns < 2 * LINE
     # Smaller tiles win where they hold runs or halves, or where their columns fill whole sectors of y.
-    small = run > 1 or itemsize == 2 or (whole_columns and lines * itemsize % SECTOR == 0)
+    small = run > 1 or itemsize == 2 or (whole_columns and lines * itemsize % SECTOR_BYTES == 0)
     size = _size(problem, 128 if small else 256)
     cells = min(size * 8, TILE // kc.ceil_div(itemsize, 4)) // next_power_of_two(run)
     side = next_power_of_two(math.isqrt(cells))

@@ -8,7 +8,7 @@ from typing import Any
 
 from kconsole import Problem, Tunable, ceil_div
 from kconsole.kit import largest_workgroup, next_power_of_two, previous_power_of_two
-from kconsole_ops._shared.layouts import FEW_WORKGROUPS
+from kconsole_ops._shared.layouts import FEW_WORKGROUPS, SECTOR_BYTES
 from kconsole_ops._shared.rows.layout import RowLayout
 from kconsole_ops._shared.rows.problem import RowProblem
 
@@ -50,8 +50,6 @@ LARGE_TENSOR = 1 << 20
 HELD_ELEMENTS = 32
 """An invocation keeps this many in registers without spilling. It is allowed twice as many."""
 MOST_STREAMED_SLOTS = 8
-SECTOR_BYTES = 32
-"""A GPU's cache moves at least this much."""
 
 
 @dataclass(frozen=True)
