@@ -130,6 +130,18 @@ def test_wide_heads_in_slices_and_splits(engine):
     assert passing_variants(engine, case) == {"decoding", "flash"}
 
 
+def test_a_quantised_projection_rounds_to_float16_once(engine):
+    """Each product is 2^-20 short of 1, so in float32 its sum with the bias is a tie of float16."""
+    bias = np.tile(np.float16([2050, 2050, -2050, -2050]), 3)
+    inputs = {"input": np.ones((1, 1, 1), "uint8"), "weight": np.tile(np.int8([[1, -1]]), 6), "bias": bias}
+    inputs |= {"input_scale": np.float16(1 + 2**-10), "weight_scale": np.float16(1 - 2**-10)}
+    outputs = {"output": {}, "present": {"tolerance": 0}}
+    op = engine.registry.op("QAttention")
+    case = make_case(op, inputs, {"num_heads": 1}, outputs)
+    assert case_dataset(op, case).outputs["present"].want.ravel().tolist() == bias[4:].tolist()
+    passing_variants(engine, case)
+
+
 def test_rows_past_a_sequence_are_never_read(engine):
     stale = np.ones((1, 1, 40, 8), "float32")
     stale[:, :, 5:] = np.nan
