@@ -41,6 +41,17 @@ def test_the_floats_nearest_to_quarter_turns_keep_their_digits(script, backend, 
     assert worst.passes, str(worst)
 
 
+@pytest.mark.parametrize("name", ["Sin", "Cos", "Tan"])
+def test_angles_of_any_size_can_share_a_vector(script, backend, registry, name):
+    """One large angle sends its neighbours down its own path."""
+    rng = np.random.default_rng(0)
+    x = np.frombuffer(rng.bytes(1 << 20), np.float32).copy()
+    x[::4] = np.exp2(rng.uniform(-20, 20, x.size // 4))
+    x[1::8] = np.arange(1, x.size // 8 + 1) * (math.pi / 2)
+    worst = script("accuracy").worst_of(backend, registry.op(name), x[:-1], {})
+    assert worst.passes, str(worst)
+
+
 @pytest.mark.parametrize(
     ("got", "want", "ulps"),
     [

@@ -6,6 +6,8 @@ from kconsole import Tunable
 
 FEW_WORKGROUPS = 96
 """Fewer workgroups than this leave much of a large GPU idle."""
+UNROLL_FROM = 1 << 22
+"""Fewer elements than this need an invocation for each vector to fill a large GPU."""
 SECTOR_BYTES = 32
 """A GPU's cache moves at least this much."""
 

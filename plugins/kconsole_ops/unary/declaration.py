@@ -44,6 +44,8 @@ class UnaryOp:
     ports: tuple[str, str] = ("x", "y")
     heavy: bool = False
     """If so, float32 takes so much arithmetic that one vector an invocation leaves the memory idle."""
+    periodic: bool = False
+    """If so, float32 reduces large arguments by the table of `angles`."""
     attrs: type = NoAttrs
     examples: Sequence[Mapping[str, Any]] = ()
     """The probe tries these attributes, beside the defaults."""
@@ -101,7 +103,7 @@ def declare(op: UnaryOp) -> kc.Op:
         outputs=[kc.Port(y, (op.result,)) if op.result else kc.Port(y, like=x)],
         attrs=op.attrs,
         reference=lambda inputs, attrs: _reference(op, inputs, attrs),
-        variants=kernels.variants(template, op.settings, op.heavy),
+        variants=kernels.variants(template, op.settings, op.heavy, op.periodic),
         tunables=kernels.tunables(op.heavy),
         tolerance=lambda call, inputs: _tolerance(op, call),
         draw=lambda call, rng: _draw(op, call, rng),

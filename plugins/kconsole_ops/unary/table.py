@@ -41,7 +41,7 @@ OPS = (
         specials=EXPONENTS,
         settings=lambda a: {"alpha": a.alpha, **rate(1 / a.alpha)},
     ),
-    UnaryOp("Cos", np.cos, specials=ANGLES),
+    UnaryOp("Cos", np.cos, specials=ANGLES, periodic=True),
     UnaryOp("Cosh", np.cosh, specials=EXPONENTS),
     UnaryOp(
         "Elu",
@@ -123,7 +123,7 @@ OPS = (
     ),
     UnaryOp("Sigmoid", functions.sigmoid, specials=EXPONENTS),
     UnaryOp("Sign", np.sign, ulps=0, dtypes=NUMBERS, ports=NAMED, specials=SUBNORMALS),
-    UnaryOp("Sin", np.sin, specials=ANGLES),
+    UnaryOp("Sin", np.sin, specials=ANGLES, periodic=True),
     UnaryOp("Sinh", np.sinh, specials=EXPONENTS),
     UnaryOp("Softplus", functions.softplus, specials=EXPONENTS),
     UnaryOp("Softsign", lambda x: x / (1 + np.abs(x)), ports=NAMED),
@@ -136,7 +136,7 @@ OPS = (
         specials=EXPONENTS,
         settings=lambda a: rate(-a.alpha),
     ),
-    UnaryOp("Tan", np.tan, specials=ANGLES),
+    UnaryOp("Tan", np.tan, specials=ANGLES, periodic=True),
     UnaryOp("Tanh", np.tanh, specials=(0.015625, 9.1, -44.0)),
     UnaryOp(
         "ThresholdedRelu",
