@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 import kconsole as kc
 from kconsole._base.errors import InputError
 from kconsole.kit import broadcast_shape
-from support.rows import case_of, narrowed, passing_variants, tensor
+from support.rows import case_of, narrowed, passing_variants, tensor, winner
 
 COUNT = 20_000
 
@@ -68,6 +68,24 @@ def test_the_whole_range_of_floats(engine, name, dtype):
 def test_fmod_over_the_whole_range(engine):
     first, second = any_floats("float32", 2), any_floats("float32", 3)
     passing_variants(engine, pairs(engine, "Mod", first, second, fmod=1), "vector")
+
+
+def test_fmod_beside_a_multiple_of_the_divisor(engine):
+    """There the rounded quotient can be one too many."""
+    rng = np.random.default_rng(6)
+    divisors = np.exp2(rng.uniform(-110, 105, COUNT)).astype("float32")
+    multiples = (divisors * np.floor(np.exp2(rng.uniform(0, 22, COUNT)))).astype("float32")
+    dividends = (multiples.view("int32") + rng.integers(-1, 2, COUNT, "int32")).view("float32")
+    passing_variants(engine, pairs(engine, "Mod", dividends, divisors, fmod=1), "vector")
+
+
+@pytest.mark.parametrize("dtype", kc.FLOATS)
+@pytest.mark.parametrize("columns", [1028, 1031])
+def test_a_large_result_of_small_inputs_takes_two_vectors_an_invocation(engine, dtype, columns):
+    case = where(engine, ((4099, 1), (columns,), ()), dtype)
+    choice = winner(engine, case)
+    assert "index1" in choice.plan.steps[0].wgsl
+    passing_variants(engine, case, choice.variant)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])

@@ -21,8 +21,9 @@ def strided_map(
     size: int,
     gather: bool,
     constants: Mapping[str, Any],
+    vectors: int = 1,
 ) -> list[Pass] | Wrong:
-    """An invocation stores one vector. Without `gather`, each input must give it a vector or one element."""
+    """An invocation stores `vectors`. Without `gather`, an input gives each a vector or an element."""
     extents, views = merge_axes(extents, views)
     dense = dense_strides(extents, len(extents))
     same = [name for name, view in views.items() if view.strides == dense]
@@ -55,13 +56,15 @@ def strided_map(
                 **{name: replace(bindings[name], window=window) for name in same},
                 "result": write(output, width, window),
             },
-            workgroups=ceil_div(len(window), width * size),
+            workgroups=ceil_div(len(window), width * size * vectors),
             workgroup_size=size,
-            uniforms={**uniforms, "start": window.start, "count": len(window), "zero": 0, "one": 1.0},
+            uniforms={**uniforms, "start": window.start, "count": len(window), "zero": 0, "one": 1.0}
+            | {"last": (len(window) - 1) // width},
             constants={
                 **constants,
                 "accesses": accesses,
                 "axes": axes,
+                "vectors": vectors,
                 "rank": len(extents) if walked else 0,
             },
         )

@@ -12,6 +12,7 @@ import numpy as np
 import kconsole as kc
 from kconsole.kit import View, broadcast_shape, dense_strides, every_axis, require_broadcast_to
 from kconsole_cases import CASES
+from kconsole_ops._shared.layouts import UNROLL_FROM
 from kconsole_ops._shared.strided_map import strided_map
 from kconsole_ops.broadcast import samples
 from kconsole_ops.broadcast.table import OPS, BroadcastOp
@@ -54,6 +55,9 @@ def _plan(op: BroadcastOp, problem: kc.Problem[Any], *, gather: bool) -> list[kc
     output = problem[op.ports[-1].name]
     rank = len(output.shape)
     tensors = [problem[port.name] for port in op.ports if port.name in problem.inputs]
+    # Two vectors an invocation hide its arithmetic, or where no input is large, the wait for its loads.
+    waits = (op.heavy and output.dtype == "float32") or all(tensor.size < output.size for tensor in tensors)
+    vectors = 2 if waits and output.size >= UNROLL_FROM else 1
     passes = strided_map(
         problem,
         SHADERS / "broadcast" / f"{op.template}.wgsl.jinja",
@@ -62,11 +66,12 @@ def _plan(op: BroadcastOp, problem: kc.Problem[Any], *, gather: bool) -> list[kc
         output,
         size=problem.tunables["WORKGROUP_SIZE"],
         gather=gather,
+        vectors=vectors,
         constants={"operator": op.operator, **vars(problem.attrs)},
     )
     if isinstance(passes, kc.Wrong):
         return passes
-    return [replace(one, iterations=op.iterations * one.bindings["result"].width) for one in passes]
+    return [replace(one, iterations=op.iterations * vectors * one.bindings["result"].width) for one in passes]
 
 
 def _declare(op: BroadcastOp) -> kc.Op:

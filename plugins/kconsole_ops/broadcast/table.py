@@ -49,6 +49,8 @@ class BroadcastOp:
     """The probe takes these attributes in turn."""
     iterations: int = 0
     """One element takes at most this many loop iterations."""
+    heavy: bool = False
+    """If so, its arithmetic in float32 takes about as long as its loads."""
 
 
 def _ports(
@@ -82,7 +84,7 @@ OPS = (
     BroadcastOp("Div", BINARY, references.divide, "divide", tolerance=kc.Tolerance(ulps=3),
         draw=samples.divisors),
     BroadcastOp("Pow", POWER, references.power, "power", tolerance=kc.Tolerance(ulps=4), draw=samples.powers,
-        iterations=33),
+        iterations=33, heavy=True),
     BroadcastOp("Mod", BINARY, references.modulo, "remainder", tolerance=SUMMED, draw=samples.divisors,
         iterations=36, attrs=references.ModAttrs, probed=({"fmod": 0}, {"fmod": 1})),
     BroadcastOp("PRelu", _ports("x slope", "y", (*kc.FLOATS, "int32", "uint32")), references.prelu,
