@@ -11,11 +11,15 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 import kconsole as kc
-from kconsole.kit import UNIT_ROUNDOFF, View, boxes
+from kconsole.kit import UNIT_ROUNDOFF, View, boxes, largest_workgroup
+from kconsole_ops._shared.divisors import LARGE, divisors
+from kconsole_ops._shared.layouts import AUTO_WORKGROUP_SIZE
 from kconsole_ops._shared.sliding import spatial_shape
 from kconsole_ops.sampling.filters import RADII, filter_weights
 from kconsole_ops.sampling.tunables import CHANNELS
 from kconsole_wgsl import SHADERS
+
+CORE_CACHE_BYTES = 256 << 10
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -102,19 +106,21 @@ def _examples(size: int) -> Iterator[kc.Example]:
 def points(problem: kc.Problem[Attrs]) -> kc.Answer:
     """An invocation works out the taps of one point, and uses them for a few channels."""
     x, grid, y = problem["x"], problem["grid"], problem["y"]
-    size, each, (images, channels) = (
-        problem.tunables["WORKGROUP_SIZE"],
-        problem.tunables["CHANNELS"],
-        x.shape[:2],
-    )
+    each, (images, channels) = problem.tunables["CHANNELS"], x.shape[:2]
     plane, count, rank = math.prod(x.shape[2:]), math.prod(y.shape[2:]), grid.shape[-1]
+    each = min(each, max(channels, 1))
+    # Scattered taps hit a core's cache only if its few workgroups stay in the same planes.
+    cached = each * plane * x.itemsize <= CORE_CACHE_BYTES and y.size >= LARGE
+    size = problem.tunables["WORKGROUP_SIZE"] or min(
+        1024 if cached else 256, largest_workgroup(problem.device, 1)
+    )
     views = {
         "x": View(x, (channels * plane, plane), plane - 1),
         "grid": View(grid, (count * rank, 0), count * rank - 1),
         "y": View(y, (channels * count, count), count - 1),
     }
     uniforms = {f"length{i}": length for i, length in enumerate(x.shape[2:])}
-    uniforms |= {"x_plane": plane, "all_channels": channels, "each": each, "extent2": count, "zero": 0}
+    uniforms |= {"x_plane": plane, "all_channels": channels, "extent2": count, "zero": 0}
     passes = []
     for box in boxes(problem, (images, channels), views):
         blocks = kc.ceil_div(len(box.ranges[1]), each)
@@ -133,7 +139,8 @@ def points(problem: kc.Problem[Attrs]) -> kc.Answer:
                 workgroups=kc.ceil_div(place["units"], size),
                 workgroup_size=size,
                 uniforms=uniforms | place | {f"{name}_base": base for name, base in box.bases.items()},
-                constants={"rank": rank, **vars(problem.attrs)},
+                constants={"each": each, "rank": rank, **vars(problem.attrs)}
+                | {"divisors": divisors(uniforms | place, y.size)},
             )
         )
     return passes
@@ -151,5 +158,5 @@ GRID_SAMPLE = kc.Op(
     batch_axes=lambda call: [0, {"x": 1, "y": 1}],
     examples=_examples,
     variants=[points],
-    tunables=[kc.WORKGROUP_SIZE, CHANNELS],
+    tunables=[AUTO_WORKGROUP_SIZE, CHANNELS],
 )
