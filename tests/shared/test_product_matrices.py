@@ -117,6 +117,15 @@ def test_operands_that_are_fetched_far_ahead_are_right_and_clean(simulated, call
     assert (result.status, result.reason, result.findings) == ("pass", None, ())
 
 
+@pytest.mark.parametrize("call", [(1030, 67, 69), (65, 72, 1024, True, True)], ids=["b", "a"])
+def test_a_much_used_operand_with_odd_rows_is_first_copied_to_whole_lines(simulated, call):
+    case = gemm(simulated, *call, SPLIT_K=1)
+    choices = simulated.plan(case, RunOptions()).choices
+    assert len(next(choice for choice in choices if choice.variant == "matrices").plan.steps) == 2
+    (result,) = simulated.results([case], replace(SANITIZE, variant="matrices"))
+    assert (result.status, result.reason, result.findings) == ("pass", None, ())
+
+
 def test_a_tile_side_that_is_no_power_of_two_is_refused(simulated):
     choices = simulated.plan(gemm(simulated, 512, 512, 512, TILE_M=96), RunOptions()).choices
     assert "powers of two" in next(choice.reason for choice in choices if choice.variant == "matrices")

@@ -17,6 +17,7 @@ from kconsole_ops._shared.product.matrix_tiles import (
     unrolls,
 )
 from kconsole_ops._shared.product.problem import LONGEST_CHAIN, N, Product
+from kconsole_ops._shared.product.realign import realigned
 from kconsole_ops._shared.product.streamed import FEW, LITTLE_WORK
 from kconsole_ops._shared.product.tiled import split_counts
 
@@ -48,6 +49,7 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
         return Wrong(f"the sides of the device's subgroup matrices are no powers of two from {VECTOR}")
     if any(problem.tunables[name].bit_count() > 1 for name in ("TILE_M", "TILE_N")):
         return Wrong("TILE_M and TILE_N must be powers of two")
+    product, copies = realigned(problem, product)
     room = problem.device.limits["maxComputeWorkgroupStorageSize"]
     counts = [problem.tunables["SPLIT_K"]] if problem.tunables["SPLIT_K"] else split_counts(problem, product)
     options = [(tile, count) for tile in tiles(product, matrix, problem.tunables, room) for count in counts]
@@ -60,6 +62,7 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
     unrolled = tile.depth // tile.grid[2] if unrolls(matrix) else matrix.k
     chunk = chunk_of(problem, product, splits)
     rows, columns = tile.sides.values()
+    clearing = 2 * (rows + columns) * tile.depth * max(tile.spans.values()) // (VECTOR * tile.size)
     kernel = Kernel(
         "matrices",
         tile.size,
@@ -88,10 +91,13 @@ def matrices(problem: Problem[Any], product: Product) -> Answer:
             "one_row": product.batches == 1 and product.m <= rows and product.k <= chunk,
             "most_terms": LONGEST_CHAIN,
         },
-        tail=tile.depth + rows * columns // (4 * tile.size) + 2 * rows // matrix.m,
+        tail=tile.depth + clearing + rows * columns // (4 * tile.size) + 2 * rows // matrix.m,
     )
     passes = launch(problem, product, kernel, splits)
-    if isinstance(passes, Wrong) or product.loads:
+    if isinstance(passes, Wrong):
+        return passes
+    passes = copies + passes
+    if product.loads:
         return passes
     if min(product.m, product.n) < FEW:
         return Slow(f"an operand has fewer than {FEW} vectors, so the matrices would be nearly empty", passes)

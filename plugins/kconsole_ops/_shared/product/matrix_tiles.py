@@ -57,7 +57,10 @@ SHAPES = (*_WIDE, *(replace(s, rows=s.columns, columns=s.rows) for s in _WIDE if
 
 def operand_width(product: Product, name: str) -> int:
     """Return the elements in one load of an operand."""
-    return product.width(name, K if product.along_k(name) else M if name == "a" else N, VECTOR)
+    axis = K if product.along_k(name) else M if name == "a" else N
+    if axis != K and name in product.views and product.views[name].aligned(axis, VECTOR):
+        return VECTOR  # What lies past the end of a row only reaches sums that are dropped.
+    return product.width(name, axis, VECTOR)
 
 
 @dataclass(frozen=True)
