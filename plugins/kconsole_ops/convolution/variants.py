@@ -58,7 +58,9 @@ def pointwise(problem: kc.Problem[Any], conv: Convolution) -> kc.Answer:
     """Multiplies the filters with x as it lies, where each window is the one element at its own place."""
     if not conv.pointwise:
         return kc.Wrong("the kernel has more than one tap, a stride or padding")
-    joined = joined_images(problem, conv)
+    # Joined planes that are no whole vectors need a gathering load, which costs more than a ragged tile.
+    apart = not conv.integers and conv.y_plane % 4 and -conv.y_plane % 64 < 0.4 * conv.y_plane
+    joined = 1 if apart else joined_images(problem, conv)
     strided = not conv.integers and (joined == 1 or conv.y_plane == 1)
     return products.best_form(problem, Implicit(conv, joined).product(strided=strided))
 
