@@ -166,7 +166,7 @@ def test_a_chained_scan_ends_when_earlier_tiles_never_start(engine, tmp_path, op
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 
-@pytest.mark.parametrize(("shape", "loads"), [((301, 12), 1), ((1501, 3), 4)], ids=["wide", "staged"])
+@pytest.mark.parametrize(("shape", "loads"), [((301, 12), 1), ((1501, 3), 4)], ids=["wide", "narrow"])
 def test_a_chained_scan_of_columns_ends_when_earlier_blocks_never_start(engine, tmp_path, shape, loads):
     shaders = edited_shaders(
         tmp_path, "turn = group_index(id)", "turn = group_count() - 1u - group_index(id)"
@@ -175,7 +175,7 @@ def test_a_chained_scan_of_columns_ends_when_earlier_blocks_never_start(engine, 
     with altering(engine, tmp_path, "CumSum", "strided_chained", shaders=shaders):
         planned = engine.plan(case, RunOptions(variant="altered"))
         wgsl = planned.choices[-1].plan.steps[-1].wgsl
-        assert ("turn = group_count()" in wgsl, "staging" in wgsl) == (True, shape[1] == 3)
+        assert "turn = group_count()" in wgsl
         assert passing_variants(engine, case, "altered") == {"altered"}
 
 

@@ -41,7 +41,7 @@ class Block:
         return self.slices * self.steps
 
 
-def staged_block(problem: kc.Problem[Attrs], most_invocations: int, most_held: int) -> Block | None:
+def _staged_block(problem: kc.Problem[Attrs], most_invocations: int, most_held: int) -> Block | None:
     """Return the block for a long, narrow axis, unless workgroup memory is too small.
 
     A workgroup holds up to `most_held` values.
@@ -61,12 +61,18 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     itemsize = problem["x"].itemsize
     narrow = shape.inner * itemsize < NARROW_BYTES
     lanes = math.gcd(shape.inner, 4 if narrow or shape.length <= 4 else 8 // itemsize)
-    if narrow and shape.length >= STAGED_LENGTH and (staged := staged_block(problem, 128, 2048)):
+    # Where the outer axis alone fills the device, small workgroups wait least at their barriers.
+    many = narrow and not split and shape.outer >= 8 * FEW_WORKGROUPS and shape.inner > 4
+    most = (64, 512) if many else (128, 2048)
+    if narrow and shape.length >= STAGED_LENGTH and (staged := _staged_block(problem, *most)):
         return staged
     inner = shape.inner // lanes
+    many = many and lanes < 4
     total = shape.outer * inner
     slices = next_power_of_two(kc.ceil_div(BUSY_INVOCATIONS, total))
-    if narrow:  # Neighbouring invocations are then slices, and must not lie far apart.
+    if many:
+        steps, slices, across = 16 if shape.length <= 16 else 8, 64, inner
+    elif narrow:  # Neighbouring invocations are then slices, and must not lie far apart.
         steps, slices, across = 2 if lanes > 1 else 4, max(slices, 64), inner
     else:
         long = shape.length // slices >= 64
@@ -75,7 +81,7 @@ def _block(problem: kc.Problem[Attrs], split: bool) -> Block:
     steps = tunables["LOADS"] or min(steps, next_power_of_two(shape.length))
     useful = next_power_of_two(kc.ceil_div(shape.length, steps))
     slices = useful if split else min(useful, slices)
-    size = 256 if split else max(next_power_of_two(slices * across), 64 if narrow else 128)
+    size = 256 if split else 64 if many else max(next_power_of_two(slices * across), 64 if narrow else 128)
     size = tunables["WORKGROUP_SIZE"] or min(size, largest_workgroup(problem.device, 8 * lanes))
     spare = min(size // slices, next_power_of_two(total))
     columns = min(tunables["COLUMNS"] or max(spare // across, 1) * across, size)
@@ -190,15 +196,10 @@ def ragged(problem: kc.Problem[Attrs]) -> bool:
     return problem["x"].itemsize == 4 and inner % 8 != 0 and inner > 128
 
 
-def fills_sectors(problem: kc.Problem[Attrs]) -> bool:
-    """Say whether each step along the axis takes a sector or more."""
-    return scan_shape(problem).inner * problem["x"].itemsize >= SECTOR_BYTES
-
-
 def chains(problem: kc.Problem[Attrs]) -> bool:
     """Say whether look-back beats a second pass: for a large tensor whose steps each fill a sector."""
     x = problem["x"]
-    return x.nbytes >= 4 << 20 and fills_sectors(problem) and fits(problem, x)
+    return x.nbytes >= 2 << 20 and scan_shape(problem).inner * x.itemsize >= SECTOR_BYTES and fits(problem, x)
 
 
 def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import kconsole as kc
 from kconsole.kit import fits, largest_workgroup, next_power_of_two
+from kconsole_ops._shared.status import cleared_status
 from kconsole_ops.scan.definition import Arithmetic, Attrs, scan_shape
-from kconsole_ops.scan.strided import Block, block_passes, chains, fills_sectors, ragged, staged_block
+from kconsole_ops.scan.strided import Block, block_passes, chains, ragged
 from kconsole_wgsl import SHADERS
 
 LINK_BYTES = 4 << 20
@@ -33,19 +34,11 @@ def chained(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
     (whole,) = block_passes(problem, arithmetic, block, segments)
     words = 1 if x.dtype in kc.FLOATS and not whole.constants["scaled"] else 2
     statuses, polls = segments * whole.uniforms["columns"], problem.tunables["MAX_POLLS"]
-    vectors = kc.ceil_div(2 * words * block.lanes * statuses, 4)
-    status = kc.Tensor("status", "uint32", (4 * vectors,))
-    clear = kc.Pass(
-        SHADERS / "scan/clear.wgsl.jinja",
-        bindings={"status": kc.write(status, 4)},
-        workgroups=kc.ceil_div(vectors, 256),
-        workgroup_size=256,
-        uniforms={"count": vectors},
-    )
+    status, clear = cleared_status(2 * words * block.lanes * statuses)
     scan = replace(
         whole,
         template=SHADERS / "scan/strided_chained.wgsl.jinja",
-        bindings={**whole.bindings, "status": kc.atomic(status)},
+        bindings={**whole.bindings, "status": status},
         workgroups=whole.uniforms["blocks"] * segments,
         uniforms={**whole.uniforms, "statuses": statuses, "polls": polls},
         constants={**whole.constants, "status_words": words, "farthest": awaited * block.slices},
@@ -63,13 +56,10 @@ def chained(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
 
 def _best_block(problem: kc.Problem[Attrs]) -> Block:
     """Return the widest block that is deep enough to keep the chain of prefixes short."""
-    if not fills_sectors(problem) and (staged := staged_block(problem, 256, 4096)):
-        return staged
     if ragged(problem) and _awaited(problem, wide := _block(problem, 512, 128)) <= MOST_AWAITED:
         return wide
-    blocks = [_block(problem, 256, 64)] if scan_shape(problem).inner <= 64 else []
-    blocks += [_block(problem, 256, 32), _block(problem, 512, 32)]
-    return next((block for block in blocks if _awaited(problem, block) <= 4 * MOST_AWAITED), blocks[-1])
+    small = _block(problem, 256, 32)
+    return small if _awaited(problem, small) <= 4 * MOST_AWAITED else _block(problem, 512, 32)
 
 
 def _block(problem: kc.Problem[Attrs], invocations: int, widest: int) -> Block:

@@ -2,16 +2,7 @@
 
 from __future__ import annotations
 
-import kconsole as kc
 from kconsole_ops._shared.layouts import LAYOUT_TUNABLES
+from kconsole_ops._shared.status import MAX_POLLS
 
-TUNABLES = (
-    *LAYOUT_TUNABLES,
-    kc.Tunable(
-        "MAX_POLLS",
-        64,
-        range(1, 257),
-        (64,),
-        "How often a chained scan polls another tile's status before it computes that itself.",
-    ),
-)
+TUNABLES = (*LAYOUT_TUNABLES, MAX_POLLS)
