@@ -10,7 +10,7 @@ from support import random_calls
 from support.hidden_faults import SANITIZE
 from support.onnx_runtime import compare, make_case
 from support.random_calls import inputs_and_outputs, last_lost, random_shape, rolled, some_of
-from support.rows import DTYPES, EXTENTS, TUNABLES, narrowed, passing_variants
+from support.rows import DTYPES, EXTENTS, TUNABLES, narrowed, passing_variants, winner
 
 SKIP, SKIP_RMS = "com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"
 GATED, EMBED = "com.microsoft.GatedRMSNorm", "com.microsoft.EmbedLayerNormalization"
@@ -159,6 +159,17 @@ def test_groups_with_the_channels_last_are_held_at_any_shape(engine, extents, dt
     )
     with narrowed(engine, features=features):
         assert passing_variants(engine, replace(case, tunables=tunables), "held_groups") == {"held_groups"}
+
+
+@pytest.mark.parametrize(("dtype", "each", "elements"), [("float32", 6, 4), ("float16", 16, 64)])
+def test_a_group_is_held_by_several_workgroups_that_never_wait(engine, dtype, each, elements):
+    """After one poll, a workgroup measures the others' chunks itself."""
+    inputs = {"X": (2, 151, 1, 5 * each), **vectors("gamma beta", 5 * each)}
+    case = make_case(engine.registry.op(FUSED_GROUP), inputs, {"groups": 5, "activation": 1}, dtype=dtype)
+    case = replace(case, tunables={"WORKGROUP_SIZE": 32, "INVOCATION_ELEMENTS": elements, "MAX_POLLS": 1})
+    (result,) = engine.results([case], replace(SANITIZE, variant="held_groups"))
+    assert (result.status, result.reason, result.findings) == ("pass", None, ())
+    assert winner(engine, case).plan.steps[-1].label == "cooperative"
 
 
 def test_the_spare_half_of_a_scratch_word_needs_no_writer(engine):

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import kconsole as kc
-from kconsole.kit import AxisSplit, View, boxes, next_power_of_two, previous_power_of_two
+from kconsole.kit import AxisSplit, View, boxes, largest_workgroup, next_power_of_two, previous_power_of_two
 from kconsole_ops._shared.vector_map import VectorMap, map_passes
 from kconsole_ops.normalisation import common
 from kconsole_ops.normalisation.grouping import Grouping
@@ -62,6 +62,8 @@ def channels_last_passes(problem: kc.Problem[Any], grouping: Grouping) -> list[k
         )
 
     each, rows = split.inner // grouping.groups, split.outer * grouping.groups
+    if each * chunks > 16 * size and not problem.tunables["WORKGROUP_SIZE"]:
+        size = min(1024, largest_workgroup(problem.device, 12))
     team = min(next_power_of_two(each * chunks), size)
     merge = kc.Pass(
         common.FOLDER / "merge_groups.wgsl.jinja",

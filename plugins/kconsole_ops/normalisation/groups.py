@@ -13,6 +13,7 @@ from kconsole.kit import require_shape, shape_of_rank
 from kconsole_ops._shared.rows.teams import ROW_TUNABLES
 from kconsole_ops._shared.rows.variants import row_passes, row_variants
 from kconsole_ops._shared.stash import stash_dtype
+from kconsole_ops._shared.status import MAX_POLLS
 from kconsole_ops.normalisation import layer
 from kconsole_ops.normalisation.channels_last import CHUNK_PIXELS, channels_last_passes
 from kconsole_ops.normalisation.grouping import Grouping
@@ -98,7 +99,7 @@ def channels_last(problem: kc.Problem[FusedAttrs]) -> kc.Answer:
 
 
 def held_groups(problem: kc.Problem[FusedAttrs]) -> kc.Answer:
-    """With the channels last, a team keeps a group in registers, so x is read once."""
+    """With the channels last, workgroups keep a group in registers together, so x is read once."""
     if not problem.attrs.channels_last:
         return kc.Wrong("the channels are first")
     return held_group_passes(problem, problem.attrs.grouping(problem["X"]))
@@ -134,7 +135,7 @@ def _declare(name: str, ports: str, attrs: type, least_rank: int, calls: Calls) 
         attrs=attrs,
         shapes=shapes,
         reference=lambda inputs, attrs, call: {y: grouping(call).reference(*(inputs[n] for n in names[:3]))},
-        variants=(channels_last, held_groups, channels_first) if fused else by_rows,
+        variants=(held_groups, channels_last, channels_first) if fused else by_rows,
         tunables=FUSED_TUNABLES if fused else ROW_TUNABLES,
         tolerance=lambda call, inputs: {y: grouping(call).tolerance(*(inputs[n] for n in names[:3]))},
         draw=draw,
@@ -143,7 +144,7 @@ def _declare(name: str, ports: str, attrs: type, least_rank: int, calls: Calls) 
     )
 
 
-FUSED_TUNABLES = (*ROW_TUNABLES, CHUNK_PIXELS)
+FUSED_TUNABLES = (*ROW_TUNABLES, CHUNK_PIXELS, MAX_POLLS)
 OPS = [
     _declare(
         "ai.onnx.InstanceNormalization",
