@@ -199,7 +199,7 @@ def ragged(problem: kc.Problem[Attrs]) -> bool:
 def chains(problem: kc.Problem[Attrs]) -> bool:
     """Say whether look-back beats a second pass: for a large tensor whose steps each fill a sector."""
     x = problem["x"]
-    return x.nbytes >= 2 << 20 and scan_shape(problem).inner * x.itemsize >= SECTOR_BYTES and fits(problem, x)
+    return x.nbytes >= 3 << 20 and scan_shape(problem).inner * x.itemsize >= SECTOR_BYTES and fits(problem, x)
 
 
 def split(problem: kc.Problem[Attrs], arithmetic: Arithmetic) -> kc.Answer:
