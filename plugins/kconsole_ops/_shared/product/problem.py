@@ -75,7 +75,7 @@ class Product:
     packed: bool = False
     """Each int32 term of a and b holds four int8, whose products are summed. Only `tiled` can do that."""
     scratch: str = "partial"
-    """This names the parts of a split sum. Products of one plan need different names."""
+    """This names the parts of a split sum, and padded operands. Products of one plan need different names."""
     exchanged: bool = False
     """The epilogue takes m for n and n for m."""
 
