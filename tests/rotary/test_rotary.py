@@ -86,7 +86,8 @@ def test_any_shape_and_tunable(engine, name, chance):
     ],
 )
 def test_tensors_past_the_binding_limit_run_in_windows(engine, name, inputs, attrs):
-    random_calls.passes_in_windows(engine, name, inputs, attrs)
+    """Gemma's runs Sin and Cos, whose table of 4 KiB must fit in one binding."""
+    random_calls.passes_in_windows(engine, name, inputs, attrs, limit=8192)
 
 
 def test_a_position_past_the_tables_rotates_nothing(registry):

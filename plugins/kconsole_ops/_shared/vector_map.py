@@ -25,6 +25,7 @@ from kconsole import (
     write,
 )
 from kconsole.kit import View, fits, merge_axes, vector_width
+from kconsole_ops._shared.layouts import UNROLL_FROM
 
 VECTORS_PER_THREAD = Tunable(
     "VECTORS_PER_THREAD",
@@ -33,8 +34,6 @@ VECTORS_PER_THREAD = Tunable(
     doc="The vectors that an invocation takes. 0 takes two where a large op does much for each, else one.",
 )
 MAP_TUNABLES = (WORKGROUP_SIZE, VECTORS_PER_THREAD)
-UNROLL_FROM = 1 << 22
-"""Fewer elements than this need an invocation for each vector to fill a large GPU."""
 
 
 @dataclass(frozen=True, kw_only=True)

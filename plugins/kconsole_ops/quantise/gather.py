@@ -11,7 +11,8 @@ import numpy as np
 import kconsole as kc
 from kconsole.kit import require_shape, shape_of_rank
 from kconsole_ops._shared.draws import any_integers
-from kconsole_ops._shared.vector_map import MAP_TUNABLES, UNROLL_FROM
+from kconsole_ops._shared.layouts import UNROLL_FROM
+from kconsole_ops._shared.vector_map import MAP_TUNABLES
 from kconsole_ops.quantise.linear import FOLDER
 
 TABLES = {"data": "dataT", "scales": "scalesT", "zero_points": "zeroPointsT"}
