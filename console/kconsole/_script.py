@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from kconsole._base.errors import InputError, NoAdapter
-from kconsole._model.options import RunOptions, Sampling, Selection, Target, lanes_of
+from kconsole._model.options import MAX_JOBS, Placement, RunOptions, Sampling, Selection, Target, lanes_of
 from kconsole._model.results import Result
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def run(
     dim: Mapping[str, int] | None = None,
     fuse: bool = False,
     float16: bool = False,
+    jobs: int = 1,
 ) -> Run:
     """Check and time cases, as `kconsole --headless` does with the flags of these names, and print nothing.
 
@@ -71,6 +73,8 @@ def run(
             raise InputError(f"{name} must be {' or '.join(map(repr, legal))}, not {value!r}.")
     if not 0 < timeout <= 1e6:
         raise InputError(f"timeout must be above 0 and at most 1e6 seconds, not {timeout!r}.")
+    if not (isinstance(jobs, Integral) and 1 <= jobs <= MAX_JOBS):
+        raise InputError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs!r}.")
     sizes = lanes_of(sanitize, lanes)
     selection = Selection(
         paths=tuple(map(Path, paths)),
@@ -92,11 +96,12 @@ def run(
         dump=None if dump is None else Path(dump),
     )
     given = {name: str(value) for name, value in (tunables or {}).items()}
-    with Session(selection, Target(adapter=adapter, profile=profile), timeout=timeout) as session:
+    target = Target(adapter=adapter, profile=profile)
+    with Session(selection, target, Placement(jobs=int(jobs)), timeout=timeout) as session:
         session.require_kernels()
         cases = session.cases()
         outcome = Outcome(notices=list(session.notices))
-        for event in session.run_whole(cases, session.configure(options, given, cases)):
+        for _, event in session.run_whole(cases, session.configure(options, given, cases)):
             outcome.take(event)
     if lost := next((notice for notice in outcome.notices if notice.kind == "adapter"), None):
         raise NoAdapter(lost.message, lost.remedy)

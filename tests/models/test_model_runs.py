@@ -159,12 +159,12 @@ def test_tune_takes_the_cases_by_their_shares(model, registry, engine, monkeypat
     assert all(search._totals(engine, cases, RunOptions()).values())
     totals, shares = dict(zip((case.id for case in cases), (10, 80, 10), strict=True)), []
 
-    def tuned(each):
-        shares.append(each.budget.share / each.budget.left)
-        yield Tuned(each.case.id, "faster", "", speedup=2 if len(shares) == 1 else None)
+    def tuned(pool, case, options, kernel, left, share):
+        shares.append(share / left)
+        yield Tuned(case.id, "faster", "", speedup=2 if len(shares) == 1 else None)
 
     monkeypatch.setattr(search, "_totals", lambda *_: totals)
-    monkeypatch.setattr(search, "_tune_or_report", tuned)
+    monkeypatch.setattr(search, "_search", tuned)
     events = list(search.tune(engine, cases, RunOptions(), 1e6))
     assert [event.id for event in events if isinstance(event, Tuned)] == [cases[n].id for n in (1, 0, 2)]
     assert shares == pytest.approx([0.8, 0.5, 1], 1e-3)

@@ -9,7 +9,7 @@ import pytest
 from kconsole._cli.main import invoke
 from kconsole._features.compare.runs import read_run
 from kconsole._features.model.profile import profile_of
-from kconsole._features.tune.budget import Budget
+from kconsole._features.tune.budget import share_of_next
 from kconsole._model.onnx_model import HalfLoss, ModelSummary, Unserved
 from kconsole._model.options import RunOptions, Target
 from kconsole._model.results import Result, Timing
@@ -119,7 +119,9 @@ def test_result_files_have_shares_and_compare_reports_the_sum(tmp_path, capsys):
     assert "in 15 and 3 nodes. For those in both: 300 us to 150 us (-50.0%)." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("weights", "share"), [([6, 3, 1], 60), ([1, 1], 50), ([0, 0, 0, 0], 25)])
-def test_a_budget_goes_by_weight(weights, share, monkeypatch):
-    monkeypatch.setattr("kconsole._features.tune.budget.time", SimpleNamespace(monotonic=lambda: 20))
-    assert Budget.for_next(120, weights).share == share
+@pytest.mark.parametrize(
+    ("weights", "gpus", "share"),
+    [([6, 3, 1], 1, 60), ([1, 1], 1, 50), ([0, 0, 0, 0], 1, 25), ([1, 1, 1, 1], 2, 50), ([6, 3, 1], 2, 100)],
+)
+def test_a_budget_goes_by_weight(weights, gpus, share):
+    assert share_of_next(100, weights, gpus) == share

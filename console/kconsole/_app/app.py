@@ -17,7 +17,7 @@ from textual.notifications import SeverityLevel
 from kconsole._app.dialogs.dialog import TextDialog
 from kconsole._app.dialogs.paths import baseline_dialog, results_dialog
 from kconsole._app.dialogs.picker import Picker
-from kconsole._app.dialogs.picks import adapter_picks, command_picks, theme_picks
+from kconsole._app.dialogs.picks import adapter_picks, command_picks, device_picks, theme_picks
 from kconsole._app.dialogs.quitting import QuitDialog
 from kconsole._app.dialogs.tunables import TunablesDialog
 from kconsole._app.header.banner import notice_lines
@@ -227,9 +227,15 @@ class ConsoleApp(App[BaseException | None]):
         await self.main.open(baseline_dialog(self.controller))
 
     async def action_adapter(self) -> None:
-        await self.main.open(picker := Picker("Adapter"))
         use = self.controller.retarget
+        if self.launch.placement.on or self.launch.target.cluster is not None:
+            await self.main.open(Picker("Device", device_picks(self.store, self.controller.show_device, use)))
+            return
+        await self.main.open(picker := Picker("Adapter"))
         self.controller.find_adapters(lambda found: picker.offer(adapter_picks(self.store, found, use)))
+
+    def action_show_device(self, place: int | None = None) -> None:
+        self.controller.show_device(place)
 
     async def action_notices(self) -> None:
         self.store.notices = dict.fromkeys(self.store.notices, True)

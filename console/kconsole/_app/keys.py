@@ -10,8 +10,9 @@ from rich.text import Text
 from kconsole._app.paint.text import fit, heading, line, paragraph
 from kconsole._app.paint.verdicts import MARKS
 
-TABS = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep", "Trace", "Costs", "Model")
-"""Their keys are 1 to 9, then 0. The last is there only with a model."""
+_NUMBERED = ("Live", "Check", "Variants", "Shader", "Case", "Tune", "Sweep", "Trace", "Costs", "Model")
+TABS = {**dict(zip(_NUMBERED, "1234567890", strict=True)), "Devices": "M"}
+"""With the key of each. The last two are there only with a model, and with several devices."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,10 @@ COMMANDS = (
     Command("Files and device", "e", "app.save_results", "Save the results", "save"),
     Command("Files and device", "b", "app.baseline", "Load a baseline", "baseline"),
     Command("Files and device", "a", "app.adapter", "Change the adapter", "adapter"),
+    Command("Files and device", "A", "app.show_device", "Show the next device"),
     Command("Files and device", "L", "app.reload", "Reload plugins and cases"),
     Command("Files and device", "n", "app.notices", "Read the notices"),
-    *(
-        Command("Detail", str(n % 10), f"screen.detail('{tab}')", f"{tab} tab")
-        for n, tab in enumerate(TABS, 1)
-    ),
+    *(Command("Detail", key, f"screen.detail('{tab}')", f"{tab} tab") for tab, key in TABS.items()),
     Command("View", "tab", "screen.switch_pane", "Switch pane"),
     Command("View", "z", "screen.zoom", "Zoom the pane", "zoom"),
     Command("View", "d", "app.light_or_dark", "Light or dark theme"),

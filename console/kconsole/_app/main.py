@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from kconsole._app.work.context import LaunchOptions
 from kconsole._base.errors import InputError, KconsoleError, Notice
 from kconsole._report.printing import console, print_notice
-from kconsole._run.outcome import INTERRUPTED, Outcome
+from kconsole._run.outcome import INTERRUPTED, Outcome, joined
 
 if TYPE_CHECKING:
     from kconsole._app.app import ConsoleApp
@@ -65,14 +65,16 @@ async def _run(app: ConsoleApp) -> int:
 
 def _report(launch: LaunchOptions, store: Store) -> int:
     """Write the files that were asked for, each whatever becomes of the others, and print the summary."""
-    from kconsole._app.work.files import write_report
+    from kconsole._app.work.files import finished_run
+    from kconsole._report.files import write_report
 
     faults = [notice for notice in store.notices if notice.kind in _FAULTS]
-    outcome = Outcome(store.adapter, store.results(), faults)
-    for path, form in ((launch.json_path, ".json"), (launch.junit_path, ".xml"), (launch.html_path, ".html")):
+    run = finished_run(store)
+    outcome = Outcome(None, joined(run.outcomes.values()).results, faults)
+    for path, form in launch.reports:
         try:
-            if path and (outcome.results or faults):
-                write_report(store, path, form)
+            if outcome.results or faults:
+                write_report(path, form, run)
         except InputError as error:
             faults.append(error.notice)
     for notice in faults:

@@ -43,11 +43,11 @@ class MainScreen(Screen[None]):
         self._status = TextView(partial(status_lines, store), id="status")
         self._banner = TextView(partial(banner_lines, store), id="banner")
         self._footer = TextView(partial(footer_lines, store), id="footer")
-        self.cases = CasesPane(store, frontend)
-        self.live = DetailPane(store, TABS[:1], id="live")
-        self.detail = DetailPane(store, TABS[:-1], id="detail")
-        self.dialog: Dialog | None = None
         self._wide = False
+        self.cases = CasesPane(store, frontend)
+        self.live = DetailPane(store, ("Live",), id="live")
+        self.detail = DetailPane(store, self._tabs(), id="detail")
+        self.dialog: Dialog | None = None
         self._focus_before: Widget = self.cases.table
 
     def compose(self) -> ComposeResult:
@@ -56,9 +56,9 @@ class MainScreen(Screen[None]):
         yield self._footer
 
     def redraw(self) -> None:
-        if self._store.has_model != ("Model" in self.detail.tabs):
+        if self._tabs() != (before := self.detail.tabs):
             self._choose_tabs()
-            self.detail.tab = "Model" if self._store.has_model else self.detail.tab
+            self.detail.tab = next((tab for tab in self.detail.tabs if tab not in before), self.detail.tab)
         self.set_class(self.detail.tab in _TALL, "-tall-detail")
         for region in (self._status, self._banner, self.cases, self.live, self.detail, self._footer):
             region.redraw()
@@ -102,8 +102,16 @@ class MainScreen(Screen[None]):
         self._choose_tabs()
         self._frontend.changed()
 
+    def _tabs(self) -> tuple[str, ...]:
+        there = {
+            "Live": not self._wide,
+            "Model": self._store.has_model,
+            "Devices": len(self._store.devices) > 1,
+        }
+        return tuple(tab for tab in TABS if there.get(tab, True))
+
     def _choose_tabs(self) -> None:
-        self.detail.tabs = TABS[self._wide : None if self._store.has_model else -1]
+        self.detail.tabs = self._tabs()
         if self.detail.tab not in self.detail.tabs:
             self.detail.tab = "Variants"
 

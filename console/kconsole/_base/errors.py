@@ -80,6 +80,13 @@ class WorkerLost(KconsoleError):
     cause: Cause = "crash"
 
 
+class Stopped(WorkerLost):
+    """The user stopped the work."""
+
+    def __init__(self, message: str = "the worker was stopped", remedy: str = "") -> None:
+        super().__init__(message, remedy)
+
+
 class TimedOut(WorkerLost):
     """The worker passed its deadline, and was ended."""
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kconsole._model.options import RunOptions, Sampling, Selection, Target, lanes_of
+from kconsole._model.options import MAX_JOBS, Placement, RunOptions, Sampling, Selection, Target, lanes_of
 
 if TYPE_CHECKING:
     from kconsole._features.session import Session
@@ -108,12 +108,28 @@ planning_options = _together(
     click.option(
         "--adapter",
         metavar="TEXT",
-        help="Part of an adapter's name or backend, `dawn`, `chromium` or `simulator`.",
+        help="Part of an adapter's name or backend, `dawn`, `chromium` or `simulator`. "
+        "TEXT:1 is the second match.",
     ),
     click.option(
         "--profile", type=click.Choice(["baseline"]), help="WebGPU's default limits, and no feature."
     ),
     click.option("--tuning", metavar="FILE|none", help="Saved tunings. Default: in your data folder."),
+)
+placement_options = _together(
+    click.option(
+        "--jobs",
+        type=click.IntRange(1, MAX_JOBS),
+        metavar="N",
+        help="Workers for each device. They share its identical GPUs.",
+    ),
+    click.option(
+        "--on",
+        multiple=True,
+        metavar="TEXT|all",
+        help="Several devices, each as --adapter takes it. Repeatable.",
+    ),
+    click.option("--cluster", metavar="ADDRESS", help="Use the devices of a Dask cluster."),
 )
 timeout_option = click.option(
     "--timeout",
@@ -153,17 +169,31 @@ def dims_of(flags: Flags) -> dict[str, str]:
 
 
 def target_of(flags: Flags) -> Target:
-    return Target(adapter=flags.get("adapter"), profile=flags.get("profile"))
+    return Target(adapter=flags.get("adapter"), profile=flags.get("profile"), cluster=flags.get("cluster"))
+
+
+def placement_of(flags: Flags) -> Placement:
+    if (on := flags.get("on", ())) and flags["adapter"]:
+        raise click.UsageError("--on takes the place of --adapter. Give each device with an --on of its own.")
+    return Placement(jobs=flags.get("jobs"), on=on)
+
+
+def reports_of(flags: Flags) -> list[tuple[Path, str]]:
+    """The files to write, each with the usual suffix of its format."""
+    forms = {"json_path": ".json", "junit_path": ".xml", "html_path": ".html"}
+    return [(flags[flag], form) for flag, form in forms.items() if flags.get(flag)]
 
 
 def open_session(flags: Flags, *, everything: bool = False, runs: bool = True) -> Session:
     from kconsole._features.session import Session
     from kconsole._report.printing import status_line
 
-    selection = selection_of(flags, everything=everything)
+    selection, target = selection_of(flags, everything=everything), target_of(flags)
     with contextlib.ExitStack() as stack, status_line() as progress:
         session = stack.enter_context(
-            Session(selection, target_of(flags), timeout=flags["timeout"], runs=runs, progress=progress)
+            Session(
+                selection, target, placement_of(flags), timeout=flags["timeout"], runs=runs, progress=progress
+            )
         )
         if not flags.get("watch"):  # There the next save can mend a kernel file.
             session.require_kernels()

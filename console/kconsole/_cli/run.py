@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kconsole._base.errors import InputError, Notice
+from kconsole._base.errors import Notice
 from kconsole._cli import options as shared
 from kconsole._cli.main import COMMANDS
-from kconsole._model.options import LANES, RunOptions
+from kconsole._model.options import LANES
 
 if TYPE_CHECKING:
     from kconsole._app.work.context import LaunchOptions
-    from kconsole._features.session import Session
-    from kconsole._model.case import Case
-    from kconsole._run.outcome import Outcome
 
 _FOLDER = click.Path(file_okay=False, writable=True, path_type=Path)
 _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
@@ -31,6 +26,7 @@ _EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
 @click.option("--headless", is_flag=True, help="Print lines instead of opening the console.")
 @shared.selection_options
 @shared.planning_options
+@shared.placement_options
 @click.option("--check-only", is_flag=True, help="Check without timing.")
 @click.option("--sanitize", is_flag=True, help="Also look for races and stray accesses, in the simulator.")
 @click.option(
@@ -82,70 +78,34 @@ def launch_of(flags: shared.Flags) -> LaunchOptions:
     return LaunchOptions(
         selection=shared.selection_of(flags),
         target=shared.target_of(flags),
+        placement=shared.placement_of(flags),
         configure=lambda session, cases: shared.run_options({**flags, "own_variants": True}, session, cases),
         timeout=flags["timeout"],
         watch=flags["watch"],
-        json_path=flags["json_path"],
-        junit_path=flags["junit_path"],
-        html_path=flags["html_path"],
+        reports=shared.reports_of(flags),
     )
 
 
 def _headless(flags: shared.Flags) -> int:
-    from kconsole._report.headless import Report
-    from kconsole._run.outcome import Outcome
+    from kconsole._cli.reports import ready_session, write_reports
+    from kconsole._report.following import follow_run
+    from kconsole._run.outcome import joined
 
-    with contextlib.ExitStack() as stack:
-        try:
-            session = stack.enter_context(shared.open_session(flags))
-            cases = session.cases()
-        except KeyboardInterrupt:  # The files of an earlier run must not pass for this one's.
-            _write_files(flags, RunOptions(cache=flags["cache"]), Outcome(interrupted=True), ())
-            raise
+    with ready_session(flags) as session:
         if flags["watch"]:
             from kconsole._report.watch import run_watching
 
             return run_watching(
                 session,
                 lambda: shared.run_options(flags, session, session.cases()),
-                lambda outcome, options: write_reports(flags, session, options, outcome),
+                lambda outcomes, options: write_reports(flags, session, options, outcomes),
             )
+        cases, notices = session.cases(), list(session.notices)
         options = shared.run_options(flags, session, cases)
-        notices = list(session.notices)
         if flags["tuning"] and options.tuning and not options.tuning.exists():
             notices.append(
                 Notice("warning", f"--tuning: {options.tuning} does not exist, so nothing is tuned.")
             )
-        outcome = Report(cases, notices).follow(session.run_whole(cases, options))
-        write_reports(flags, session, options, outcome)
-    return outcome.status
-
-
-def write_reports(flags: shared.Flags, session: Session, options: RunOptions, outcome: Outcome) -> None:
-    _write_files(flags, options, outcome, session.catalog.cases)
-
-
-def _write_files(flags: shared.Flags, options: RunOptions, outcome: Outcome, cases: Sequence[Case]) -> None:
-    """Each file that was asked for. Raises `InputError` once all have been tried."""
-    from kconsole._report.junit import write_junit
-    from kconsole._report.result_file import write_results
-    from kconsole._report.sweep.page import write_page
-
-    adapter, results, notices = outcome.adapter, outcome.results, outcome.notices
-    target = shared.target_of(flags)
-    writers: dict[str, Callable[[Path], None]] = {
-        "json_path": lambda p: write_results(
-            p, adapter, target, options, results, notices, outcome.interrupted
-        ),
-        "junit_path": lambda p: write_junit(p, adapter, results, notices),
-        "html_path": lambda p: write_page(p, outcome, cases),
-    }
-    faults = []
-    for flag, write in writers.items():
-        try:
-            if path := flags.get(flag):
-                write(path)
-        except InputError as error:
-            faults.append(str(error))
-    if faults:
-        raise InputError("\n".join(faults))
+        outcomes = follow_run(session, cases, notices, session.run_whole(cases, options))
+        write_reports(flags, session, options, outcomes)
+    return joined(outcomes.values()).status

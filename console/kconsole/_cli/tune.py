@@ -13,6 +13,7 @@ from kconsole._cli import options as shared
 @click.option("--headless", is_flag=True, hidden=True)
 @shared.selection_options
 @shared.planning_options
+@shared.placement_options
 @shared.measuring_options
 @click.option(
     "--budget", type=shared.Seconds(), metavar="SECONDS", help="For the whole run. Default: 20 for each case."
@@ -26,14 +27,15 @@ def command(**flags: Any) -> int:
 
     --set and --variant narrow the search. With --tuning none, nothing is saved.
     """
-    from kconsole._cli.run import write_reports
-    from kconsole._features.tune.search import tune
+    from kconsole._cli.reports import ready_session, write_reports
+    from kconsole._features.tune.search import tune_on_each
     from kconsole._report.tune import follow
+    from kconsole._run.outcome import joined
 
-    with shared.open_session(flags) as session:
+    with ready_session(flags) as session:
         cases = session.cases()
         options = shared.run_options(flags, session, cases)
-        events = tune(session.engine, cases, options, flags["budget"]) if cases else ()
-        outcome = follow([*session.notices], events, options.tuning)
-        write_reports(flags, session, options, outcome)
-    return outcome.status
+        events = tune_on_each(session, cases, options, flags["budget"]) if cases else iter(())
+        outcomes = follow(session, events, options.tuning)
+        write_reports(flags, session, options, outcomes)
+    return joined(outcomes.values()).status

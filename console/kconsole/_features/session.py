@@ -1,12 +1,15 @@
-"""What a front end holds: a description of the plugins, the selected cases, and an engine to run them."""
+"""What a front end holds: a description of the plugins, the selected cases, and the devices to run them."""
 
 from __future__ import annotations
 
 import dataclasses
 import os
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from kconsole._base.errors import InputError, Notice
 from kconsole._base.files import is_stream, read_bytes
@@ -20,13 +23,19 @@ from kconsole._load.kernels.kernel_file import kernel_file_of
 from kconsole._load.project import load_project
 from kconsole._load.tunables import given_layer
 from kconsole._model.case import Case
-from kconsole._model.events import Event, Finished
-from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._model.events import Event, Finished, Planned, RunEnded
+from kconsole._model.options import Placement, RunOptions, Selection, Target
 from kconsole._model.results import Result
 from kconsole._run.commands import command_line
+from kconsole._run.concurrency import concurrently
+from kconsole._run.devices import Devices
 from kconsole._run.engine import Engine
-from kconsole._run.idle import with_idle_notices
+from kconsole._run.idle import idle_notices
+from kconsole._run.pool import Pool
+from kconsole._run.running import run_cases
 from kconsole._worker.requests import LoadCases
+
+T = TypeVar("T")
 
 
 class Session:
@@ -34,13 +43,14 @@ class Session:
         self,
         selection: Selection,
         target: Target,
+        placement: Placement | None = None,
         *,
         timeout: float = RunOptions.timeout,
         yielding: bool = False,
         runs: bool = True,
         progress: Callable[[str], None] = lambda text: None,
     ) -> None:
-        """Loads plugins and cases, but not yet the device. Raises `InputError` at a bad selection.
+        """Loads plugins and cases, but not yet the devices. Raises `InputError` at a bad selection.
 
         `runs` is false where the device is unlikely to be needed. `progress` is told how far a model has run.
         """
@@ -48,12 +58,17 @@ class Session:
         self._streams = {path: read_bytes(path) for path in selection.case_paths if is_stream(path)}
         self._model, self._progress = selection.model and CapturedModel(selection.model), progress
         self.engine = Engine(selection.plugins, target, timeout=timeout, yielding=yielding)
-        self._probes: Catalog | None = None
+        self._placement = placement or Placement()
+        self.devices = self._devices_of(target)
+        self._probes: dict[str, dict[str, Case]] = {}
+        """By device and id."""
+        self._probe_notices: tuple[Notice, ...] = ()
+        self._composed: dict[str, set[str]] = {}
         self.drafts: list[Notice] = []
         """What is to be said of the kernel files that were just drafted."""
         try:
             if runs:
-                self.engine.start()
+                self.devices.start()
             for shader in filter(lacks_kernel_file, selection.kernels):
                 self.drafts.append(self.engine.ask(DraftKernel(shader, selection.ops)))
             files = {os.path.realpath(file): file for file in map(kernel_file_of, selection.kernels)}
@@ -78,9 +93,9 @@ class Session:
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        """Plugins that did not load, and bad cases."""
-        probed = self._probes.notices if self._probes else ()
-        return (*self.drafts, *self.manifest.notices, *self.catalog.notices, *probed)
+        """Plugins that did not load, bad cases, and devices that were left out."""
+        loading = *self.drafts, *self.manifest.notices, *self.catalog.notices
+        return (*loading, *self.devices.notices, *self._probe_notices)
 
     def require_kernels(self) -> None:
         """Raise `InputError` where a kernel file is unfinished or at fault. Else each of its cases errs."""
@@ -90,16 +105,43 @@ class Session:
         except InputError as error:
             raise InputError(str(error), "\n".join(map(str, self.drafts))) from None
 
+    def pool(self, device: str = "") -> Pool:
+        """That of the device of this name, or of the first. Raises `NoAdapter`."""
+        pools = self.devices.pools()
+        return pools.get(device) or next(iter(pools.values()))
+
+    def on_each(self, work: Callable[[str], Iterable[T]]) -> Iterator[tuple[str, T]]:
+        """What `work` yields for each device's name, all at once, and beside that name."""
+
+        def named(device: str) -> Iterator[tuple[str, T]]:
+            yield from ((device, item) for item in work(device))
+
+        devices = self.devices.pools()
+        return concurrently(map(named, devices), len(devices), self.stop, ordered=False)
+
     def cases(self) -> tuple[Case, ...]:
-        """The selected cases. Those of the probe are made for the device, so this may start it."""
-        if self.catalog.probe_ops and self._probes is None:
-            pattern, small = self.selection.pattern, self.selection.small_probe
-            probes = select_probes(self.engine, self.catalog.probe_ops, pattern, small=small)
-            if not (probes.cases or probes.notices or self.catalog.cases):
-                nothing = Notice("input", f"-k: no case of the probe matches {self.selection.pattern!r}.")
-                probes = Catalog(notices=(nothing,))
-            self._probes = probes
-        return (*self.catalog.cases, *(self._probes.cases if self._probes else ()))
+        """The selected cases. Those of the probe are made for each device, so this may start them."""
+        if self.catalog.probe_ops and not self._probes:
+            made = dict(self.on_each(lambda device: [self._probe(device)]))
+            self._probe_notices = tuple(dict.fromkeys(n for each in made.values() for n in each.notices))
+            self._probes = {name: {c.id: c for c in made[name].cases} for name in self.devices.pools()}
+        probes = list(self._probes.values())
+        first = ChainMap(*probes)
+        return (*self.catalog.cases, *(first[id] for id in dict.fromkeys(chain(*probes))))
+
+    def _probe(self, device: str) -> Catalog:
+        pattern, small = self.selection.pattern, self.selection.small_probe
+        probes = select_probes(self.pool(device), self.catalog.probe_ops, pattern, small=small)
+        if probes.cases or probes.notices or self.catalog.cases:
+            return probes
+        return Catalog(notices=(Notice("input", f"-k: no case of the probe matches {pattern!r}."),))
+
+    def cases_on(self, device: str, cases: Sequence[Case]) -> Sequence[Case]:
+        """Without those that only the probes of other devices have."""
+        if len(self._probes) < 2:
+            return cases
+        own, any_probe = self._probes[device or next(iter(self._probes))], ChainMap(*self._probes.values())
+        return [own.get(case.id, case) for case in cases if case.id in own or case.id not in any_probe]
 
     def configure(
         self, options: RunOptions, tunables: Mapping[str, str], cases: Iterable[Case]
@@ -120,48 +162,86 @@ class Session:
         beside = options.own_variants or any(case.nodes for case in cases)
         return dataclasses.replace(options, overrides=layers, own_variants=beside)
 
-    def run(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
+    def run(self, cases: Sequence[Case], options: RunOptions, device: str = "") -> Iterator[Event]:
         """As `Engine.run`, and each failure gets the command that reproduces it."""
-        by_id = {case.id: case for case in cases}
-        for event in self.engine.run(cases, options):
-            if isinstance(event, Finished) and event.result.status in ("fail", "error"):
-                event = Finished(self._explain(by_id[event.result.id], event.result, options))
+        pool = self.pool(device)
+        if options.dump and len(self.devices.pools()) > 1:
+            options = dataclasses.replace(options, dump=options.dump / device)
+        return run_cases(pool, self.cases_on(device, cases), options, partial(self._amended, pool, options))
+
+    def run_whole(self, cases: Sequence[Case], options: RunOptions) -> Iterator[tuple[str, Event]]:
+        """On every device, for a run that is all there is. It tells of own variants that ran on none."""
+        results, stopped = [], False
+        for device, event in self.run_on_each(cases, options):
+            if isinstance(event, Finished):
+                results.append(event.result)
+            stopped |= isinstance(event, RunEnded) and event.stopped
+            yield device, event
+        for notice in () if stopped else idle_notices(results, self.manifest.ops.values(), options):
+            yield from ((device, notice) for device in self.devices.pools())
+
+    def run_on_each(self, cases: Sequence[Case], options: RunOptions) -> Iterator[tuple[str, Event]]:
+        return self.on_each(partial(self.run, cases, options)) if cases else iter(())
+
+    def composed(self, op: str) -> set[str]:
+        """The other ops whose passes this one has been seen to use."""
+        return self._composed.setdefault(op, set())
+
+    def _amended(
+        self, pool: Pool, options: RunOptions, case: Case, events: Iterator[Event]
+    ) -> Iterator[Event]:
+        # Shrinking takes a job of the pool, so the case's own must have ended.
+        for event in list(events) if case.is_probe else events:
+            if isinstance(event, Planned):
+                self.composed(case.op).update(
+                    *(choice.plan.composed for choice in event.choices if choice.plan)
+                )
+            elif isinstance(event, Finished) and event.result.status in ("fail", "error"):
+                event = Finished(self._explain(pool, case, event.result, options))
             yield event
 
-    def run_whole(self, cases: Sequence[Case], options: RunOptions) -> Iterator[Event]:
-        """As `run`, for a run that is all there is: it tells of the user's variants that never ran."""
-        if cases:
-            yield from with_idle_notices(self.run(cases, options), self.manifest.ops.values(), options)
-
-    def _explain(self, case: Case, result: Result, options: RunOptions) -> Result:
+    def _explain(self, pool: Pool, case: Case, result: Result, options: RunOptions) -> Result:
         if case.op not in self.manifest.ops:  # A save broke its plugin while the case ran.
             return result
         defaults = {tunable.name: tunable.default for tunable in self.manifest.ops[case.op].tunables}
         given = {**defaults, **case.tunables}
         changed = {name: value for name, value in result.tunables.items() if value != given.get(name)}
+        target = pool.target
+        if result.gpu:
+            target = dataclasses.replace(target, adapter=f"{pool.adapter().label}:{result.gpu}")
         command = command_line(
-            self.selection, self.engine.target, options, case=case, variant=result.variant, tunables=changed
+            self.selection, target, options, case=case, variant=result.variant, tunables=changed
         )
         result = dataclasses.replace(result, reproduce=command)
         if result.status == "fail" and case.is_probe and case.file is None:
             from kconsole._features.probe.failures import with_shrunk
 
-            return with_shrunk(self.engine, case, result, options, self.selection)
+            return with_shrunk(pool, case, result, options, self.selection, target)
         return result
 
     def reload(self) -> None:
-        """Read the plugins, the templates and the case files again. The worker keeps its device."""
+        """Read the plugins, the templates and the case files again. The workers keep their devices."""
         self.engine.abandon_plan()
         self.engine.reload_plugins()
         self._load()
-        self._probes, self.drafts = None, []
+        self._probes, self._probe_notices, self.drafts = {}, (), []
 
     def retarget(self, target: Target) -> None:
-        """Change the adapter or the profile."""
+        """Change the adapter or the profile, or look for the devices again."""
+        self.devices.close()
         self.engine.retarget(target)
-        self._probes = None
+        self.devices = self._devices_of(target)
+        self._probes, self._probe_notices = {}, ()
+
+    def _devices_of(self, target: Target) -> Devices:
+        return Devices(self.engine, target, self._placement, lambda: self.manifest)
+
+    def stop(self) -> None:
+        """End the work on every device. Safe from any thread."""
+        self.devices.stop()
 
     def close(self) -> None:
+        self.devices.close()
         self.engine.close()
         if self._model:
             self._model.close()

@@ -88,7 +88,8 @@ class Tunings:
 
     def lookup_all(self, adapter: Adapter, case: Case) -> tuple[Tuning, ...]:
         """The op's entry, then those of kernel files."""
-        return tuple(filter(None, (self.lookup(adapter, case, kernel) for kernel in (None, *self._kernels))))
+        kernels = () if case.skip else (None, *self._kernels)
+        return tuple(filter(None, (self.lookup(adapter, case, kernel) for kernel in kernels)))
 
 
 def tuning_path(given: str | PathLike[str] | None) -> Path | None:

@@ -16,6 +16,8 @@ Cache: TypeAlias = Literal["cold", "hot"]
 
 LANES = (4, 8, 16, 32, 64, 128)
 """The subgroup sizes that WebGPU allows."""
+ALL_DEVICES = "all"
+MAX_JOBS = 256
 
 
 def lanes_of(sanitize: bool, lanes: int | Iterable[int]) -> tuple[int, ...]:
@@ -66,6 +68,20 @@ class Target:
 
     adapter: str | None = None
     profile: Literal["baseline"] | None = None
+    cluster: str | None = None
+    """The address of a Dask scheduler. Empty: the one in Dask's configuration."""
+    job: int = 0
+    """Jobs take identical GPUs in turn, unless `adapter` ends in the index of one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """How a run is spread."""
+
+    jobs: int | None = None
+    """The cases under way on each device. None: one, or all that a cluster has threads for."""
+    on: tuple[str, ...] = ()
+    """Several devices, in the place of the target's: each as `--adapter` takes it, or `all`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -150,6 +150,10 @@ class Result:
     """This is the time of `against` over this variant's, where both were timed."""
     nodes: tuple[str, ...] = ()
     """For a case of a model, these are the names of the nodes that it stands for."""
+    gpu: int = 0
+    """This says which of its machine's identical GPUs ran it."""
+    machine: str | None = None
+    """On a cluster, this names the machine that ran it."""
 
     @property
     def count(self) -> int:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import textwrap
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from kconsole._base.errors import Notice
@@ -14,16 +13,15 @@ from kconsole._base.text import printable
 from kconsole._features.model.profile import profile_of
 from kconsole._features.sweep.charts import charts
 from kconsole._model.case import Case
-from kconsole._model.events import Event, Finished, Planned, RunEnded, RunStarted
+from kconsole._model.events import Event, Finished, Planned, RunStarted
 from kconsole._model.results import Result
 from kconsole._report import model
+from kconsole._report.failures import INDENT, STYLES, failure_lines, failures_of
 from kconsole._report.figures import ceiling_name, pass_times, rate, relative_speed, signature, timed
-from kconsole._report.printing import console, notice_text, table_lines
-from kconsole._report.streams import output_lost
+from kconsole._report.printing import console, notice_text, progress_bars, table_lines
 from kconsole._report.sweep import words
 from kconsole._run.outcome import Outcome
 
-_STYLES = {"pass": "green", "fail": "bold red", "error": "bold magenta", "skip": "yellow"}
 _FIGURES = (("time", 15), ("rate", 14), ("of ceiling", 10))
 _VARIANT_WIDTH = 17
 _BAR_WIDTH = 10
@@ -31,29 +29,18 @@ _RANKED_CASES = 30
 
 
 class Report:
-    """Shows the events of one run, and gathers its `outcome`."""
+    """Shows the events of one run on one device."""
 
-    def __init__(self, cases: Sequence[Case], notices: Iterable[Notice] = ()) -> None:
-        self.outcome = Outcome()
+    def __init__(self, cases: Sequence[Case], outcome: Outcome) -> None:
+        self._outcome = outcome
         self._out, self._err = console(), console(stderr=True)
         self._started = time.monotonic()
         self._signatures = {case.id: signature(case) for case in cases}
         self._widths = self._fit(cases)
         self._cases = cases
-        self._progress = Progress(
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", style="dim", markup=False),
-            console=self._out,
-            transient=True,
-            redirect_stderr=False,
-            disable=not self._out.is_terminal,
-        )
-        self._task = self._progress.add_task("starting the device", total=len(cases))
+        self.progress = progress_bars(self._out)
+        self._task = self.progress.add_task("starting the device", total=len(cases))
         self._planned = 0
-        for notice in notices:
-            self._take(notice)
 
     def _fit(self, cases: Sequence[Case]) -> dict[str, int]:
         """The width of each text column. A narrow terminal loses the bar, then the shape and the variant."""
@@ -73,36 +60,18 @@ class Report:
             widths["case"] = max(min(widths["case"], room - others - 1), 12)
         return widths
 
-    def follow(self, events: Iterable[Event]) -> Outcome:
-        """Show the events, then the failures and the summary. Ctrl-C ends it, as a lost output does."""
-        try:
-            self._progress.start()
-            for event in events:
-                self._take(event)
-                if output_lost() and not isinstance(event, RunEnded):
-                    raise KeyboardInterrupt
-        except KeyboardInterrupt:
-            self.outcome.interrupted = True
-        finally:
-            if self._out.is_terminal:
-                self._progress.stop()
-        self._conclude()
-        return self.outcome
-
-    def _take(self, event: Event) -> None:
-        repeated = isinstance(event, Notice) and self.outcome.has_seen(event)
-        self.outcome.take(event)
+    def show(self, device: str, event: Event) -> None:
         match event:
             case RunStarted(adapter):
-                self._out.print(Text(printable(f"{adapter.label}, {adapter.driver}".rstrip(", ")), "bold"))
+                self._out.print(Text(printable(adapter.title), "bold"))
                 figures = [name for name, _ in _FIGURES]
                 self._out.print(self._row(Text(""), "case", "shape", "variant", figures), style="dim")
             case Planned():
-                self._progress.update(self._task, completed=self._planned, description=printable(event.id))
+                self.progress.update(self._task, completed=self._planned, description=printable(event.id))
                 self._planned += 1
             case Finished(result):
                 self._print_result(result)
-            case Notice() if not repeated:
+            case Notice():
                 shared = self._out.is_terminal and self._err.is_terminal  # Then it must go above the bar.
                 (self._out if shared else self._err).print(notice_text(event))
 
@@ -118,7 +87,7 @@ class Report:
         return Text(" ").join(cells)
 
     def _print_result(self, result: Result) -> None:
-        status = Text(result.status.upper(), _STYLES[result.status])
+        status = Text(result.status.upper(), STYLES[result.status])
         variant = (result.variant or "") + (" (tuned)" if result.tuned else "")
         share = result.of_ceiling
         figures = timed(result), rate(result), f"{share:.0%} {ceiling_name(result):4}" if share else ""
@@ -139,10 +108,10 @@ class Report:
             self._detail(f"warning: {warning}", "yellow")
 
     def _detail(self, text: str, style: str = "") -> None:
-        self._out.print(Text(textwrap.indent(printable(text), " " * 6), style))
+        self._out.print(Text(textwrap.indent(printable(text), INDENT), style))
 
-    def _conclude(self) -> None:
-        outcome = self.outcome
+    def conclude(self) -> None:
+        outcome = self._outcome
         for chart in charts(self._cases, outcome.results):
             if any(len(curve.points) > 1 for curve in chart.curves):
                 self._out.print(Text.assemble("\n", ("SWEEP ", "cyan"), words.heading(chart)))
@@ -152,18 +121,8 @@ class Report:
             for table in (*reversed(rankings), *model.findings(profile.models, most_nodes=1)):
                 self._out.print(Text("\n").join((Text(), *table_lines(table))))
             self._out.print("\n".join(("", *model.summary(profile))))
-        for result in (r for r in outcome.results if r.status in ("fail", "error")):
-            title = printable(result.id + (f" ({result.variant})" if result.variant else ""))
-            self._out.print(
-                Text.assemble("\n", (f"{result.status.upper():5} ", _STYLES[result.status]), title)
-            )
-            if result.nodes:
-                self._detail(f"nodes: {model.names(result.nodes, 5)}")
-            self._detail(result.reason or "")
-            for finding in result.findings:
-                self._detail(str(finding))
-            if result.reproduce:
-                self._detail(f"reproduce: {result.reproduce}", "bold")
+        for result in failures_of(outcome.results):
+            self._out.print(Text("\n").join((Text(), *failure_lines(result))))
         where = f" on {outcome.adapter.label}" if outcome.adapter else ""
         summary = printable(f"\n{outcome.summary()} in {time.monotonic() - self._started:.1f} s{where}")
         self._out.print(Text(summary, "bold red" if outcome.status else "bold green"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -12,7 +13,10 @@ from rich.text import Text
 
 from kconsole._base.errors import Notice
 from kconsole._base.text import printable
-from kconsole._report.tables import ReportTable
+from kconsole._report.tables import ReportTable, verdict_of
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _LABELS = {"info": ("note", "cyan"), "warning": ("warning", "yellow")}
 
@@ -32,6 +36,17 @@ def notice_text(notice: Notice) -> Text:
 
 def print_notice(notice: Notice) -> None:
     console(stderr=True).print(notice_text(notice))
+
+
+def progress_bars(out: Console) -> Progress:
+    """Only a terminal shows them, and only until the end."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    about = TextColumn("{task.description}", style="dim", markup=False)
+    return Progress(
+        *columns, about, console=out, transient=True, redirect_stderr=False, disable=not out.is_terminal
+    )
 
 
 @contextlib.contextmanager
@@ -63,7 +78,7 @@ def table_lines(table: ReportTable, styles: Mapping[str, str] = {}) -> Iterator[
         for cell, column, width in zip(cells, table.columns, widths, strict=True):
             gap = " " * (width - cell_len(cell))
             line.append("  " + gap if column.kind == "figure" else "  ")
-            line.append(cell, styles.get(cell) if column.kind == "verdict" else None)
+            line.append(cell, styles.get(verdict_of(cell)) if column.kind == "verdict" else None)
             line.append("" if column.kind == "figure" else gap)
         line.rstrip()
         yield line

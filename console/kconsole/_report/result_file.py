@@ -23,6 +23,7 @@ def describe_adapter(adapter: Adapter) -> dict[str, Any]:
         "backend": adapter.backend,
         "type": adapter.type,
         "driver": adapter.driver,
+        "index": adapter.index,
         "software": adapter.software,
         "features": sorted(adapter.device.features),
         "limits": dict(adapter.device.limits),
@@ -65,6 +66,8 @@ def _describe(result: Result) -> dict[str, Any]:
         "findings": result.findings,
         "lanes": result.lanes,
         "reproduce": result.reproduce,
+        "gpu": result.gpu,
+        "machine": result.machine,
     }
 
 

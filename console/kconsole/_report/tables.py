@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,6 +22,11 @@ class ReportTable:
     rows: tuple[tuple[str, ...], ...]
     routine: bool = False
     """Nothing in it calls for action, so a reader may be spared it."""
+
+
+def verdict_of(cell: str) -> str:
+    """A cell's verdict, without the figure that may follow it."""
+    return re.sub(r" \d.*", "", cell)
 
 
 def plain(text: str) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rich.text import Text
@@ -21,38 +22,43 @@ from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
 from kconsole._model.results import Result
 from kconsole._report.compare.tables import STYLES, percent
-from kconsole._report.headless import Report
+from kconsole._report.following import follow_run
 from kconsole._report.printing import console, print_notice
-from kconsole._run.outcome import INTERRUPTED, Outcome
+from kconsole._run.outcome import INTERRUPTED, Outcome, joined
 
 
 def run_watching(
     session: Session,
     options: Callable[[], RunOptions],
-    report: Callable[[Outcome, RunOptions], None],
+    report: Callable[[Mapping[str, Outcome], RunOptions], None],
     stop: threading.Event | None = None,
 ) -> int:
     """Run all cases, then those that each save affects, until Ctrl-C. Returns the exit status.
 
     `options` is asked before each run, as a save can change an op's tunables and variants. `report` gets
-    the latest result of every case after each run.
+    the latest result of every case on each device after each run.
     """
     watcher, out = Watcher(session), console()
-    latest: dict[str, list[Result]] = {}
+    latest: dict[str, dict[str, list[Result]]] = defaultdict(dict)
 
     def run(cases: Sequence[Case], notices: Sequence[Notice]) -> Outcome:
         now = options()
         watcher.overrides = now.overrides
-        outcome = Report(cases, notices).follow(session.run(cases, now) if cases else ())
-        before = [r for id in dict.fromkeys(r.id for r in outcome.results) for r in latest.pop(id, ())]
+        outcomes = follow_run(session, cases, notices, session.run_on_each(cases, now))
+        report({device: renewed(device, outcome, len(outcomes)) for device, outcome in outcomes.items()}, now)
+        return joined(outcomes.values())
+
+    def renewed(device: str, outcome: Outcome, devices: int) -> Outcome:
+        """Prints what has changed. Returns the outcome with the latest results of the other cases too."""
+        known = latest[device]
+        before = [r for id in dict.fromkeys(r.id for r in outcome.results) for r in known.pop(id, ())]
         if before and outcome.adapter:
             for line in describe_changes(outcome.adapter, before, outcome.results):
-                out.print(line)
+                out.print(line + f"  on {device}" * (devices > 1))
         for result in outcome.results:
-            latest.setdefault(result.id, []).append(result)
-        results = [result for case in session.cases() for result in latest.get(case.id, ())]
-        report(Outcome(outcome.adapter, results, outcome.notices, outcome.interrupted), now)
-        return outcome
+            known.setdefault(result.id, []).append(result)
+        results = [result for case in session.cases() for result in known.get(case.id, ())]
+        return Outcome(outcome.adapter, results, outcome.notices, outcome.interrupted)
 
     first = run(session.cases(), session.notices)
     if first.interrupted or any(notice.kind == "adapter" for notice in first.notices):

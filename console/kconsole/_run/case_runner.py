@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -24,19 +25,25 @@ from kconsole._worker.requests import PlanCase
 
 @dataclass(frozen=True)
 class RunState:
-    """What the cases of one run have in common."""
+    """What the variants of one case have in common."""
 
     device: Supervisor
     sanitizing: Sanitizing
     stopped: Callable[[], bool]
+    alone: Callable[[], AbstractContextManager[None]] | None = None
+    """Where other jobs work on the device, this keeps them off it."""
+
+
+def unplanned(case: Case, error: KconsoleError) -> tuple[Planned, Finished]:
+    """The events of a case of which no variant got to run."""
+    result = replace(blank_result(case), status="error", reason=str(error), cause=error.cause)
+    return Planned(case.id, {}, (), (), str(error)), Finished(result)
 
 
 class CaseRunner:
     """It lasts as long as its engine, and remembers what a case's run teaches about the next."""
 
     def __init__(self) -> None:
-        self.composed: dict[str, frozenset[str]] = {}
-        """For each op, the others whose passes it has been seen to use."""
         self._case: Case | None = None
         self._serial = 0
         self._last_runs: dict[str, LastRun] = {}
@@ -50,7 +57,6 @@ class CaseRunner:
 
     def run(self, planning: PlanCase, run: RunState) -> Iterator[Event]:
         case, options, stopped = planning.case, planning.options, run.stopped
-        blank = blank_result(case)
         try:
             run.device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
             planned = run.device.ask(planning, options.timeout, stopped=stopped)
@@ -58,17 +64,13 @@ class CaseRunner:
         except NoAdapter:
             raise
         except KconsoleError as error:
-            if not stopped():
-                yield Planned(case.id, {}, (), (), str(error))
-                yield Finished(replace(blank, status="error", reason=str(error), cause=error.cause))
+            yield from () if stopped() else unplanned(case, error)
             return
-        used = (choice.plan.composed for choice in planned.choices if choice.plan)
-        self.composed[case.op] = self.composed.get(case.op, frozenset()).union(*used)
         if planned.stale:
             stale = f"{case.id}: the saved tuning is stale, as the kernel has changed, and was ignored."
             yield Notice("info", stale, "`kconsole tune` replaces it.")
         yield planned
-        blank = replace(blank, tunables=values_of(planned.tunables))
+        blank = replace(blank_result(case), tunables=values_of(planned.tunables))
         choices, first = {choice.variant: choice for choice in planned.choices}, None
         for name, choice in choices.items():
             if choice.verdict == "error" and name not in planned.chosen:
@@ -80,8 +82,7 @@ class CaseRunner:
             own = replace(
                 blank, variant=name, tuned=name in planned.tuned, bytes=moved.bytes, flops=moved.flops
             )
-            result = yield from self._measure(case, choices[name], own, options, run)
-            result = run.sanitizing.amend(case, self.serial_of(case), choices[name].plan, result)
+            result = yield from self._judge(planning, choices[name], own, run)
             first = first or result
             if not stopped() or result.status != "error":
                 yield Finished(set_against(result, first) if name in planned.beside else result)
@@ -89,6 +90,27 @@ class CaseRunner:
             self._last_runs[case.id] = LastRun(case, options, plans_of(planned), first)
         if not planned.chosen:
             yield Finished(replace(blank, reason=planned.skip))
+
+    def _judge(
+        self, planning: PlanCase, choice: Choice, blank: Result, run: RunState
+    ) -> Generator[Sampled | Notice, None, Result]:
+        """Beside other jobs it is checked first, and then timed alone.
+
+        They may cost it its time, its memory or its device, so such a verdict is reached again alone.
+        """
+        case, options, alone = planning.case, planning.options, choice.plan and run.alone
+        checking = replace(options, sampling=None) if alone else options
+        result = yield from self._measure(case, choice, blank, checking, run)
+        timed = options.sampling and not (case.is_probe or planning.adapter.simulated)
+        lost = result.status == "skip" or result.cause in ("timeout", "crash")
+        if alone and (lost or (timed and result.status == "pass")):
+            with alone():
+                result = yield from self._measure(case, choice, blank, options, run)
+        amended = run.sanitizing.amend(case, self.serial_of(case), choice.plan, result)
+        if alone and amended.status == "error" != result.status:
+            with alone():
+                return run.sanitizing.amend(case, self.serial_of(case), choice.plan, result)
+        return amended
 
     def _measure(
         self, case: Case, choice: Choice, blank: Result, options: RunOptions, run: RunState

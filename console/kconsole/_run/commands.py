@@ -70,6 +70,7 @@ def command_line(
     variant = variant or options.variant
     flags = {
         "--variant": None if variant == EMPTY else variant,
+        "--cluster": target.cluster,
         "--adapter": target.adapter,
         "--profile": target.profile,
         "--cache": None if options.cache == RunOptions.cache else options.cache,

@@ -5,22 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from kconsole._base.errors import Notice
-from kconsole._model.events import Event, Finished, RunEnded
 from kconsole._model.manifest import OpInfo
 from kconsole._model.options import RunOptions
 from kconsole._model.results import Result
 
 
-def with_idle_notices(events: Iterable[Event], ops: Iterable[OpInfo], options: RunOptions) -> Iterator[Event]:
-    """The events, and before their end a notice for each such variant. For a kernel file that is a fault."""
-    results: list[Result] = []
-    for event in events:
-        if isinstance(event, Finished):
-            results.append(event.result)
-        elif isinstance(event, RunEnded) and results and not event.stopped:
-            for op in ops if options.variant in (None, "all") else ():
-                yield from _notices(op, [result for result in results if result.op == op.name], options)
-        yield event
+def idle_notices(results: Sequence[Result], ops: Iterable[OpInfo], options: RunOptions) -> Iterator[Notice]:
+    """One for each such variant. For a kernel file that is a fault."""
+    for op in ops if results and options.variant in (None, "all") else ():
+        yield from _notices(op, [result for result in results if result.op == op.name], options)
 
 
 def _notices(op: OpInfo, results: Sequence[Result], options: RunOptions) -> Iterator[Notice]:

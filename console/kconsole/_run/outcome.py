@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from kconsole._base.errors import Notice
@@ -70,3 +70,12 @@ class Outcome:
         elif counts.total() == counts["skip"]:
             parts.append("no case ran")
         return "; ".join(parts)
+
+
+def joined(outcomes: Collection[Outcome]) -> Outcome:
+    """The outcomes of several devices as one, which gives the exit status."""
+    return Outcome(
+        results=[result for outcome in outcomes for result in outcome.results],
+        notices=list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
+        interrupted=any(outcome.interrupted for outcome in outcomes),
+    )

@@ -21,7 +21,8 @@ class JobQueue(Generic[J]):
         self.stopped = False
         """Whether the last jobs were cut short."""
         self.cancelled: threading.Event | None = None
-        """While a job is in progress, this is set to ask it to end. Any thread can read it."""
+        """While jobs are in progress, this is set to ask them to end. Any thread can read it."""
+        self._taken = 0
 
     @property
     def idle(self) -> bool:
@@ -40,15 +41,17 @@ class JobQueue(Generic[J]):
     def take(self) -> Iterator[tuple[J, threading.Event]]:
         """The next job, and its `cancelled`. It is in progress until the block ends."""
         job = self.waiting.popleft()
-        self.cancelled = cancelled = threading.Event()
+        self.cancelled = cancelled = self.cancelled or threading.Event()
+        self._taken += 1
         try:
             yield job, cancelled
         finally:
-            self.cancelled = None
+            self._taken -= 1
+            self.cancelled = cancelled if self._taken else None
             self.done += not cancelled.is_set()
 
     def stop(self) -> list[J]:
-        """Cancel the job in progress, and drop the others. Returns those."""
+        """Cancel the jobs in progress, and drop the others. Returns those."""
         self.stopped |= not self.idle
         dropped, self.waiting = list(self.waiting), deque()
         if self.cancelled:

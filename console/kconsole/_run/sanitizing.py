@@ -1,10 +1,10 @@
-"""The sanitizer's part in one run: it amends each result, and tells which lines the probe never ran."""
+"""The sanitizer's part in a run: it amends each result, and tells which lines the probe never ran."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from kconsole._base.errors import KconsoleError, NoAdapter, Notice, OutOfMemory
 from kconsole._model.case import Case
@@ -20,8 +20,7 @@ class Sanitizing:
 
     def __init__(self, device: Supervisor, options: RunOptions, stopped: Callable[[], bool]) -> None:
         self._device, self._options, self._stopped = device, options, stopped
-        self._lines: dict[str, dict[Origin, bool]] = defaultdict(dict)
-        self._cases: set[tuple[str, str]] = set()
+        self.coverage = Coverage()
 
     def amend(self, case: Case, serial: int, plan: Plan | None, result: Result) -> Result:
         """A crash of the device is sanitised too, as a stray write can be its cause."""
@@ -42,15 +41,36 @@ class Sanitizing:
                 return replace(result, reason=reason)
             return replace(untimed(result), status="error", reason=reason, cause=error.cause)
         if case.is_probe and lines:
-            self._cases.add((case.op, case.id))
-            known = self._lines[case.op]
-            known.update({origin: ran or known.get(origin, False) for origin, ran in lines.items()})
+            self.coverage.cases.add((case.op, case.id))
+            self.coverage.add(case.op, lines)
         return result
 
-    def coverage(self) -> Iterator[Notice]:
+
+@dataclass
+class Coverage:
+    """Which lines the probe's sanitised cases ran."""
+
+    cases: set[tuple[str, str]] = field(default_factory=set)
+    """The op and the id of each."""
+    lines: dict[str, dict[Origin, bool]] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, parts: Iterable[Coverage]) -> Coverage:
+        whole = cls()
+        for part in parts:
+            whole.cases |= part.cases
+            for op, lines in part.lines.items():
+                whole.add(op, lines)
+        return whole
+
+    def add(self, op: str, lines: Mapping[Origin, bool]) -> None:
+        known = self.lines.setdefault(op, {})
+        known.update({origin: ran or known.get(origin, False) for origin, ran in lines.items()})
+
+    def notices(self) -> Iterator[Notice]:
         """One for each op of which several cases ran. A single case is not meant to reach every line."""
-        counts = Counter(op for op, _ in self._cases)
-        for op, lines in ((op, lines) for op, lines in self._lines.items() if counts[op] > 1):
+        counts = Counter(op for op, _ in self.cases)
+        for op, lines in ((op, lines) for op, lines in self.lines.items() if counts[op] > 1):
             missed: dict[str, list[str]] = defaultdict(list)
             for origin in sorted(origin for origin, ran in lines.items() if not ran):
                 missed[origin.file].append(str(origin.line))

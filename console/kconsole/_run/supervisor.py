@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from kconsole._base.errors import KconsoleError, NoAdapter, WorkerLost
+from kconsole._base.errors import KconsoleError, NoAdapter, Stopped, WorkerLost
 from kconsole._load.plugins.guard import Loss
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
@@ -19,8 +19,6 @@ from kconsole._worker.requests import Open, Request
 
 T = TypeVar("T")
 
-_STOPPED = "the worker was stopped"
-
 
 def _never() -> bool:
     return False
@@ -28,22 +26,26 @@ def _never() -> bool:
 
 @dataclass
 class Workspace:
-    """What the workers of one engine have in common."""
+    """What the workers of one engine and its jobs have in common."""
 
     sources: SourceVersions
     lost_imports: list[Loss] = field(default_factory=list)
     """No worker tries these again until the plugins are reloaded."""
-    templates: frozenset[Path] = frozenset()
+    templates: set[Path] = field(default_factory=set)
     """Every file that rendering has read."""
 
 
 class Supervisor:
     """It serves one request at a time. `interrupt` and `close` are safe from any thread."""
 
-    def __init__(self, workspace: Workspace, target: Target | None, *, yielding: bool = False) -> None:
+    def __init__(
+        self, workspace: Workspace, target: Target | None, new_worker: Callable[[], Worker] = Worker
+    ) -> None:
         """With a `target`, each worker opens that device first."""
         self.adapter: Adapter | None = None
-        self._workspace, self._target, self._yielding = workspace, target, yielding
+        self.cancelled = False
+        """Once it is set, each request ends as at a stop."""
+        self._workspace, self._target, self._new_worker = workspace, target, new_worker
         self._worker: Worker | None = None
         self._opened = False
         self._turn = threading.Lock()
@@ -96,7 +98,7 @@ class Supervisor:
             self._busy = request, time.monotonic()
 
             def interrupted() -> bool:
-                return self._interrupts != interrupts or stopped()
+                return self._interrupts != interrupts or self.cancelled or stopped()
 
             try:
                 while True:
@@ -107,7 +109,7 @@ class Supervisor:
                     except WorkerLost as error:
                         activity = worker.last_activity
                         if interrupted():
-                            raise WorkerLost(_STOPPED) from None
+                            raise Stopped from None
                         if whole:
                             raise
                         if activity.subject:
@@ -123,14 +125,14 @@ class Supervisor:
         if self._worker is None or not self._worker.alive:
             if self._worker:
                 self._worker.close()
-            self._worker, self._opened = Worker(yielding=self._yielding), False
+            self._worker, self._opened = self._new_worker(), False
         return self._worker
 
     def _live(self, interrupted: Callable[[], bool]) -> Worker:
         worker = self.start()
         try:
             if interrupted():
-                raise WorkerLost(_STOPPED)
+                raise Stopped
             if self._target and not self._opened:
                 self.adapter = outcome(self._exchange(worker, Open(self._target), START_SECONDS, True, []))
                 self._opened = True
@@ -147,7 +149,7 @@ class Supervisor:
         workspace = self._workspace
         envelope = Envelope(request, Path.cwd(), workspace.sources, (*workspace.lost_imports, *losses))
         reply = yield from worker.stream(envelope, timeout, whole=whole)
-        workspace.templates |= reply.templates
+        workspace.templates.update(reply.templates)
         if reply.error:
             raise reply.error
         return cast(T, reply.value)

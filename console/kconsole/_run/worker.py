@@ -29,6 +29,7 @@ START_SECONDS = 60.0
 _POLL_SECONDS = 0.1
 _STACK_REQUESTS = 5
 """How often a hung worker is asked for its stack with each signal. On a busy machine it may answer late."""
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _TAIL_BYTES = 1 << 16
 _MAX_LOG_BYTES = 16 << 20
 _TELLING = re.compile(r"panicked at.*\n.*|Fatal Python error.*|^\w+Error: .*", re.MULTILINE)
@@ -38,8 +39,12 @@ _FRAME = re.compile(r'^  File "(.+)", line (\d+) in ', re.MULTILINE)
 class Worker:
     """One process. Once it has raised `WorkerLost` it is dead, and `last_activity` says what it was doing."""
 
-    def __init__(self, *, yielding: bool = False) -> None:
-        """`yielding` lowers its priority, so that a software adapter leaves the CPU to a user's keys."""
+    def __init__(self, *, yielding: bool = False, threads: int | None = None) -> None:
+        """`yielding` lowers its priority, so that a software adapter leaves the CPU to a user's keys.
+
+        `threads` is for NumPy's products, which else take every core.
+        """
+        limits = dict.fromkeys(_THREAD_SETTINGS if threads else (), str(threads))
         self._folder = tempfile.TemporaryDirectory(prefix="kconsole-", ignore_cleanup_errors=True)
         self._log, heartbeat = Path(self._folder.name, "log"), Path(self._folder.name, "heartbeat")
         self._heartbeat = Heartbeat(heartbeat)
@@ -52,7 +57,8 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env={**os.environ, "TMPDIR": self._folder.name},  # What a killed worker leaves goes with it.
+                # What a killed worker leaves goes with its folder.
+                env={**limits, **os.environ, "TMPDIR": self._folder.name},
                 # Either way Ctrl-C is the engine's to handle. Linux weighs priorities only within a session.
                 start_new_session=not yielding,
                 process_group=0 if yielding else None,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -48,26 +49,16 @@ class Dump:
 
     def _attempt(self, step: Callable[[], None]) -> None:
         try:
-            if not self.error:
-                step()
-        except FileExistsError as error:
-            self.error = InputError(
-                f"--dump: {error.filename} is in the way, and no dump made it.", "Move it."
-            )
-        except OSError as error:
-            self.error = InputError(f"--dump: {self._root} cannot be written: {error.strerror}.")
+            with _writing(self._root):
+                if not self.error:
+                    step()
         except InputError as error:
-            self.error = InputError(f"--dump: {error}")
+            self.error = error
 
     def _clear(self) -> None:
         self._root.mkdir(parents=True, exist_ok=True)
-        manifest, self.files = self.folder / MANIFEST, []
-        if manifest.exists():
-            listed = document.get("files") if isinstance(document := read_json(manifest), dict) else None
-            if not isinstance(listed, list) or not all(_FILE_NAME.fullmatch(str(name)) for name in listed):
-                raise InputError(f"{manifest} does not list the files of a dump.", "Move it.")
-            for name in (*listed, MANIFEST):
-                (self.folder / name).unlink(missing_ok=True)
+        self.files = []
+        _remove(self.folder)
 
     def _write(self, harness: Harness, copy: int) -> None:
         self.folder.mkdir(exist_ok=True)
@@ -95,8 +86,42 @@ class Dump:
         return f"{stem}{suffix}.npy"
 
 
-def _safe(text: str) -> str:
-    return re.sub(r"[^\w-]+|^-", "_", text, flags=re.ASCII)[:_LONGEST_NAME]
+def copy_dumps(root: Path, files: Mapping[Path, bytes]) -> None:
+    """Write the dumps that another machine made, in the place of earlier ones. Raises `InputError`."""
+    with _writing(root):
+        for folder in {file.parent.name for file in files}:
+            (own := root / _safe(folder, limit=None)).mkdir(parents=True, exist_ok=True)
+            _remove(own)
+            for file in (file for file in files if file.parent.name == folder):
+                with (own / file.name).open("xb") as stream:
+                    stream.write(files[file])
+
+
+def _remove(folder: Path) -> None:
+    if (manifest := folder / MANIFEST).exists():
+        listed = document.get("files") if isinstance(document := read_json(manifest), dict) else None
+        if not isinstance(listed, list) or not all(_FILE_NAME.fullmatch(str(name)) for name in listed):
+            raise InputError(f"{manifest} does not list the files of a dump.", "Move it.")
+        for name in (*listed, MANIFEST):
+            (folder / name).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _writing(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise InputError(
+            f"--dump: {error.filename} is in the way, and no dump made it.", "Move it."
+        ) from None
+    except OSError as error:
+        raise InputError(f"--dump: {root} cannot be written: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"--dump: {error}") from None
+
+
+def _safe(text: str, limit: int | None = _LONGEST_NAME) -> str:
+    return re.sub(r"[^\w-]+|^-", "_", text, flags=re.ASCII)[:limit]
 
 
 def _tensors(harness: Harness, copy: int) -> Iterator[tuple[Tensor, str, Elements]]:

@@ -36,7 +36,7 @@ class Column:
     of_results: bool = True
 
 
-def _status(store: Store, row: Row, now: Result | None, width: int) -> Text:
+def status_cell(store: Store, row: Row, now: Result | None, width: int) -> Text:
     if row.phase == "running":
         glyph, word, style = "▶", "run", "key.strong"
     elif row.phase == "queued":
@@ -124,7 +124,7 @@ def _sum(store: Store, row: Row, now: Result | None, width: int) -> Text:
 COLUMNS: Mapping[str, Column] = {
     column.title: column
     for column in (
-        Column("status", _status, lambda _, row: row.result and SEVERITY[row.result.status]),
+        Column("status", status_cell, lambda _, row: row.result and SEVERITY[row.result.status]),
         Column("op", _op, lambda _, row: row.case.op, of_results=False),
         Column("case", _name, lambda _, row: row.case.name, of_results=False),
         Column("shape", _shape, lambda _, row: row.size, of_results=False),

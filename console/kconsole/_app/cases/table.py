@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import ClassVar
 
@@ -13,7 +13,8 @@ from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.strip import Strip
 
-from kconsole._app.cases.columns import COLUMNS, TextWidths, column_widths, row_text, text_widths
+from kconsole._app.cases.columns import COLUMNS, Column, TextWidths, column_widths, row_text, text_widths
+from kconsole._app.cases.matrix import matrix_columns, matrix_row, matrix_title, matrix_widths
 from kconsole._app.paint.text import fit, line, link
 from kconsole._app.paint.text_view import ThemedLines
 from kconsole._app.state.listing import Sort
@@ -49,6 +50,14 @@ class CaseTable(ThemedLines, can_focus=True):
         self._shown: list[Hashable] = []
         self._followed: object = None
 
+    @property
+    def _is_matrix(self) -> bool:
+        return len(self._store.devices) > 1
+
+    @property
+    def _columns(self) -> Mapping[str, Column]:
+        return matrix_columns(self._store) if self._is_matrix else COLUMNS
+
     def on_resize(self) -> None:
         self._followed = None
         self.redraw()
@@ -62,9 +71,12 @@ class CaseTable(ThemedLines, can_focus=True):
         if tab not in self._widest:
             self._widest[tab] = text_widths(store, listing.tabs.get(listing.tab, []))
         change = bool(store.baseline) or (store.reran and (store.watching or width >= _ROOM_FOR_CHANGE))
-        self._widths, self._gap = column_widths(
-            self._widest[tab], width, change=change, verdicts=bool(store.baseline)
-        )
+        if self._is_matrix:
+            self._widths, self._gap = matrix_widths(store, self._widest[tab], width)
+        else:
+            self._widths, self._gap = column_widths(
+                self._widest[tab], width, change=change, verdicts=bool(store.baseline)
+            )
         compared = (id(store.baseline), id(store.comparison), store.recorded) if store.baseline else None
         self._look = (tab, *self._widths.items(), compared, self.app.theme)
         self.extend_to(0, len(listing.rows) + 1)
@@ -87,8 +99,7 @@ class CaseTable(ThemedLines, can_focus=True):
             return (
                 self._look,
                 row,
-                row.version,
-                row.phase,
+                *((peer.version, peer.phase) for peer in row.everywhere),
                 row is self._listing.selected and 1 + self.has_focus,
             )
         return self._look, self._listing.sort if y == 0 else y == 2 and self._why_empty()
@@ -99,9 +110,8 @@ class CaseTable(ThemedLines, can_focus=True):
             row, text, base = self._row_at(y), line(), self.base
             if row:
                 chosen = row is self._listing.selected
-                text = line(
-                    ("▌" if chosen else " ", "key"), row_text(self._store, row, self._widths, self._gap)
-                )
+                draw = matrix_row if self._is_matrix else row_text
+                text = line(("▌" if chosen else " ", "key"), draw(self._store, row, self._widths, self._gap))
                 if chosen:
                     base += self.theme_console.get_style("cursor" if self.has_focus else "cursor.idle")
             elif y == 0:
@@ -115,14 +125,17 @@ class CaseTable(ThemedLines, can_focus=True):
         return self._strips[key]
 
     def _titles(self) -> Text:
-        sort, cells = self._listing.sort, []
+        sort, columns, cells = self._listing.sort, self._columns, []
         for name, width in self._widths.items():
             title = {"change": "vs base" if self._store.baseline else "vs last run"}.get(name, name)
             arrow = "↑↓"[sort.descending] if sort and sort.column == name else ""
-            if len(title + arrow) > width:
+            if name in self._store.devices:
+                title = matrix_title(columns[name], width - len(arrow))
+            elif len(title + arrow) > width:
                 title = title.removeprefix("of ")
-            text = line((title + arrow if width > 1 else arrow, "key.strong" if arrow else "muted"))
-            cells.append(link(f"sort('{name}')", fit(text, width, right=COLUMNS[name].right)))
+            style = "key.strong" if arrow else "strong" if name == self._store.device else "muted"
+            text = line((title + arrow if width > 1 else arrow, style))
+            cells.append(link(f"sort('{name}')", fit(text, width, right=columns[name].right)))
         return line(" ", Text(" " * self._gap).join(cells))
 
     def _why_empty(self) -> str:
@@ -160,8 +173,8 @@ class CaseTable(ThemedLines, can_focus=True):
         descending = bool(old and old.column == name and not old.descending)
         self._listing.sort = None
         if name:
-            key = partial(COLUMNS[name].key, self._store)
-            self._listing.sort = Sort(name, key, COLUMNS[name].of_results, descending)
+            column = self._columns[name]
+            self._listing.sort = Sort(name, partial(column.key, self._store), column.of_results, descending)
         self._listing.update()
         self._select(0)
 

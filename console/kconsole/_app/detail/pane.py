@@ -13,6 +13,7 @@ from textual.containers import Vertical
 from kconsole._app.detail.case import case_lines
 from kconsole._app.detail.check import check_lines
 from kconsole._app.detail.costs import costs_view
+from kconsole._app.detail.devices import device_lines
 from kconsole._app.detail.live import live_lines
 from kconsole._app.detail.model import model_lines
 from kconsole._app.detail.shader import shader_view
@@ -39,6 +40,7 @@ _VIEWS: Mapping[str, Callable[[Store, Row, int, int], Sequence[Text]]] = {
     "Trace": trace_view,
     "Costs": costs_view,
     "Model": model_lines,
+    "Devices": device_lines,
 }
 _OF_A_VARIANT = ("Live", "Check", "Shader", "Trace", "Costs")
 
@@ -92,7 +94,7 @@ class DetailPane(Vertical):
             tab(
                 f"screen.detail('{name}')",
                 name,
-                before=str((TABS.index(name) + 1) % 10),
+                before=TABS[name],
                 active=name == self.tab,
                 focused=focused,
                 tight=tight and name != self.tabs[-1],

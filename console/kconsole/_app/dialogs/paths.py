@@ -73,7 +73,10 @@ def results_dialog(controller: Controller) -> PathDialog:
         controller.save_results(path_of(text))
 
     about = "Each case's latest result, as JSON. A name in .xml gives JUnit, and .html a page."
-    name = str(controller.context.launch.json_path or "results.json")
+    name = "results.json"
+    if len(controller.store.devices) > 1:
+        name, about = "results-{device}.json", f"{about} {{device}} stands for each device's name."
+    name = next((str(path) for path, form in controller.context.launch.reports if form == ".json"), name)
     return PathDialog("Save the results", about, name, save, writes=True)
 
 

@@ -33,11 +33,20 @@ def theme_picks(app: App[Any]) -> list[Pick]:
     ]
 
 
-def adapter_picks(store: Store, adapters: Sequence[Adapter], use: Callable[[Target], None]) -> list[Pick]:
-    target, present = store.target, store.adapter.label if store.adapter else None
+def device_picks(store: Store, show: Callable[[int], None], use: Callable[[Target], None]) -> list[Pick]:
+    """Where `--on` or `--cluster` decides which there are."""
     picks = [
-        Pick(label, partial(use, replace(target, adapter=label)), _IN_USE * (label == present))
-        for label in (adapter.label for adapter in adapters)
+        Pick(f"{place + 1} {adapter.title}", partial(show, place), _IN_USE * (name == store.device))
+        for place, (name, adapter) in enumerate(store.devices.items())
+    ]
+    return [*picks, Pick("Look for the devices again, and forget the results", partial(use, store.target))]
+
+
+def adapter_picks(store: Store, adapters: Sequence[Adapter], use: Callable[[Target], None]) -> list[Pick]:
+    target, present = store.target, store.adapter.text if store.adapter else None
+    picks = [
+        Pick(text, partial(use, replace(target, adapter=text)), _IN_USE * (text == present))
+        for text in (adapter.text for adapter in adapters)
     ]
     for name, title in _OTHERS.items():
         in_use = name == target.adapter and bool(present)

@@ -40,6 +40,10 @@ class Listing:
         return self.rows[self.cursor] if self.rows else None
 
     @property
+    def _is_matrix(self) -> bool:
+        return any(rows[0].peers for rows in self.tabs.values() if rows)
+
+    @property
     def widest_op(self) -> int:
         return self._widest_ops.get(self.tab, 0)
 
@@ -64,7 +68,7 @@ class Listing:
         """List the rows again. The selected one stays selected if it is still there."""
         selected, rows = self.selected, self.tabs.get(self.tab, [])
         if self.failures_only:
-            rows = [row for row in rows if row.result and row.failing]
+            rows = [row for row in rows if (row.result or row.peers) and row.fails_anywhere]
         for word in self.text.casefold().split():
             rows = [row for row in rows if word in row.words or (row.result and _says(row, word))]
         if self.sort:
@@ -75,12 +79,15 @@ class Listing:
                 rows = sorted(known, key=key, reverse=backwards) + rest
             else:
                 rows = sorted(rows, key=key, reverse=backwards)
+        elif self._is_matrix:
+            rows = sorted(rows, key=lambda row: not row.disagrees)
         self.rows, self.stale = rows, False
         self.cursor = rows.index(selected) if selected and selected in rows else 0
 
     def settle(self) -> None:
         """Take in the results that have arrived, where they can change the list."""
-        if self.stale and (self.failures_only or self.text or (self.sort and self.sort.of_results)):
+        by_results = self._is_matrix or (self.sort and self.sort.of_results)
+        if self.stale and (self.failures_only or self.text or by_results):
             self.update()
         self.stale = False
 

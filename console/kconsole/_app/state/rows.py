@@ -10,6 +10,7 @@ from typing import Literal
 
 from kconsole._app.state.following import Following
 from kconsole._app.state.simulations import Simulation
+from kconsole._features.matrix import rows_of_case
 from kconsole._features.tune.events import Ranking, Tuned
 from kconsole._model.case import Case
 from kconsole._model.events import Sampled
@@ -70,8 +71,40 @@ class Row:
     """The variants in which the sanitizer found a fault. Each run sanitises them until it finds none."""
     trace: Simulation[Trace] | None = None
     costs: Simulation[Costs] | None = None
+    device: str = ""
+    peers: tuple[Row, ...] = ()
+    """Where there are several devices, the case's row on each. This is one of them."""
+    disagrees: bool = False
+    """Whether their verdicts differ."""
     version: int = 0
     """Rises with each change, so that a drawn row can be kept until then."""
+
+    @property
+    def everywhere(self) -> tuple[Row, ...]:
+        return self.peers or (self,)
+
+    @property
+    def fails_anywhere(self) -> bool:
+        return any(row.failing for row in self.everywhere)
+
+    def spread(self, devices: Collection[str], own: str) -> None:
+        """Be the row on the device `own`, with a peer of the same case on each other one."""
+        known, self.device = {peer.device: peer for peer in self.peers} | {own: self}, own
+        peers = tuple(known.get(name) or Row(self.case, "", 0, "", device=name) for name in devices)
+        for peer in peers:
+            peer.case, peer.signature, peer.size, peer.words = (
+                self.case,
+                self.signature,
+                self.size,
+                self.words,
+            )
+            peer.peers = peers if len(peers) > 1 else ()
+
+    def compare_peers(self) -> None:
+        rows = rows_of_case([list(peer.results.values()) for peer in self.peers])
+        disagrees = any(row.disagrees for row in rows)
+        for peer in self.peers:
+            peer.disagrees = disagrees
 
     @property
     def status(self) -> Status | None:
@@ -153,6 +186,7 @@ class Row:
         """Its verdicts remain only in its history."""
         self.results, self.result, self.stream, self.race, self.search = {}, None, (), None, None
         self.trace = self.costs = None
+        self.disagrees = False
 
 
 def row_of(case: Case) -> Row:

@@ -54,7 +54,10 @@ class Preview:
 class Store:
     target: Target
     loaded: bool = False
-    adapter: Adapter | None = None
+    devices: Mapping[str, Adapter] = field(default_factory=dict)
+    """By name, once they are open."""
+    device: str = ""
+    """The one that `rows` and the detail are of."""
     ops: Mapping[str, OpInfo] = field(default_factory=dict)
     given: RunOptions = field(default_factory=RunOptions)
     """From the command line and `kconsole.toml`."""
@@ -99,6 +102,10 @@ class Store:
     """By op."""
 
     @property
+    def adapter(self) -> Adapter | None:
+        return self.devices.get(self.device)
+
+    @property
     def options(self) -> RunOptions:
         return replace(self.given, overrides=(*self.given.overrides, self.edits))
 
@@ -109,11 +116,16 @@ class Store:
 
     @property
     def failures(self) -> list[Row]:
-        return [row for row in self.rows.values() if row.result and row.failing]
+        return [row for row in self.rows.values() if row.fails_anywhere]
 
-    def results(self) -> list[Result]:
-        """The latest of each case that has run on this device."""
-        return [result for row in self.rows.values() for result in row.results.values()]
+    def results(self, device: str | None = None) -> list[Result]:
+        """The latest of each case that has run on that device, or on the one that is shown."""
+        rows = self.rows if device in (None, self.device) else self._on(device, self.rows)
+        return [result for row in rows.values() for result in row.results.values()]
+
+    def _on(self, device: str | None, rows: Mapping[str, Row]) -> dict[str, Row]:
+        place = list(self.devices).index(device or "")
+        return {id: row.everywhere[place] for id, row in rows.items()}
 
     def following(self, row: Row) -> Following:
         return self._following[row.case.op]
@@ -141,7 +153,7 @@ class Store:
         if self.following(row).picked == variant:
             return
         self.following(row).picked = variant
-        for other in self.rows.values():
+        for other in (peer for each in self.rows.values() for peer in each.everywhere):
             if other.result and other.case.op == row.case.op:
                 other.follow(self.following(row))
         self.listing.stale = True
@@ -167,7 +179,7 @@ class Store:
         """Take newly read cases. One that was here before keeps its history."""
         self.rows = {row.case.id: self._merged(row) for row in rows}
         self.rows |= {id: row for id, row in self.edited.items() if row.case.op in ops}
-        self.counts = Counter(result.status for result in self.results())
+        self.counts = Counter(result.status for device in self.devices for result in self.results(device))
         for name, op in ops.items():
             self._following[name].own = op.own_variants
         self.ops, self.loaded = ops, True
@@ -177,9 +189,12 @@ class Store:
 
     def _merged(self, row: Row) -> Row:
         kept = self._known.setdefault(row.case.id, row)
-        if kept.result and repr(kept.case.raw) != repr(row.case.raw):  # Its verdict was on another case.
-            kept.forget()
+        judged = [peer for peer in kept.everywhere if peer.result] if kept is not row else []
+        if judged and repr(kept.case.raw) != repr(row.case.raw):  # The verdicts were on another case.
+            for peer in kept.everywhere:
+                peer.forget()
         kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
+        kept.spread(self.devices, self.device)
         return kept
 
     def add_edited(self, new: Sequence[Row]) -> list[Row]:
@@ -213,29 +228,46 @@ class Store:
         self, row: Row, result: Result, plan: Plan | None, *, joins: bool, keeps: Collection[str] = ()
     ) -> None:
         """A new attempt drops the results of all variants but those in `keeps`."""
-        counted = (
-            self.counts if self.rows.get(row.case.id) is row else Counter()
-        )  # A save may have removed it.
+        listed = self.rows.get(row.case.id) in row.everywhere  # A save may have removed it.
+        counted, adapter = self.counts if listed else Counter(), self.devices.get(row.device)
         counted.subtract(old.status for old in row.results.values())
         if not joins:
             row.keep_only(keeps)
-        row.finish(result, plan, self.adapter.label if self.adapter else "", joins=joins)
+        row.finish(result, plan, adapter.label if adapter else "", joins=joins)
         row.follow(self.following(row))
+        row.compare_peers()
         counted.update(new.status for new in row.results.values())
         self.recorded += 1
         self.reran |= len(row.attempts) > 1
         self.listing.stale = True
-        if result.copy and (result.bytes or 0) >= ((self.ceiling and self.ceiling.bytes) or 0):
+        largest = (result.bytes or 0) >= ((self.ceiling and self.ceiling.bytes) or 0)
+        if result.copy and largest and row.device == self.device:
             self.ceiling = result
 
-    def use(self, adapter: Adapter, target: Target) -> None:
-        """Start on a device. Verdicts from another one remain only in the cases' histories."""
+    def use(self, devices: Mapping[str, Adapter], target: Target) -> None:
+        """Start on these devices. Verdicts from others remain only in the cases' histories."""
+        self.devices, self.device = devices, next(iter(devices))
         for row in self._known.values():
             row.forget()
-        self.adapter, self.target, self.ceiling, self.comparison = adapter, target, None, None
+            row.peers = ()
+            row.spread(devices, self.device)
+        self.target, self.ceiling, self.comparison = target, None, None
+        self.listing.sort = None if any(devices) else self.listing.sort  # Its column may be gone.
         self.notices = {notice: seen for notice, seen in self.notices.items() if notice.kind != "adapter"}
         self.counts.clear()
         self.listing.stale = True
+        self.epoch += 1
+
+    def show_device(self, device: str) -> None:
+        """Have the detail, and the jobs for one case, be of another of the devices."""
+        listing, place = self.listing, list(self.devices).index(device)
+        self.rows, self.edited, self._known = (
+            self._on(device, rows) for rows in (self.rows, self.edited, self._known)
+        )
+        self.device, self.comparison = device, None
+        self.ceiling = max((r for r in self.results() if r.copy), key=lambda r: r.bytes or 0, default=None)
+        listing.rows = [row.everywhere[place] for row in listing.rows]
+        listing.fill(self.rows.values(), set(self.edited.values()))
         self.epoch += 1
 
     def change_edits(self, layer: Overrides) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kconsole._app.state.store import Store
 from kconsole._model.case import Case
-from kconsole._model.options import RunOptions, Selection, Target
+from kconsole._model.options import Placement, RunOptions, Selection, Target
 
 if TYPE_CHECKING:
     from kconsole._features.session import Session
@@ -23,13 +23,13 @@ class LaunchOptions:
 
     selection: Selection
     target: Target
+    placement: Placement = field(default_factory=Placement)
     configure: Callable[[Session, Iterable[Case]], RunOptions]
     """Gives the options once the ops are known, reading `kconsole.toml` anew. Raises `InputError`."""
     timeout: float = RunOptions.timeout
     watch: bool = False
-    json_path: Path | None = None
-    junit_path: Path | None = None
-    html_path: Path | None = None
+    reports: Sequence[tuple[Path, str]] = ()
+    """The files to write at the end, each with the usual suffix of its format."""
 
 
 class Frontend(Protocol):

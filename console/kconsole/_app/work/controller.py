@@ -20,7 +20,7 @@ from kconsole._app.work.watching import Watch
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
-from kconsole._run.engine import list_adapters
+from kconsole._run.adapters import list_adapters
 
 
 class Controller:
@@ -95,8 +95,8 @@ class Controller:
         """Run the selected case's sweep with every legal variant, from now on. False if it has none."""
         chart = self.store.chart(row) if (row := self.store.listing.selected) else None
         rows = [self.store.rows[id] for id in chart.cases.values()] if chart else []
-        for row in rows:
-            row.every_variant = True
+        for peer in (peer for row in rows for peer in row.everywhere):
+            peer.every_variant = True
         if rows:
             self.jobs.add(rows, first=True)
         return bool(rows)
@@ -105,6 +105,15 @@ class Controller:
         if row := self.store.listing.selected:
             self.store.pick(row, variant)
             self._frontend.changed(now=True)
+
+    def show_device(self, place: int | None = None) -> None:
+        """That of this place, or else the next."""
+        if len(names := list(self.store.devices)) < 2:
+            self._frontend.say("There is only one device. --on and --cluster bring several.")
+            return
+        place = (names.index(self.store.device) + 1) % len(names) if place is None else place
+        self.store.show_device(names[place])
+        self._frontend.changed(now=True)
 
     def next_variant(self) -> None:
         """Those that run come first, and then the other legal ones."""
@@ -170,7 +179,8 @@ class Controller:
         self._frontend.spawn(files.load_baseline(self.context, path))
 
     def command_line(self, row: Row) -> str:
-        return files.command_for(self.context.launch, self.store, row)
+        target = self.context.session.pool(row.device).target if self.store.devices else self.store.target
+        return files.command_for(self.context.launch, self.store, row, target)
 
     def reload(self) -> None:
         if self.store.loaded:

@@ -64,11 +64,11 @@ async def make_preview(context: Context) -> None:
     """Plan the selected case, and highlight its shader."""
     store = context.store
     row = store.listing.selected
-    if row is None or store.adapter is None:
+    if row is None or (adapter := store.adapter) is None:
         return
     engine, case, options = context.session.engine, row.case, store.options
     try:
-        planned = await in_thread(lambda: engine.plan(case, options))
+        planned = await in_thread(lambda: engine.plan(case, options, adapter))
     except KconsoleError as error:
         planned = Planned(case.id, {}, (), (), str(error))
     row.choice = selectors_choice(planned)

@@ -95,9 +95,9 @@ async def add_edited(context: Context, form: CaseForm, texts: Sequence[str]) -> 
     catalog = await in_thread(lambda: engine.ask(LoadEdited(form.case, given)))
     store.note(*(replace(notice, kind="warning") for notice in catalog.notices))
     rows = store.add_edited([row_of(case) for case in catalog.cases])
-    for row in rows:
-        row.given = given
-        row.every_variant |= bool(row.case.sweep) and not store.following(row).own
+    for peer in (peer for row in rows for peer in row.everywhere):
+        peer.given = given
+        peer.every_variant |= bool(peer.case.sweep) and not store.following(peer).own
     context.frontend.changed()
     return rows
 

@@ -14,29 +14,26 @@ from kconsole._base.errors import InputError, Notice
 from kconsole._features.compare.comparison import differences
 from kconsole._features.compare.runs import read_run, run_of
 from kconsole._load.project import FILE_NAME, load_project, save_overrides
-from kconsole._model.options import LANES
-from kconsole._report.junit import write_junit
-from kconsole._report.result_file import write_results
-from kconsole._report.sweep.page import write_page
+from kconsole._model.options import LANES, Target
+from kconsole._report.files import FinishedRun, write_report
 from kconsole._run.commands import command_line
 from kconsole._run.outcome import Outcome
 
 
-def write_report(store: Store, path: Path, form: str) -> int:
-    """`form` is the usual suffix of the format. Returns how many results it wrote."""
-    results, notices = store.results(), list(store.notices)
-    if form == ".xml":
-        write_junit(path, store.adapter, results, notices)
-    elif form == ".html":
-        cases = [row.case for row in store.rows.values()]
-        write_page(path, Outcome(store.adapter, results, notices, store.queue.stopped), cases)
-    else:
-        write_results(path, store.adapter, store.target, store.options, results, notices, store.queue.stopped)
-    return len(results)
+def finished_run(store: Store) -> FinishedRun:
+    outcomes = {
+        device: Outcome(
+            store.devices.get(device), store.results(device), list(store.notices), store.queue.stopped
+        )
+        for device in store.devices or [store.device]
+    }
+    return FinishedRun(outcomes, [row.case for row in store.rows.values()], store.target, store.options)
 
 
 async def save_results(context: Context, path: Path) -> None:
-    count = await in_thread(lambda: write_report(context.store, path, path.suffix.lower()))
+    run = finished_run(context.store)
+    await in_thread(lambda: write_report(path, path.suffix.lower(), run))
+    count = sum(len(outcome.results) for outcome in run.outcomes.values())
     context.frontend.say(f"Saved {count:,} result{'s' * (count != 1)} to {path}.")
 
 
@@ -71,7 +68,7 @@ async def save_edits(context: Context) -> None:
     context.frontend.say(f"Saved the overrides to {path}.")
 
 
-def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
+def command_for(launch: LaunchOptions, store: Store, row: Row, target: Target) -> str:
     """The headless command that runs `row` as the console would."""
     planned = store.planned(row)
     shown = store.shown(row)
@@ -84,4 +81,4 @@ def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
         options = replace(options, lanes=options.lanes or LANES)
     if row.given:
         selection = replace(selection, paths=selection.kernels, given=row.given)
-    return command_line(selection, store.target, options, case=row.case, variant=variant, tunables=tunables)
+    return command_line(selection, target, options, case=row.case, variant=variant, tunables=tunables)

@@ -1,7 +1,8 @@
-"""Does the jobs of the queue, one at a time."""
+"""Does the jobs of the queue."""
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 import threading
 from collections.abc import Awaitable, Callable, Sequence
@@ -36,6 +37,8 @@ class JobRunner:
         return self._draining
 
     def add(self, rows: Sequence[Row], kind: JobKind = "running", *, first: bool = False) -> None:
+        """A run is on every device. Any other job is on that of its row."""
+        rows = [peer for row in rows for peer in row.everywhere] if kind == "running" else rows
         self._queue.add([(kind, row) for row in rows], first=first)
         if not self._draining:
             self._draining = True
@@ -45,12 +48,12 @@ class JobRunner:
         self._context.frontend.changed()
 
     def stop(self) -> None:
-        """Drop the queue, and end the job in progress even in a hung kernel. Results so far stay."""
+        """Drop the queue, and end the jobs in progress even in a hung kernel. Results so far stay."""
         for kind, row in self._queue.stop():
             simulating.abandon(kind, row)
             row.phase = "idle" if row.phase == "queued" else row.phase
         if self._queue.cancelled:
-            self._context.session.engine.stop()
+            self._context.session.stop()
         self._context.frontend.changed()
 
     async def _drain(self) -> None:
@@ -59,11 +62,38 @@ class JobRunner:
             self._context.session.engine.reload_templates()
             while self._queue.waiting:
                 async with self._context.turn(self._queue.waiting[0][0]):
-                    if self._queue.waiting:
-                        with self._queue.take() as ((kind, row), cancelled):
-                            await self._do(kind, row, cancelled)
+                    await self._take_turn()
         finally:
             self._draining = False
+
+    async def _take_turn(self) -> None:
+        """The next job. Runs go on side by side, as many as the devices have room for."""
+        queue, under_way = self._queue, set[asyncio.Task[None]]()
+        width = self._context.session.devices.width if self._store.devices else 1
+
+        def may_join() -> bool:
+            kind, row = queue.waiting[0]
+            busy = (
+                self._context.wanted
+                or len(under_way) >= width
+                or (queue.cancelled and queue.cancelled.is_set())
+            )
+            return kind == self._store.activity == "running" and row.phase != "running" and not busy
+
+        while queue.waiting and (not under_way or may_join()):
+            under_way.add(asyncio.create_task(self._do_next()))
+            await asyncio.sleep(0)  # It takes its job.
+            while under_way and not (queue.waiting and may_join()):
+                done, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+            if not under_way:
+                return
+
+    async def _do_next(self) -> None:
+        if self._queue.waiting:
+            with self._queue.take() as ((kind, row), cancelled):
+                await self._do(kind, row, cancelled)
 
     async def _do(self, kind: JobKind, row: Row, cancelled: threading.Event) -> None:
         store = self._store

@@ -15,6 +15,7 @@ from kconsole._base.errors import NoAdapter
 from kconsole._features.session import Session
 from kconsole._model.case import Case
 from kconsole._model.options import Target
+from kconsole._report.files import require_name_for_each
 
 
 async def start(context: Context) -> None:
@@ -41,7 +42,12 @@ async def start(context: Context) -> None:
             )
             context.opened = session = await in_thread(
                 lambda: Session(
-                    everything, launch.target, timeout=launch.timeout, yielding=True, progress=progress
+                    everything,
+                    launch.target,
+                    launch.placement,
+                    timeout=launch.timeout,
+                    yielding=True,
+                    progress=progress,
                 )
             )
             if not session.catalog.probe_ops:
@@ -70,7 +76,13 @@ async def _open(context: Context, target: Target) -> None:
     session, store = context.session, context.store
     store.activity = "starting the device"
     context.frontend.changed()
-    store.use(await in_thread(session.engine.adapter), target)
+    adapters = await in_thread(
+        lambda: {name: pool.adapter() for name, pool in session.devices.pools().items()}
+    )
+    for path, form in context.launch.reports:
+        require_name_for_each(path, form, len(adapters))
+    store.use(adapters, target)
+    store.note(*session.devices.notices)
     if session.catalog.probe_ops:
         store.activity = "making the probe's cases"
         context.frontend.changed()

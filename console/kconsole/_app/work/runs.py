@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ from kconsole._features.tune.search import tune
 from kconsole._model.events import Event, Finished, Planned, Sampled
 from kconsole._model.options import LANES, RunOptions, Sampling
 from kconsole._model.results import Result
+from kconsole._run.engine import Engine
+from kconsole._run.pool import answer
 
 T = TypeVar("T")
 
@@ -57,7 +60,7 @@ class Runs:
 
     def _events(self, row: Row, options: RunOptions) -> AsyncIterator[Event]:
         session, case = self.context.session, row.case
-        return self.follow(lambda: session.run([case], options))
+        return self.follow(lambda: session.run([case], options, row.device))
 
     def _note_loss(self, result: Result) -> None:
         if result.cause in ("crash", "timeout"):
@@ -122,7 +125,9 @@ class Runs:
 
         def first_plan() -> list[Planned]:
             """On the device's worker, where a stop reaches a selector that hangs."""
-            return list(islice((e for e in session.run(cases, options) if isinstance(e, Planned)), 1))
+            return list(
+                islice((e for e in session.run(cases, options, row.device) if isinstance(e, Planned)), 1)
+            )
 
         plans = [planned async for planned in self.follow(first_plan)]
         row.choice = selectors_choice(plans[0]) if plans else None
@@ -160,21 +165,26 @@ class Runs:
         """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
         race = VariantRace()
         options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling())
-        planned, engine = await self.run(row, options, race), self.context.session.engine
+        planned, pool = await self.run(row, options, race), self.context.session.pool(row.device)
         timed = [variant for variant, result in row.results.items() if result.timing]
         plans = {
             c.variant: c.plan for c in (planned.choices if planned else ()) if c.plan and c.variant in timed
         }
         if len(plans) > 1:
-            async for timings in self.follow(
-                lambda: [engine.time_in_turns(row.case, list(plans.values()), options, _RACE_ROUNDS)]
-            ):
+            turns = partial(
+                Engine.time_in_turns,
+                case=row.case,
+                plans=[*plans.values()],
+                options=options,
+                rounds=_RACE_ROUNDS,
+            )
+            async for timings in self.follow(lambda: [answer(pool, turns, row.case)]):
                 race.turns = dict(zip(plans, timings, strict=True))
 
     async def tune(self, row: Row) -> None:
-        engine, options = self.context.session.engine, self._store.options
+        pool, options = self.context.session.pool(row.device), self._store.options
         row.search = Ranking(row.case.id, (), "searching")
-        async for event in self.follow(lambda: tune(engine, [row.case], options)):
+        async for event in self.follow(lambda: tune(pool, [row.case], options)):
             if isinstance(event, Ranking | Tuned):
                 row.search = event
         self._store.epoch += 1

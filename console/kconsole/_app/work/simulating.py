@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kconsole._app.state.rows import Row
 from kconsole._app.state.simulations import Simulation
 from kconsole._app.state.store import JobKind, Store
 from kconsole._base.errors import KconsoleError
+from kconsole._run.engine import Engine
+from kconsole._run.pool import answer
 
 if TYPE_CHECKING:
     from kconsole._app.work.runs import Runs
@@ -48,29 +50,23 @@ async def trace(runs: Runs, row: Row) -> None:
 
     if (wanted := row.trace) and wanted.plan:
         element, inputs = wanted.suspect or (None, "case")
-        await _simulate(runs, wanted, TraceElement(row.case, wanted.plan, element, inputs))
+        await _simulate(runs, row, wanted, TraceElement(row.case, wanted.plan, element, inputs))
 
 
 async def model(runs: Runs, row: Row) -> None:
     from kconsole._features.trace import ModelCosts
 
     if (wanted := row.costs) and wanted.plan:
-        await _simulate(runs, wanted, ModelCosts(row.case, wanted.plan))
+        await _simulate(runs, row, wanted, ModelCosts(row.case, wanted.plan))
 
 
-async def _simulate(runs: Runs, simulation: Simulation[T], request: Request[T]) -> None:
+async def _simulate(runs: Runs, row: Row, simulation: Simulation[T], request: Request[T]) -> None:
     """On the device's worker, which a stop ends."""
-    engine, timeout = runs.context.session.engine, runs.context.store.given.timeout
-
-    def served() -> Generator[object, None, None]:
-        replies.append((yield from engine.on_device(request, timeout)))
-
-    replies: list[T] = []
-    fault = ""
+    pool, timeout = runs.context.session.pool(row.device), runs.context.store.given.timeout
+    served = partial(Engine.ask_device, request=request, timeout=timeout)
     try:
-        async for _ in runs.follow(served):
-            pass
+        replies, fault = [reply async for reply in runs.follow(lambda: [answer(pool, served, row.case)])], ""
     except KconsoleError as error:
-        fault = str(error)
+        replies, fault = [], str(error)
     if not runs.stopped:
         simulation.answer(next(iter(replies), None), fault)

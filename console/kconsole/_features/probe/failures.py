@@ -13,19 +13,19 @@ from kconsole._base.errors import InputError
 from kconsole._base.files import write_atomic
 from kconsole._features.probe.shrink import shrink
 from kconsole._model.case import Case
-from kconsole._model.options import RunOptions, Selection
+from kconsole._model.options import RunOptions, Selection, Target
 from kconsole._model.results import Result
 from kconsole._run.commands import command_line
-from kconsole._run.engine import Engine
+from kconsole._run.pool import Pool
 
 _MOST_SHOWN = 8
 
 
 def with_shrunk(
-    engine: Engine, case: Case, result: Result, options: RunOptions, selection: Selection
+    pool: Pool, case: Case, result: Result, options: RunOptions, selection: Selection, target: Target
 ) -> Result:
     """The result, with the smallest failing case in its reason. Once saved, that is what it reproduces."""
-    small = shrink(engine, case, result, options)
+    small = shrink(pool, case, result, options)
     first_line = (small.result.reason or "").partition("\n")[0]
     reason = f"{result.reason}\nSmallest failing case: {_describe(small.case)}. {first_line}"
     if options.save_failures is None:
@@ -35,7 +35,7 @@ def with_shrunk(
     except InputError as error:
         return replace(result, reason=f"{reason}\n{error}")
     alone = Selection(paths=(*selection.kernels, path), plugins=selection.plugins)
-    command = command_line(alone, engine.target, replace(options, overrides=()), variant=result.variant)
+    command = command_line(alone, target, replace(options, overrides=()), variant=result.variant)
     return replace(result, reason=f"{reason}\nSaved as {path}.", reproduce=command)
 
 

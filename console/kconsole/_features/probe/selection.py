@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
-from kconsole._base.errors import KconsoleError, Notice
+from kconsole._base.errors import KconsoleError, NoAdapter, Notice
 from kconsole._load.cases.catalog import Catalog, matches
 from kconsole._model.adapter import Adapter
 from kconsole._model.case import Case
+from kconsole._run.concurrency import concurrently
 from kconsole._run.engine import Engine
+from kconsole._run.pool import Pool, answer
 from kconsole._worker.requests import Request
 
 if TYPE_CHECKING:
@@ -35,16 +38,19 @@ class MakeProbes(Request[list[Case]]):
         return small_set(op, selector, cases) if self.small else cases
 
 
-def select_probes(engine: Engine, ops: Iterable[str], pattern: str | None, *, small: bool = False) -> Catalog:
+def select_probes(pool: Pool, ops: Sequence[str], pattern: str | None, *, small: bool = False) -> Catalog:
     """The cases that `-k` picks. An op whose declaration fails becomes a notice, and the others go on."""
-    cases: list[Case] = []
-    notices, stops, adapter = [], engine.stops, engine.adapter()
-    for op in ops:
+    stops, adapter = pool.stops, pool.adapter()
+
+    def made(op: str) -> Iterator[Case | Notice]:
         try:
-            cases += engine.ask(MakeProbes(op, adapter, pattern, small))
+            yield from answer(pool, partial(Engine.ask, request=MakeProbes(op, adapter, pattern, small)))
         except KconsoleError as error:
-            if engine.stops != stops:
+            if pool.stops != stops or isinstance(error, NoAdapter):
                 raise
-            notices.append(Notice("plugin", f"{op} cannot be probed. {error}"))
+            yield Notice("plugin", f"{op} cannot be probed. {error}")
+
+    found = list(concurrently(map(made, ops), min(pool.width, len(ops)), pool.stop))
+    cases = [each for each in found if isinstance(each, Case)]
     exact = [case for case in cases if case.id == pattern]
-    return Catalog(tuple(exact or cases), tuple(notices))
+    return Catalog(tuple(exact or cases), tuple(each for each in found if isinstance(each, Notice)))

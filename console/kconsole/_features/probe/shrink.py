@@ -6,6 +6,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,7 @@ from kconsole._model.case import Case
 from kconsole._model.options import RunOptions
 from kconsole._model.results import Result
 from kconsole._run.engine import Engine
+from kconsole._run.pool import Pool, Task
 from kconsole._worker.requests import Request
 
 if TYPE_CHECKING:
@@ -61,13 +63,14 @@ class _Shrink(Request[None]):
             _descend(search)
 
 
-def shrink(engine: Engine, case: Case, result: Result, options: RunOptions) -> Shrunk:
+def shrink(pool: Pool, case: Case, result: Result, options: RunOptions) -> Shrunk:
     """A small case that the same variant fails; at worst, the same one."""
     found = Shrunk(case, result)
     request = _Shrink(case, result, SECONDS, options.lanes)
+    task = Task(partial(Engine.on_device, request=request, timeout=SECONDS + options.timeout))
     # If the op or the device fails on the way, the smallest failure so far stands.
     with contextlib.suppress(KconsoleError):
-        for progress in engine.on_device(request, SECONDS + options.timeout):
+        for progress in pool.perform(task):
             found = progress if isinstance(progress, Shrunk) else found
     return found
 

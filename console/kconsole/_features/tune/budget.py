@@ -15,20 +15,23 @@ RESERVED_TRIALS = 8
 """About what the halving and the confirmation cost, in trials."""
 
 
+def share_of_next(left: float, weights: Sequence[float], gpus: int = 1) -> float:
+    """The first one's share of the seconds that are left, so that time saved on one case goes to the rest."""
+    return left * min(gpus * (weights[0] / sum(weights) if any(weights) else 1 / len(weights)), 1)
+
+
 @dataclass(frozen=True)
 class Budget:
-    """Deadlines on the monotonic clock."""
+    """Deadlines on the monotonic clock of the machine that searches."""
 
     run_ends: float
     case_ends: float
     share: float
 
     @classmethod
-    def for_next(cls, run_ends: float, weights: Sequence[float]) -> Budget:
-        """The first one's share of what is left, so that time saved on one case goes to the rest."""
+    def from_now(cls, left: float, share: float) -> Budget:
         now = time.monotonic()
-        share = (run_ends - now) * (weights[0] / sum(weights) if any(weights) else 1 / len(weights))
-        return cls(run_ends, now + share, share)
+        return cls(now + left, now + share, share)
 
     def after_losing(self, seconds: float) -> Budget:
         """A crash or a hang is charged to the whole run, so that the case's search goes on."""

@@ -38,8 +38,8 @@ LEAST_GAIN = 0.02
 _REPEATED, _ILLEGAL, _WRONG, _LOST = 1.1, 1.3, 2.0, 100.0
 
 
-class Stopped(Exception):
-    """The engine was stopped."""
+class Abandoned(Exception):
+    """The engine was stopped. It is no `WorkerLost`, which costs only a candidate."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,12 +65,12 @@ class PairedTiming:
 class CaseSearch:
     """Candidates are known by their plan's digest, so that those with one plan run once."""
 
-    def __init__(self, engine: Engine, case: Case, options: RunOptions, budget: Budget, stops: int) -> None:
+    def __init__(self, engine: Engine, case: Case, options: RunOptions, budget: Budget) -> None:
         self.engine, self.case, self.options, self.budget = engine, case, options, budget
         self.candidates: dict[str, Candidate] = {}
         """The first is the default."""
         self.plans: dict[str, Plan] = {}
-        self._stops = stops
+        self._stops = engine.stops
         self._trials: list[float] = []
 
     @property
@@ -237,8 +237,8 @@ class CaseSearch:
             self._raise_if_stopped()
 
     def _raise_if_stopped(self) -> None:
-        if self.engine.stops != self._stops:
-            raise Stopped
+        if self.engine.stops != self._stops or self.engine.cancelled:
+            raise Abandoned
 
     def _update(self, key: str, **fields: Any) -> None:
         self.candidates[key] = dataclasses.replace(self.candidates[key], **fields)

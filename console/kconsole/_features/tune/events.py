@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from kconsole._base.errors import Notice
+from kconsole._load.tunings import Tuning
 from kconsole._model.events import RunEnded, RunStarted
 from kconsole._model.results import Result
 
@@ -54,6 +55,8 @@ class Tuned:
     """Whether the whole space was tried."""
     speedup: float | None = None
     """The default's time over the winner's, where there is a winner."""
+    tuning: Tuning | None = None
+    """What is to be saved of the winner."""
 
     @property
     def result(self) -> Result | None:

@@ -115,7 +115,7 @@ class Watcher:
         cases = (*cases, *(case for case in self.more_cases() if case.op in session.manifest.ops))
         ops = affected.by_python(python, (manifest, session.manifest))
         ops |= affected.by_kernels(saved, session.manifest)
-        ids |= {case.id for case in cases if case.op in ops or engine.composed(case.op) & ops}
+        ids |= {case.id for case in cases if case.op in ops or session.composed(case.op) & ops}
         project = load_project(Path.cwd(), session.manifest)
         ids |= affected.by_project(self._project, project, cases)
         if shaders and len(ids) == len(cases):
@@ -124,8 +124,9 @@ class Watcher:
             engine.reload_templates()
             engine.abandon_plan()
             known = frozenset((*shaders, *(file for file, role in self._files.items() if role == "shader")))
-            ids |= engine.ask(
-                affected.ByShaders(tuple(shaders), known, cases, engine.adapter(), (*self.overrides,))
-            )
+            for pool in session.devices.pools().values():
+                ids |= engine.ask(
+                    affected.ByShaders(tuple(shaders), known, cases, pool.adapter(), (*self.overrides,))
+                )
         self._project = project
         return tuple(case for case in cases if case.id in ids)

@@ -6,6 +6,8 @@ from typing import Any
 
 import jinja2
 
+from kconsole._report.tables import verdict_of
+
 
 def render(template: str, **names: Any) -> str:
     """`template` is a path within `_report`."""
@@ -16,4 +18,5 @@ def render(template: str, **names: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["verdict"] = verdict_of
     return environment.get_template(template).render(names)

@@ -12,6 +12,7 @@ from kconsole._features.sweep.charts import charts
 from kconsole._model.case import Case
 from kconsole._model.results import Result
 from kconsole._report import model
+from kconsole._report.failures import failure_text, failure_title, failures_of
 from kconsole._report.figures import ceiling_name, pass_times, rate, timed
 from kconsole._report.sweep.plot import sweep_plot, variant_styles
 from kconsole._report.tables import ReportColumn, ReportTable, plain
@@ -36,30 +37,17 @@ def write_page(path: Path, outcome: Outcome, cases: Sequence[Case]) -> None:
     page = render(
         "sweep/page.html.jinja",
         summary=outcome.summary(),
-        adapter=plain(f"{adapter.label}, {adapter.driver}".rstrip(", ")) if adapter else "",
+        adapter=plain(adapter.title) if adapter else "",
         notices=[printable(str(notice)) for notice in outcome.notices],
         profile=profile,
         profile_summary=list(model.summary(profile)) if profile else [],
         rankings=model.rankings(profile, most_nodes=1) if profile else [],
         findings=model.findings(profile.models, most_nodes=8) if profile else [],
         plots=[sweep_plot(chart, styles) for chart in drawn],
-        failures=[_failure(result) for result in outcome.results if result.status in ("fail", "error")],
+        failures=[(failure_title(r), failure_text(r, most_nodes=20)) for r in failures_of(outcome.results)],
         results=ReportTable("Results", _COLUMNS, tuple(map(_cells, outcome.results))),
     )
     write_atomic(path, page)
-
-
-def _failure(result: Result) -> tuple[str, str]:
-    """Its title, and all that is known of it."""
-    nodes = f"nodes: {model.names(result.nodes, 20)}" * bool(result.nodes)
-    lines = [
-        nodes,
-        result.reason,
-        *map(str, result.findings),
-        result.reproduce and f"reproduce: {result.reproduce}",
-    ]
-    title = result.id + (f" ({result.variant})" if result.variant else "")
-    return plain(title), printable("\n".join(filter(None, lines)))
 
 
 def _cells(result: Result) -> tuple[str, ...]:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from kconsole._base.errors import NoAdapter
 from kconsole._model.adapter import DAWN, Adapter
@@ -36,10 +40,16 @@ def _rank(adapter: Adapter) -> tuple[bool, bool, int]:
     return adapter.software, adapter.backend == "OpenGL", kind
 
 
+def _with(found: native.Unopened, **fields: Any) -> native.Unopened:
+    return replace(found, adapter=replace(found.adapter, **fields))
+
+
 def _available(dawn: bool, profile: str | None) -> list[native.Unopened]:
     found = native.enumerate_adapters(Dawn() if dawn else Wgpu(), profile)
     if found:
-        return sorted(found, key=lambda each: _rank(each.adapter))
+        found.sort(key=lambda each: _rank(each.adapter))
+        labels = [each.adapter.label for each in found]
+        return [_with(each, index=labels[:n].count(labels[n])) for n, each in enumerate(found)]
     if dawn:
         raise NoAdapter("Dawn found no adapter.", _DAWN_REMEDY)
     remedy = _REMEDIES.get(sys.platform, _REMEDIES["linux"])
@@ -53,18 +63,32 @@ def describe_all(dawn: bool) -> list[Adapter]:
     return [each.adapter for each in _available(dawn, None)]
 
 
+def _is_dawn(text: str) -> bool:
+    return DAWN.casefold() in text.split()
+
+
+def _matches(available: Sequence[native.Unopened], text: str) -> list[native.Unopened]:
+    """A whole label matches no longer one. The words that go with `dawn` may stand in any order."""
+    parts = text.split() if _is_dawn(text) else [text]
+    found = [each for each in available if all(part in each.adapter.label.casefold() for part in parts)]
+    return [each for each in found if each.adapter.label.casefold() == text] or found
+
+
 def open_backend(target: Target) -> Backend:
     wanted = (target.adapter or "").casefold()
-    if wanted in ("chromium", "chrome"):
+    numbered = re.fullmatch(r"(.*):([0-9]{1,6})", wanted)
+    text, place = (numbered[1], int(numbered[2])) if numbered else (wanted, 0)
+    if text in ("chromium", "chrome") and not place:
         return BrowserBackend(target.profile)
-    if wanted == "simulator":
+    if text == "simulator" and not place:
         from kconsole._worker.device.simulated import SimulatedBackend
 
         return SimulatedBackend(target.profile)
-    dawn = DAWN.casefold() in wanted.split()
-    available = _available(dawn, target.profile)
-    for each in available:
-        if all(part in each.adapter.label.casefold() for part in (wanted.split() if dawn else [wanted])):
-            return native.NativeBackend(each)
-    labels = "".join(f"\n  {each.adapter.label}" for each in available)
+    available = _available(_is_dawn(text), target.profile)
+    if found := _matches(available, wanted):
+        identical = [each for each in found if each.adapter == found[0].adapter]
+        return native.NativeBackend(_with(identical[target.job % len(identical)], gpus=len(identical)))
+    if found := _matches(available, text)[place:]:
+        return native.NativeBackend(found[0])
+    labels = "".join(f"\n  {each.adapter.text}" for each in available)
     raise NoAdapter(f"no adapter matches {target.adapter!r}.", f"These were found:{labels}")

@@ -1,0 +1,1 @@
+"""A run on several devices, as a matrix of cases by devices."""

@@ -1,0 +1,78 @@
+import threading
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kconsole._base.errors import Stopped
+from kconsole._run.concurrency import concurrently
+from kconsole._run.device_lock import DeviceLock
+from support.devices import until
+
+
+def dawdling(items):
+    for item in items:
+        time.sleep(item % 3 / 2000)
+        yield item
+
+
+@given(st.lists(st.lists(st.integers(0, 99), max_size=4), max_size=8), st.integers(0, 5))
+def test_streams_come_in_their_order_at_any_width(streams, width):
+    whole = [item for stream in streams for item in stream]
+    assert list(concurrently(map(dawdling, streams), width, pytest.fail)) == whole
+    assert sorted(concurrently(map(dawdling, streams), width, pytest.fail, ordered=False)) == sorted(whole)
+
+
+def test_a_fault_comes_after_all_that_arrived_and_no_more_is_begun():
+    second_began, first_failed, got = threading.Event(), threading.Event(), []
+
+    def first():
+        second_began.wait()
+        yield "a"
+        first_failed.set()
+        raise KeyError
+
+    def second():
+        second_began.set()
+        first_failed.wait()
+        yield "b"
+        raise ValueError
+
+    with pytest.raises((KeyError, ValueError)):
+        got.extend(concurrently([first(), second(), ["c"]], 2, pytest.fail))
+    assert got == ["a", "b"]
+
+
+def test_a_waiting_writer_keeps_new_readers_out_and_a_stop_ends_their_wait(tmp_path):
+    order, stop = [], threading.Event()
+
+    def take(name, mode, stopped=lambda: False):
+        try:
+            with DeviceLock(tmp_path / "gpu.lock", stopped).held(mode):
+                order.append(name)
+        except Stopped:
+            order.append(f"{name} stopped")
+
+    def started(*arguments):
+        (thread := threading.Thread(target=take, args=arguments)).start()
+        return thread
+
+    def asking(count):
+        """It is asked once at the gate, and then at each try for the lock."""
+        asked = []
+        return lambda: asked.append(True), lambda: len(asked) > count
+
+    with DeviceLock(tmp_path / "gpu.lock", lambda: False).held("shared"):
+        started("reader", "shared").join()
+        writer_asks, writer_waits = asking(2)
+        writer = started("writer", "exclusive", writer_asks)
+        until(writer_waits)
+        late_asks, late_waits = asking(2)
+        late, impatient = started("late", "shared", late_asks), started("impatient", "shared", stop.is_set)
+        until(late_waits)
+        stop.set()
+        impatient.join()
+    writer.join()
+    late.join()
+    assert order == ["reader", "impatient stopped", "writer", "late"]
