@@ -3,8 +3,8 @@
     pip install '.[cluster]'
     python benchmarks/cluster.py
 
-It starts a scheduler and a worker on the loopback address, so a network's delay is left out. The scheduler and
-kconsole's front end each use one core at the most, and the busier of them sets the limit.
+It starts a scheduler and a worker on the loopback address, so a network's delay is left out. The scheduler
+and kconsole's front end each use one core at the most, and the busier of them sets the limit.
 """
 
 from __future__ import annotations
@@ -18,11 +18,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
+import numpy as np
 import psutil
 from distributed import Client
 
 from kconsole._features.session import Session
-from kconsole._model.options import Placement, RunOptions, Selection, Target
+from kconsole._model.options import RunOptions, Selection, Target
 from kconsole._report.following import follow_run
 
 OPS = ("Tanh", "Softmax", "Gather")
@@ -54,15 +55,16 @@ def cluster() -> Iterator[tuple[str, psutil.Process]]:
         yield address, processes[0]
 
 
-def costs(
-    selection: Selection, target: Target, jobs: int | None, processes: Sequence[psutil.Process] = ()
-) -> list[float]:
-    """The milliseconds of a case on the wall clock, and of each process's CPU. An earlier run warms the worker."""
+def costs(selection: Selection, target: Target, processes: Sequence[psutil.Process] = ()) -> list[float]:
+    """The milliseconds of a case: on the wall clock, and of each process's CPU beyond what it takes idle.
 
-    def clocks() -> list[float]:
-        return [time.perf_counter(), *(sum(process.cpu_times()[:2]) for process in processes)]
+    An earlier run of the same cases has warmed the worker.
+    """
 
-    with Session(selection, target, Placement(jobs=jobs)) as session, tempfile.TemporaryFile("w") as log:
+    def clocks() -> np.ndarray:
+        return np.array([time.perf_counter(), *(sum(process.cpu_times()[:2]) for process in processes)])
+
+    with Session(selection, target) as session, tempfile.TemporaryFile("w") as log:
         cases = session.cases()
         for _ in range(2):
             before = clocks()
@@ -70,7 +72,10 @@ def costs(
                 [outcome] = follow_run(session, cases, (), session.run_on_each(cases, RunOptions())).values()
             if outcome.status:
                 raise click.ClickException(outcome.summary())
-        return [(now - then) * 1e3 / len(cases) for then, now in zip(before, clocks(), strict=True)]
+        busy = (after := clocks()) - before
+        time.sleep(3)
+        idle = clocks() - after
+    return [spent * 1e3 / len(cases) for spent in (busy[0], *(busy - idle * busy[0] / idle[0])[1:])]
 
 
 @click.command(help=__doc__)
@@ -78,10 +83,10 @@ def costs(
 @click.option("--adapter", help="As for kconsole.")
 def main(ops: tuple[str, ...], adapter: str | None) -> None:
     probe = Selection(presets=("probe",), ops=ops)
-    [alone] = costs(probe, Target(adapter=adapter), None)
+    [alone] = costs(probe, Target(adapter=adapter))
     with cluster() as (address, scheduler):
         target = Target(adapter=adapter, cluster=address)
-        wall, *cpu = costs(probe, target, None, (scheduler, psutil.Process()))
+        wall, *cpu = costs(probe, target, (scheduler, psutil.Process()))
     click.echo(
         f"A case of the probe, compiled before: {alone:.1f} ms here, and {wall:.1f} ms through the cluster"
     )

@@ -2,8 +2,9 @@
 
     python benchmarks/jobs.py --jobs 1 --jobs 8 --op Softmax --op Gather
 
-Each time is that of the whole command: its start, making the cases, and checking them. A driver keeps compiled
-shaders on disk, so each run gets an empty cache. The exit status is 1 unless all runs give the same verdicts.
+Each time is that of the whole command: its start, making the cases, and checking them. A driver keeps
+compiled shaders on disk, so each run gets an empty cache. The exit status is 1 unless all runs give the same
+verdicts in the same order.
 """
 
 from __future__ import annotations

@@ -205,7 +205,7 @@ async def test_the_console_shows_the_matrix_and_the_detail_of_any_device(log, si
         assert re.search("✗ fail +plain +y: 1,026 of 1,026", user.line_of(f"▌1 {VULKAN}"))
 
         await user.press("2", "A")
-        assert (user.selected, "device 2 of 2" in user.screen) == ("2-wrong-with-subgroups", True)
+        assert (user.selected, "OpenGL · 2 of 2" in user.screen) == ("2-wrong-with-subgroups", True)
         assert "PASS" in user.screen
         await user.press("f", "c")
         assert user.listed == ["2-wrong-with-subgroups"]

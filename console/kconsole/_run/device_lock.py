@@ -48,7 +48,7 @@ class DeviceLock:
             self._lock.release()
             self.mode = None
         if mode:
-            self._wait(self._gate.acquire, poll_interval=_POLL_SECONDS / 10)
+            self._wait(self._gate.acquire, poll_interval=_POLL_SECONDS)
             try:
                 self._wait(self._lock.acquire_read if mode == "shared" else self._lock.acquire_write)
             finally:

@@ -35,7 +35,7 @@ def _device(store: Store, width: int) -> Text:
     if store.target.profile:
         rest.append((f" · {store.target.profile}", "accent"))
     if len(names := list(store.devices)) > 1:
-        rest.append((f" · device {names.index(store.device) + 1} of {len(names)}", "accent"))
+        rest.append((f" · {names.index(store.device) + 1} of {len(names)}", "accent"))
     if adapter.software:
         rest += [" ", (" software ", "warn.chip")]
     room = max(width - line(*rest).cell_len, 8)
