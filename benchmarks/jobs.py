@@ -21,8 +21,7 @@ from typing import Any
 
 import click
 
-OPS = ("Tanh", "Add", "Softmax", "ReduceSum", "Gather", "MaxPool", "Gemm", "RMSNormalization")
-"""Of eight families."""
+OPS = ("Tanh", "Exp", "Relu", "Sqrt", "Add", "Mul", "Gather", "QuantizeLinear", "BiasGelu")
 
 
 def probe(ops: Sequence[str], flags: Sequence[str]) -> tuple[float, dict[str, Any]]:

@@ -18,7 +18,7 @@ def timing(median_us):
 def stage(user):
     """Fixed figures on a made-up device, as no real run repeats to the digit."""
     store = user.store
-    store.adapter = replace(store.adapter, name="Example GPU", backend="Vulkan", type="CPU")
+    store.devices = {"": replace(store.adapter, name="Example GPU", backend="Vulkan", type="CPU")}
     check = Check(
         port="y",
         dtype="float32",

@@ -286,8 +286,33 @@ async def test_the_console_runs_races_traces_and_follows_a_save_on_a_cluster(she
         assert "leaky" in row.race.turns
 
 
-def test_the_paths_of_another_system_lead_into_the_mirror_and_back():
-    theirs, mirror = PureWindowsPath(r"C:\Users\me\my shaders\k.wgsl"), Mirror()
+@slow
+def test_a_save_of_a_template_that_only_a_machine_has_read_reruns_its_cases(shelf, log):
+    template = Path("shaders/double.wgsl.jinja")
+    with start(*write_cases(""), "--watch", "--check-only", "--cluster", shelf.address) as process:
+        try:
+            next(line for line in process.stdout if line.startswith("Watching"))
+            template.write_text(template.read_text().replace("* 2.0", "* 3.0"))
+            assert "pass -> fail" in next(line for line in process.stdout if " -> " in line)
+        finally:
+            process.kill()
+
+
+@slow
+async def test_the_console_outlives_its_scheduler(cluster, log):
+    cluster.join("ada")
+    async with opened(*write_cases(""), "--check-only", "--cluster", cluster.address) as user:
+        await user.press("r")
+        cluster.scheduler.kill()
+        await user.press("a", "down", "enter")
+        await user.until("does not answer")
+        await user.press("c")
+        assert f"--cluster {cluster.address}" in user.app.clipboard
+        assert user.store.listing.selected.status == "pass"
+
+
+def test_the_paths_of_another_system_lead_into_the_mirror_and_back(tmp_path):
+    theirs, mirror = PureWindowsPath(r"C:\Users\me\my shaders\k.wgsl"), Mirror(str(tmp_path))
     here = mirror.unpack(pack({"shader": theirs}, {theirs: b"text"}))["shader"]
     assert (here.read_bytes(), here.parts[-5:]) == (b"text", ("C", "Users", "me", "my shaders", "k.wgsl"))
     assert unpack_reply(pack_reply([f"{here}:3: wrong", here, "else"], [mirror])) == [

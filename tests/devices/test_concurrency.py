@@ -1,13 +1,16 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kconsole._base.errors import Stopped
+from kconsole._run.cluster.host_lock import HostLock
 from kconsole._run.concurrency import concurrently
-from kconsole._run.device_lock import DeviceLock
+from kconsole._run.device_lock import DeviceLock, ThreadLock
+from kconsole._run.running import _chunks
 from support.devices import until
 
 
@@ -44,12 +47,17 @@ def test_a_fault_comes_after_all_that_arrived_and_no_more_is_begun():
     assert got == ["a", "b"]
 
 
-def test_a_waiting_writer_keeps_new_readers_out_and_a_stop_ends_their_wait(tmp_path):
-    order, stop = [], threading.Event()
+@pytest.mark.parametrize("kind", ["threads", "processes"])
+def test_a_waiting_writer_keeps_new_readers_out_and_a_stop_ends_their_wait(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    order, stop, shared = [], threading.Event(), ThreadLock()
+
+    def lock(stopped):
+        return DeviceLock(shared if kind == "threads" else HostLock(0), stopped)
 
     def take(name, mode, stopped=lambda: False):
         try:
-            with DeviceLock(tmp_path / "gpu.lock", stopped).held(mode):
+            with lock(stopped).held(mode):
                 order.append(name)
         except Stopped:
             order.append(f"{name} stopped")
@@ -59,11 +67,11 @@ def test_a_waiting_writer_keeps_new_readers_out_and_a_stop_ends_their_wait(tmp_p
         return thread
 
     def asking(count):
-        """It is asked once at the gate, and then at each try for the lock."""
+        """Whether it is stopped is asked again and again while it waits."""
         asked = []
         return lambda: asked.append(True), lambda: len(asked) > count
 
-    with DeviceLock(tmp_path / "gpu.lock", lambda: False).held("shared"):
+    with lock(lambda: False).held("shared"):
         started("reader", "shared").join()
         writer_asks, writer_waits = asking(2)
         writer = started("writer", "exclusive", writer_asks)
@@ -76,3 +84,14 @@ def test_a_waiting_writer_keeps_new_readers_out_and_a_stop_ends_their_wait(tmp_p
     writer.join()
     late.join()
     assert order == ["reader", "impatient stopped", "writer", "late"]
+
+
+@given(st.integers(0, 20), st.integers(0, 3000), st.integers(1, 16))
+def test_only_the_probe_goes_in_chunks_and_they_dwindle(own, probes, width):
+    cases = [SimpleNamespace(place=n, is_probe=n >= own) for n in range(own + probes)]
+    chunks = list(_chunks(cases, width))
+    assert [case for chunk in chunks for case in chunk] == cases
+    sizes = list(map(len, chunks))
+    assert set(sizes[:own] + sizes[-width:]) <= {1}
+    assert sizes[own:] == sorted(sizes[own:], reverse=True)
+    assert probes < 4 * width or sizes[own] > 1

@@ -57,6 +57,21 @@ def test_what_is_written_tells_inputs_from_outputs(tmp_path, registry):
     assert tomllib.loads(text)["when"].endswith("shapes.b == shapes.a and numel(shapes.a) % 4 == 0")
 
 
+@pytest.mark.parametrize("access", ["read", "read_write"])
+def test_loading_a_subgroup_matrix_is_no_write(tmp_path, registry, access):
+    shader = f"""enable f16; enable chromium_experimental_subgroup_matrix;
+        @group(0) @binding(0) var<storage, {access}> A: array<f16>;
+        @group(0) @binding(1) var<storage, {access}> B: array<f16>;
+        @group(0) @binding(2) var<storage, read_write> Y: array<f16>;
+        @compute @workgroup_size(32) fn main() {{
+            let a = subgroupMatrixLoad<subgroup_matrix_left<f16, 8, 8>, row_major>(&A, 0, 8);
+            let b = subgroupMatrixLoad<subgroup_matrix_right<f16, 8, 8>, row_major>(&B, 0, 8);
+            subgroupMatrixStore<row_major>(&Y, 0, subgroupMatrixMultiply<f16>(a, b), 8);
+        }}"""
+    (launch,) = tomllib.loads(drafted(tmp_path, registry, shader, "MatMul"))["passes"]
+    assert launch["bindings"] == {"A": "a", "B": "b", "Y": "y"}
+
+
 def test_a_draft_follows_names_and_the_axis_of_the_rows(tmp_path):
     (tmp_path / 'my "k".wgsl').write_text(ROWS_ALONG_X, "utf-8")
     run = kconsole.run(

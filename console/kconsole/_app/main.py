@@ -26,7 +26,6 @@ _FAULTS = ("adapter", "input", "plugin")
 def run_console(launch: LaunchOptions) -> int:
     """Returns the exit status of the latest results. Raises `InputError` at a bad command line."""
     gc.disable()  # Until the cases are loaded.
-    sys.setswitchinterval(0.001)  # Each wait of the UI thread for a loading or planning one lasts this long.
     os.environ.setdefault("ESCDELAY", "30")  # Milliseconds until Escape counts. Textual reads it on import.
     from kconsole._app.app import ConsoleApp
 

@@ -83,6 +83,9 @@ def main() -> None:
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's idle threads would spin beside the timer.
+    sys.setswitchinterval(
+        0.001
+    )  # Each wait of a job's thread, or the console's, for a busy one lasts this long.
     guard_streams()
     status = invoke(sys.argv[1:])
     if fault := output_fault():

@@ -58,7 +58,7 @@ class CaseRunner:
     def run(self, planning: PlanCase, run: RunState) -> Iterator[Event]:
         case, options, stopped = planning.case, planning.options, run.stopped
         try:
-            run.device.ask(requests.Import(case.op), options.timeout, stopped=stopped)
+            run.device.import_op(case.op, options.timeout, stopped)
             planned = run.device.ask(planning, options.timeout, stopped=stopped)
             moved = work(case, values_of(planned.tunables)) if planned.chosen else Work(0)
         except NoAdapter:
@@ -121,7 +121,7 @@ class CaseRunner:
         request = requests.Measure(case, self.serial_of(case), choice.plan, blank, options)
         try:
             # The last variant may have cost the worker.
-            run.device.ask(requests.Import(case.op), options.timeout, stopped=run.stopped)
+            run.device.import_op(case.op, options.timeout, run.stopped)
             stream = run.device.stream(request, options.timeout, whole=True, stopped=run.stopped)
             with contextlib.closing(stream) as samples:
                 while True:

@@ -3,32 +3,61 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from kconsole._base.errors import Stopped
 
 Mode: TypeAlias = Literal["shared", "exclusive"]
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.1
 
 
-def lock_file(folder: Path, gpu: int) -> Path:
-    return folder / f"gpu-{gpu}.lock"
+class ReadersWriterLock(Protocol):
+    """A writer that waits keeps new readers out, so that they cannot starve it."""
+
+    def acquire(self, mode: Mode, stopped: Callable[[], bool]) -> None:
+        """Raises `Stopped`."""
+
+    def release(self, mode: Mode) -> None: ...
+
+
+class ThreadLock:
+    """The `ReadersWriterLock` of one process's jobs."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._held: list[Mode] = []
+        self._waiting: list[Mode] = []
+
+    def _is_free(self, mode: Mode) -> bool:
+        return not self._held if mode == "exclusive" else "exclusive" not in (*self._held, *self._waiting)
+
+    def acquire(self, mode: Mode, stopped: Callable[[], bool]) -> None:
+        with self._changed:
+            self._waiting.append(mode)
+            try:
+                while not self._is_free(mode):
+                    if stopped():
+                        raise Stopped
+                    self._changed.wait(_POLL_SECONDS)
+                self._held.append(mode)
+            finally:
+                self._waiting.remove(mode)
+
+    def release(self, mode: Mode) -> None:
+        with self._changed:
+            self._held.remove(mode)
+            self._changed.notify_all()
 
 
 class DeviceLock:
-    """One job's end of a readers-writer lock. It is a file, as a machine may have several Dask workers."""
+    """One job's hold on its device's lock."""
 
-    def __init__(self, path: Path, stopped: Callable[[], bool]) -> None:
-        import filelock  # It is slow to import, and a run of one job needs none.
-
+    def __init__(self, lock: ReadersWriterLock, stopped: Callable[[], bool]) -> None:
         self.mode: Mode | None = None
-        self._stopped = stopped
-        self._lock = filelock.ReadWriteLock(path, is_singleton=False)
-        self._gate = filelock.FileLock(path.with_suffix(".gate"))
-        """Whoever waits holds it, so that a stream of readers cannot starve a writer."""
+        self._lock, self._stopped = lock, stopped
 
     @contextlib.contextmanager
     def held(self, mode: Mode) -> Iterator[None]:
@@ -42,22 +71,9 @@ class DeviceLock:
                 self._change_to(before)
 
     def _change_to(self, mode: Mode | None) -> None:
-        if mode == self.mode:
-            return
         if self.mode:
-            self._lock.release()
+            self._lock.release(self.mode)
             self.mode = None
         if mode:
-            self._wait(self._gate.acquire, poll_interval=_POLL_SECONDS)
-            try:
-                self._wait(self._lock.acquire_read if mode == "shared" else self._lock.acquire_write)
-            finally:
-                self._gate.release()
+            self._lock.acquire(mode, self._stopped)
             self.mode = mode
-
-    def _wait(self, acquire: Callable[..., object], **options: float) -> None:
-        while not self._stopped():
-            with contextlib.suppress(TimeoutError):
-                acquire(timeout=_POLL_SECONDS, **options)
-                return
-        raise Stopped

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import re
-import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 from kconsole._base.errors import Notice
 from kconsole._model.adapter import Adapter
@@ -14,6 +13,7 @@ from kconsole._model.manifest import Manifest
 from kconsole._model.options import Placement, Target
 from kconsole._run.adapters import left_out, survey
 from kconsole._run.cluster import connect
+from kconsole._run.device_lock import ThreadLock
 from kconsole._run.engine import Engine
 from kconsole._run.local_pool import LocalPool
 from kconsole._run.pool import Pool
@@ -65,10 +65,9 @@ class Devices:
         return self._local(found.opened)
 
     def _local(self, devices: Sequence[tuple[Target, Adapter | None]]) -> list[LocalPool]:
-        folder = tempfile.TemporaryDirectory(prefix="kconsole-", ignore_cleanup_errors=True)
-        locks, jobs = Path(self._closing.enter_context(folder)), self._placement.jobs or 1
+        lock_of, jobs = defaultdict[int, ThreadLock](ThreadLock).__getitem__, self._placement.jobs or 1
         pools = [
-            LocalPool(self._engine, target, jobs, locks, adapter=adapter, one_lock=len(devices) > 1)
+            LocalPool(self._engine, target, jobs, lock_of, adapter=adapter, one_lock=len(devices) > 1)
             for target, adapter in devices
         ]
         return [self._closing.enter_context(contextlib.closing(pool)) for pool in pools]
@@ -78,14 +77,7 @@ class Devices:
             connection = stack.enter_context(contextlib.closing(connect(address)))
             from kconsole._run.cluster.pool import cluster_pools
 
-            engine, manifest = self._engine, self._manifest
-            pools = cluster_pools(
-                connection,
-                self._target,
-                self._placement,
-                engine.timeout,
-                lambda: (engine.sources, manifest()),
-            )
+            pools = cluster_pools(connection, self._target, self._placement, self._engine, self._manifest)
             self._closing.enter_context(stack.pop_all())
         self.notices += connection.notices
         return pools

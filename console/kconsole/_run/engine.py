@@ -103,6 +103,10 @@ class Engine:
     def cancelled(self) -> bool:
         return self._device.cancelled
 
+    def note_templates(self, files: Iterable[Path]) -> None:
+        """Those that rendering has read on another machine."""
+        self._workspace.templates.update(files)
+
     def stop(self) -> None:
         """End the run in progress, even in a hung kernel or selector. Safe from any thread."""
         self.stops += 1
@@ -225,7 +229,7 @@ class Engine:
         self, case: Case, plans: Sequence[Plan], options: RunOptions, rounds: int
     ) -> list[Timing]:
         """Time plans that have passed, in turns. Raises `WorkerLost`."""
-        self._device.ask(requests.Import(case.op), options.timeout)
+        self._device.import_op(case.op, options.timeout)
         request = requests.TimeInTurns(
             case, self._runner.serial_of(case), tuple(plans), rounds, options.cache
         )

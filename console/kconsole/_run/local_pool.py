@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from kconsole._base.errors import Stopped
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
-from kconsole._run.device_lock import DeviceLock, lock_file
+from kconsole._run.device_lock import DeviceLock, ReadersWriterLock
 from kconsole._run.engine import Engine
 from kconsole._run.pool import Task
 
@@ -28,20 +28,22 @@ class LocalPool:
         engine: Engine,
         target: Target,
         jobs: int,
-        locks: Path,
+        lock_of: Callable[[int], ReadersWriterLock],
         *,
         adapter: Adapter | None = None,
         one_lock: bool = False,
     ) -> None:
-        """The jobs have `engine`'s plugins, and keep their locks in the folder `locks`.
+        """The jobs have `engine`'s plugins, and get the lock on a GPU from `lock_of` its index.
 
         `one_lock` is for a pool that works beside others. No API tells which of their GPUs are the same.
         """
         self.target, self.width, self.stops = target, jobs, 0
-        self._engine, self._adapter = engine, adapter
-        self._locks, self._one_lock = locks, one_lock
+        self._engine, self._adapter, self._closed = engine, adapter, False
+        self._lock_of, self._one_lock = lock_of, one_lock
         self._jobs = [self._new_job(number) for number in range(jobs)]
         self._busy: set[Engine] = set()
+        self._stopping = threading.Lock()
+        """It keeps a stop from reaching a job that has gone on to a later task."""
         self._free: queue.PriorityQueue[int] = queue.PriorityQueue()
         for number in range(jobs):
             self._free.put(number)
@@ -71,30 +73,33 @@ class LocalPool:
     def free_job(self) -> Iterator[Engine]:
         """Waits for one. The lowest are taken first, so a few tasks find warm workers on different GPUs."""
         stops, adapter = self.stops, self.adapter()
-        job = self._jobs[number := self._free.get()]
+        if (job := self._jobs[number := self._free.get()]).cancelled:
+            job.close()
+            job = self._jobs[number] = self._new_job(number)
         self._busy.add(job)
         try:
-            if self.stops != stops:
+            if self.stops != stops or self._closed:
                 raise Stopped
             if job.lock is None:
                 # Software adapters all run on the CPU.
                 gpu = 0 if self._one_lock or adapter.software else adapter.index + number % adapter.gpus
-                job.lock = DeviceLock(lock_file(self._locks, gpu), lambda: job.cancelled)
+                job.lock = DeviceLock(self._lock_of(gpu), lambda: job.cancelled)
             yield job
         finally:
-            self._busy.discard(job)
-            if job.cancelled:
-                job.close()
-                self._jobs[number] = self._new_job(number)
+            with self._stopping:
+                self._busy.discard(job)
             self._free.put(number)
 
     def stop(self) -> None:
-        self.stops += 1
-        for job in list(self._busy):
-            job.cancel()
+        with self._stopping:
+            self.stops += 1
+            for job in list(self._busy):
+                job.cancel()
 
     def close(self) -> None:
+        self._closed = True
         self.stop()
         for job in self._jobs:
             job.cancel()
+        for job in self._jobs:
             job.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
 from kconsole._base.errors import InputError, KconsoleError, NoAdapter, WorkerLost
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from kconsole._run.engine import Engine
 
 Amend: TypeAlias = Callable[[Case, Iterator[Event]], Iterable[Event]]
+
+_LARGEST_CHUNK = 256
 
 
 def run_cases(
@@ -53,7 +56,10 @@ def run_cases(
             tunings = Tunings.load(options.tuning) if options.tuning else tunings
         except InputError as error:
             yield replace(error.notice, kind="warning")
-        streams = (amend(case, events_of(case)) for case in cases if not stopped())
+        streams = (
+            chain.from_iterable(amend(case, events_of(case)) for case in chunk if not stopped())
+            for chunk in _chunks(cases, pool.width)
+        )
         yield from concurrently(streams, min(pool.width, len(cases)), pool.stop)
         if not stopped():
             yield from Coverage.joined(coverage[case] for case in cases if case in coverage).notices()
@@ -61,6 +67,17 @@ def run_cases(
         if not stopped():
             yield error.notice
     yield RunEnded(stopped=stopped())
+
+
+def _chunks(cases: Sequence[Case], width: int) -> Iterator[Sequence[Case]]:
+    """What one job takes at a time, by guided self-scheduling: a share of what is left, so all end together.
+
+    Neighbours in the probe mostly have the same shaders, which each job would else compile for itself.
+    """
+    start = 0
+    while start < len(cases):
+        share = (len(cases) - start) // (2 * width) if cases[start].is_probe else 1
+        yield cases[start : (start := start + min(max(share, 1), _LARGEST_CHUNK))]
 
 
 def results_of(pool: Pool, cases: Iterable[Case], options: RunOptions) -> list[Result]:

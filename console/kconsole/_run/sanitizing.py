@@ -12,7 +12,7 @@ from kconsole._model.options import RunOptions
 from kconsole._model.plan import Origin, Plan
 from kconsole._model.results import Result, untimed
 from kconsole._run.supervisor import Supervisor
-from kconsole._worker.requests import Import, Sanitize
+from kconsole._worker.requests import Sanitize
 
 
 class Sanitizing:
@@ -28,7 +28,7 @@ class Sanitizing:
         if not lanes or plan is None or result.cause not in (None, "crash"):
             return result
         try:
-            self._device.ask(Import(case.op), timeout, stopped=stopped)
+            self._device.import_op(case.op, timeout, stopped)
             request = Sanitize(case, serial, plan, result, lanes)
             result, lines = self._device.ask(request, timeout * len(lanes), whole=True, stopped=stopped)
         except NoAdapter:

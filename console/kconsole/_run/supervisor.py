@@ -15,7 +15,7 @@ from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
 from kconsole._run.worker import START_SECONDS, Worker
 from kconsole._worker.messages import Envelope, SourceVersions
-from kconsole._worker.requests import Open, Request
+from kconsole._worker.requests import Import, Open, Request
 
 T = TypeVar("T")
 
@@ -48,6 +48,7 @@ class Supervisor:
         self._workspace, self._target, self._new_worker = workspace, target, new_worker
         self._worker: Worker | None = None
         self._opened = False
+        self._imported: tuple[Worker | None, str, SourceVersions] | None = None
         self._turn = threading.Lock()
         self._interrupts = 0
         self._busy: tuple[Request[Any], float] | None = None
@@ -78,6 +79,13 @@ class Supervisor:
         stopped: Callable[[], bool] = _never,
     ) -> T:
         return outcome(self.stream(request, timeout, whole=whole, stopped=stopped))
+
+    def import_op(self, op: str, timeout: float, stopped: Callable[[], bool] = _never) -> None:
+        """Have the worker import what an op needs, so that no case is charged that time."""
+        wanted = op, self._workspace.sources
+        if not self.pid or self._imported != (self._worker, *wanted):
+            self.ask(Import(op), timeout, stopped=stopped)
+            self._imported = self._worker, *wanted
 
     def stream(
         self,

@@ -56,8 +56,6 @@ class Ping(Request[None]):
 
 @dataclass(frozen=True)
 class Import(Request[None]):
-    """Imports what an op needs, so that no case is charged that time."""
-
     op: str
 
     def serve(self, service: Service) -> None:

@@ -56,6 +56,8 @@ class Store:
     loaded: bool = False
     devices: Mapping[str, Adapter] = field(default_factory=dict)
     """By name, once they are open."""
+    targets: Mapping[str, Target] = field(default_factory=dict)
+    """What opens each of them alone."""
     device: str = ""
     """The one that `rows` and the detail are of."""
     ops: Mapping[str, OpInfo] = field(default_factory=dict)

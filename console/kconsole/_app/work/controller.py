@@ -179,8 +179,7 @@ class Controller:
         self._frontend.spawn(files.load_baseline(self.context, path))
 
     def command_line(self, row: Row) -> str:
-        target = self.context.session.pool(row.device).target if self.store.devices else self.store.target
-        return files.command_for(self.context.launch, self.store, row, target)
+        return files.command_for(self.context.launch, self.store, row)
 
     def reload(self) -> None:
         if self.store.loaded:

@@ -14,7 +14,7 @@ from kconsole._base.errors import InputError, Notice
 from kconsole._features.compare.comparison import differences
 from kconsole._features.compare.runs import read_run, run_of
 from kconsole._load.project import FILE_NAME, load_project, save_overrides
-from kconsole._model.options import LANES, Target
+from kconsole._model.options import LANES
 from kconsole._report.files import FinishedRun, write_report
 from kconsole._run.commands import command_line
 from kconsole._run.outcome import Outcome
@@ -68,7 +68,7 @@ async def save_edits(context: Context) -> None:
     context.frontend.say(f"Saved the overrides to {path}.")
 
 
-def command_for(launch: LaunchOptions, store: Store, row: Row, target: Target) -> str:
+def command_for(launch: LaunchOptions, store: Store, row: Row) -> str:
     """The headless command that runs `row` as the console would."""
     planned = store.planned(row)
     shown = store.shown(row)
@@ -81,4 +81,5 @@ def command_for(launch: LaunchOptions, store: Store, row: Row, target: Target) -
         options = replace(options, lanes=options.lanes or LANES)
     if row.given:
         selection = replace(selection, paths=selection.kernels, given=row.given)
+    target = store.targets.get(row.device, store.target)
     return command_line(selection, target, options, case=row.case, variant=variant, tunables=tunables)

@@ -76,12 +76,12 @@ async def _open(context: Context, target: Target) -> None:
     session, store = context.session, context.store
     store.activity = "starting the device"
     context.frontend.changed()
-    adapters = await in_thread(
-        lambda: {name: pool.adapter() for name, pool in session.devices.pools().items()}
-    )
+    pools = await in_thread(session.devices.pools)
+    adapters = await in_thread(lambda: {name: pool.adapter() for name, pool in pools.items()})
     for path, form in context.launch.reports:
         require_name_for_each(path, form, len(adapters))
     store.use(adapters, target)
+    store.targets = {name: pool.target for name, pool in pools.items()}
     store.note(*session.devices.notices)
     if session.catalog.probe_ops:
         store.activity = "making the probe's cases"

@@ -165,7 +165,7 @@ class Runs:
         """Each legal variant is checked and timed alone. Those that pass are then timed in turns."""
         race = VariantRace()
         options = dataclasses.replace(self._store.options, variant="all", sampling=Sampling())
-        planned, pool = await self.run(row, options, race), self.context.session.pool(row.device)
+        planned, session = await self.run(row, options, race), self.context.session
         timed = [variant for variant, result in row.results.items() if result.timing]
         plans = {
             c.variant: c.plan for c in (planned.choices if planned else ()) if c.plan and c.variant in timed
@@ -178,13 +178,13 @@ class Runs:
                 options=options,
                 rounds=_RACE_ROUNDS,
             )
-            async for timings in self.follow(lambda: [answer(pool, turns, row.case)]):
+            async for timings in self.follow(lambda: [answer(session.pool(row.device), turns, row.case)]):
                 race.turns = dict(zip(plans, timings, strict=True))
 
     async def tune(self, row: Row) -> None:
-        pool, options = self.context.session.pool(row.device), self._store.options
+        session, options = self.context.session, self._store.options
         row.search = Ranking(row.case.id, (), "searching")
-        async for event in self.follow(lambda: tune(pool, [row.case], options)):
+        async for event in self.follow(lambda: tune(session.pool(row.device), [row.case], options)):
             if isinstance(event, Ranking | Tuned):
                 row.search = event
         self._store.epoch += 1

@@ -62,10 +62,16 @@ async def model(runs: Runs, row: Row) -> None:
 
 async def _simulate(runs: Runs, row: Row, simulation: Simulation[T], request: Request[T]) -> None:
     """On the device's worker, which a stop ends."""
-    pool, timeout = runs.context.session.pool(row.device), runs.context.store.given.timeout
+    session, timeout = runs.context.session, runs.context.store.given.timeout
     served = partial(Engine.ask_device, request=request, timeout=timeout)
     try:
-        replies, fault = [reply async for reply in runs.follow(lambda: [answer(pool, served, row.case)])], ""
+        replies, fault = (
+            [
+                reply
+                async for reply in runs.follow(lambda: [answer(session.pool(row.device), served, row.case)])
+            ],
+            "",
+        )
     except KconsoleError as error:
         replies, fault = [], str(error)
     if not runs.stopped:

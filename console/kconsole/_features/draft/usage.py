@@ -10,6 +10,7 @@ from kconsole._wgsl import Module, Resource, tree
 from kconsole._wgsl.scopes import walk
 
 _PLACES = ("global_invocation_id", "workgroup_id")
+_READERS = ("arrayLength", "atomicLoad", "subgroupMatrixLoad")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,7 @@ def _root(place: tree.Expression | None) -> str:
 
 def _written(nodes: list[tree.Node]) -> frozenset[str]:
     """A pointer counts as a write, unless it goes straight into a built-in that only reads."""
-    calls = (n for n in nodes if isinstance(n, tree.Call) and n.callee.name in ("arrayLength", "atomicLoad"))
+    calls = (n for n in nodes if isinstance(n, tree.Call) and n.callee.name in _READERS)
     read = {argument for call in calls for argument in call.arguments}
     pointers = (n for n in nodes if isinstance(n, tree.Unary) and n.operator == "&" and n not in read)
     targets = (n.target for n in nodes if isinstance(n, tree.Assignment | tree.Increment))
@@ -82,10 +83,11 @@ def usage_of(shader: PlainShader, entry: str) -> Usage:
     letters = _letters(function.body, places)
     rows = (n for n in walk(function.body) if isinstance(n, tree.Variable) and "row" in n.name.lower())
     shares = reflected.workgroup_bytes > 0 or "subgroups" in module.features
+    resources = tuple(shader.resources(entry))
     return Usage(
         entry=entry,
-        resources=tuple(shader.resources(entry)),
-        written=_written(nodes),
+        resources=resources,
+        written=_written(nodes) - {resource.name for resource in resources if resource.access == "read"},
         overrides=overrides,
         workgroup_size=tuple(
             name if (name := getattr(written, "name", "")) in overrides else extent

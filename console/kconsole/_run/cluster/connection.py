@@ -65,7 +65,7 @@ class Connection:
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(lambda *_: None)
         try:
-            client = Client(
+            self._client = Client(
                 self.address,
                 timeout=_CONNECT_SECONDS,
                 asynchronous=True,
@@ -73,18 +73,20 @@ class Connection:
                 direct_to_workers=False,
             )
             # Dask's own timeout does not cover a peer that accepts and then says nothing.
-            self._client = await asyncio.wait_for(client, _CONNECT_SECONDS + 1)
+            await asyncio.wait_for(self._client, _CONNECT_SECONDS + 1)
         except Exception as error:
             remedy = "Check that `dask scheduler` runs there, and that both sides use TLS or neither."
             silent = f"the scheduler at {self.address} does not answer: {_cause(error)}"
             opened.set_exception(NoAdapter(silent, remedy))
-            return
-        opened.set_result(loop)
-        watching = asyncio.create_task(self._watch())
-        await self._closing.wait()
-        watching.cancel()
-        with contextlib.suppress(Exception):  # The scheduler may be gone.
-            await asyncio.wait_for(self._client.close(), 0.1 if self._silent else _CLOSE_SECONDS)
+        else:
+            opened.set_result(loop)
+            watching = asyncio.create_task(self._watch())
+            await self._closing.wait()
+            watching.cancel()
+            with contextlib.suppress(Exception):  # The scheduler may be gone.
+                await asyncio.wait_for(self._client.close(), 0.1 if self._silent else _CLOSE_SECONDS)
+        if self._client:
+            self._client.status = "closed"  # Else its finaliser would try again, on a loop that has ended.
 
     async def _watch(self) -> None:
         """Dask lets a task wait for ever for a machine, or for its scheduler."""
@@ -137,12 +139,8 @@ class Connection:
     async def _ask_each(self, call: bytes, ours: str) -> list[tuple[Machine, Any] | str]:
         self._alive = workers = (await self._of_scheduler("identity", n_workers=-1))["workers"]
         machines = (
-            Machine(
-                address,
-                worker["host"] if worker["name"] == address else str(worker["name"]),
-                worker["nthreads"],
-            )
-            for address, worker in workers.items()
+            Machine(at, str(its["host" if its["name"] == at else "name"]), its["nthreads"], its["host"])
+            for at, its in workers.items()
         )
         return await asyncio.gather(*(self._ask(machine, call, ours) for machine in machines))
 
@@ -164,7 +162,7 @@ class Connection:
             return f"{machine} is left out: {_cause(error)}"
         if isinstance(answer, KconsoleError):
             return f"{machine} is left out: {answer}"
-        return replace(machine, host=host), answer
+        return replace(machine, host=f"{host} at {machine.host}"), answer
 
     def call(
         self,
@@ -182,7 +180,10 @@ class Connection:
                 raise self._lost_scheduler()
             if not any(machine.address in self._alive for machine in machines):
                 lost = ", ".join(map(str, machines))
-                raise WorkerLost(f"the cluster has lost {lost}, and has no other machine with this device")
+                remedy = "Once it has joined again, start anew, or press a in the console."
+                raise WorkerLost(
+                    f"the cluster has lost {lost}, and has no other machine with this device", remedy
+                )
 
         check()
         result: T = self._wait(self._call(machines, function, arguments), check)

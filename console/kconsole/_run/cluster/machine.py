@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import pickle
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -17,16 +15,18 @@ from typing import Any
 
 from distributed import Worker, WorkerPlugin, get_worker
 
-from kconsole._base.errors import KconsoleError, NoAdapter, WorkerLost
+from kconsole._base.errors import KconsoleError, NoAdapter, Stopped, WorkerLost
 from kconsole._model.adapter import Adapter
 from kconsole._model.options import Target
+from kconsole._run.cluster.host_lock import HostLock
 from kconsole._run.cluster.mirror import Mirror, pack_reply
-from kconsole._run.device_lock import DeviceLock, lock_file
+from kconsole._run.device_lock import DeviceLock
 from kconsole._run.engine import Engine
 from kconsole._run.local_pool import LocalPool
 from kconsole._run.pool import Task
 
 _PLUGIN = "kconsole"
+_BUSY_SECONDS = 60.0
 _IDLE_SECONDS = 30.0
 """A client's workers are kept for so long after its last task."""
 
@@ -39,8 +39,8 @@ class Machine:
     name: str
     """Its `--name`, or else its IP address."""
     threads: int
-    host: str = ""
-    """The name of its computer."""
+    host: str
+    """It tells its computer from the others."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.address})"
@@ -75,17 +75,22 @@ class TaskReply:
     error: KconsoleError | None = None
     files: dict[Path, bytes] = field(default_factory=dict)
     """What it dumped."""
+    templates: list[Path] = field(default_factory=list)
+    """Those of the client's that rendering has read, for watch mode."""
 
 
 async def inspect(call: bytes, dask_worker: Worker) -> bytes:
     """The computer's name, and what a function returns or raises there. It needs no free thread of Dask's."""
 
     def answer() -> object:
-        with DeviceLock(lock_file(_lock_folder(), 0), lambda: False).held("shared"):
-            try:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        try:
+            with DeviceLock(HostLock(0), lambda: time.monotonic() > deadline).held("shared"):
                 return pickle.loads(call)()
-            except KconsoleError as error:
-                return error
+        except Stopped:
+            return NoAdapter(f"another client has been timing on it for {_BUSY_SECONDS:g} s.")
+        except KconsoleError as error:
+            return error
 
     if _PLUGIN not in dask_worker.plugins:
         await dask_worker.plugin_add(_Clients(), _PLUGIN, catch_errors=False)
@@ -95,39 +100,58 @@ async def inspect(call: bytes, dask_worker: Worker) -> bytes:
 def perform(setup: bytes, packed: bytes) -> bytes:
     """A Dask task. It gets a `Setup` and a `Task`, and returns a `TaskReply`."""
     worker, reply = get_worker(), TaskReply()
-    clients, key = worker.plugins[_PLUGIN], worker.get_current_task()
+    clients = worker.plugins[_PLUGIN]
     assert isinstance(clients, _Clients)
-    with clients.jobs_of(setup) as jobs, contextlib.closing(Mirror()) as mirror:
+    with (
+        clients.running(worker.get_current_task()) as running,
+        clients.jobs_of(setup) as jobs,
+        contextlib.closing(Mirror(worker.local_directory)) as mirror,
+    ):
         task: Task[Any] = mirror.unpack(packed)
         try:
-            with jobs.pool.free_job() as clients.running[key]:
-                reply.items.extend(clients.running[key].perform(task))
+            with jobs.pool.free_job() as job, running.on(job):
+                reply.items.extend(job.perform(task))
+                reply.templates = list(filter(jobs.mirror.holds, job.templates))
         except NoAdapter as error:
             reply.error = WorkerLost(f"{jobs.machine}: {error.notice.message}")
         except KconsoleError as error:
             reply.error = error
-        finally:
-            clients.running.pop(key, None)
         if task.dump:
             reply.files = {file: file.read_bytes() for file in task.dump.glob("*/*")}
         return pack_reply(reply, (mirror, jobs.mirror))
 
 
-def _lock_folder() -> Path:
-    """The same for each of a user's Dask workers on this host."""
-    folder = Path(tempfile.gettempdir(), f"kconsole-locks-{getattr(os, 'getuid', str)()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
+class _Running:
+    """A task that can be cancelled, also before it has a job."""
+
+    def __init__(self) -> None:
+        self._cancelled = False
+        self._job: Engine | None = None
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if job := self._job:
+            job.cancel()
+
+    @contextlib.contextmanager
+    def on(self, job: Engine) -> Iterator[None]:
+        self._job = job
+        try:
+            if self._cancelled:
+                raise Stopped
+            yield
+        finally:
+            self._job = None
 
 
 class _Jobs:
     """A client's workers on one device, and its sources."""
 
-    def __init__(self, address: str, packed: bytes) -> None:
-        self.mirror = Mirror()
+    def __init__(self, worker: Worker, packed: bytes) -> None:
+        self.mirror = Mirror(worker.local_directory)  # Dask removes that folder after a crash.
         self.tasks, self.idle_since = 0, time.monotonic()
         setup: Setup = self.mirror.unpack(packed)
-        opening = next(each for each in setup.openings if each.machine.address == address)
+        opening = next(each for each in setup.openings if each.machine.address == worker.address)
         engine, adapter = (
             Engine(setup.plugins, timeout=setup.timeout),
             replace(setup.adapter, gpus=opening.gpus),
@@ -138,7 +162,7 @@ class _Jobs:
             engine,
             opening.target,
             self.machine.threads,
-            _lock_folder(),
+            HostLock,
             adapter=adapter,
             one_lock=opening.one_lock,
         )
@@ -152,8 +176,8 @@ class _Clients(WorkerPlugin):  # type: ignore[misc]
     """Keeps the workers from one task to the next, and ends a kernel whose task is cancelled."""
 
     def setup(self, worker: Worker) -> None:
-        self._address: str = worker.address
-        self.running: dict[object, Engine] = {}
+        self._worker = worker
+        self._running: dict[object, _Running] = {}
         """By the task's key."""
         self._jobs: dict[bytes, _Jobs] = {}
         self._lock = threading.Lock()
@@ -161,8 +185,8 @@ class _Clients(WorkerPlugin):  # type: ignore[misc]
 
     def transition(self, key: object, start: str, finish: str, **_: Any) -> None:
         """Dask releases a task that is cancelled, or whose client has gone, but cannot end its thread."""
-        if finish == "released" and (job := self.running.get(key)):
-            job.cancel()
+        if finish == "released" and (running := self._running.get(key)):
+            running.cancel()
 
     def teardown(self, worker: Worker) -> None:
         self._expiry.cancel()
@@ -170,9 +194,16 @@ class _Clients(WorkerPlugin):  # type: ignore[misc]
             jobs.close()
 
     @contextlib.contextmanager
+    def running(self, key: object) -> Iterator[_Running]:
+        try:
+            yield self._running.setdefault(key, _Running())
+        finally:
+            self._running.pop(key, None)
+
+    @contextlib.contextmanager
     def jobs_of(self, setup: bytes) -> Iterator[_Jobs]:
         with self._lock:
-            jobs = self._jobs[setup] = self._jobs.get(setup) or _Jobs(self._address, setup)
+            jobs = self._jobs[setup] = self._jobs.get(setup) or _Jobs(self._worker, setup)
             jobs.tasks += 1
         try:
             yield jobs

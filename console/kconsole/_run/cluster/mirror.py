@@ -33,8 +33,8 @@ def pack(value: object, files: Mapping[Path, bytes]) -> bytes:
 class Mirror:
     """A machine's copy of some of the client's files."""
 
-    def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="kconsole-", ignore_cleanup_errors=True)
+    def __init__(self, parent: str) -> None:
+        self._folder = tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
         self._root = os.path.realpath(self._folder.name)
         self._originals: dict[str, str] = {}
 
@@ -60,6 +60,9 @@ class Mirror:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(contents)
         return value
+
+    def holds(self, path: Path) -> bool:
+        return str(path) in self._originals
 
     def restore(self, text: str) -> str:
         """With the client's paths in the place of this copy's."""

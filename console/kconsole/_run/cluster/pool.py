@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from kconsole._base.errors import InputError, NoAdapter
 from kconsole._model.adapter import Adapter
@@ -20,20 +20,22 @@ from kconsole._run.cluster.connection import Connection
 from kconsole._run.cluster.files import data_of, sources_of
 from kconsole._run.cluster.machine import Opening, Setup, TaskReply, perform
 from kconsole._run.cluster.mirror import pack, unpack_reply
+from kconsole._run.engine import Engine
 from kconsole._run.pool import Task
 from kconsole._worker.dump import copy_dumps
-from kconsole._worker.messages import SourceVersions
 
 T = TypeVar("T")
-Sources: TypeAlias = Callable[[], tuple[SourceVersions, Manifest]]
-"""Gives the present plugins and kernel files."""
 
 _TASKS_A_THREAD = 2
 """One waits while another runs, which hides the way to the machine and back."""
 
 
 def cluster_pools(
-    connection: Connection, target: Target, placement: Placement, timeout: float, sources: Sources
+    connection: Connection,
+    target: Target,
+    placement: Placement,
+    engine: Engine,
+    manifest: Callable[[], Manifest],
 ) -> list[ClusterPool]:
     """One for each kind of device. Raises `NoAdapter` where no machine has one that was named."""
     surveys = connection.ask_each(partial(survey, placement.on, replace(target, cluster=None)))
@@ -55,9 +57,10 @@ def cluster_pools(
         ClusterPool(
             connection,
             replace(target, adapter=adapter.text, cluster=connection.address),
-            Setup(uuid.uuid4().hex, adapter, tuple(openings), timeout),
+            Setup(uuid.uuid4().hex, adapter, tuple(openings), engine.timeout),
             placement.jobs,
-            sources,
+            engine,
+            manifest,
         )
         for adapter, openings in kinds
     ]
@@ -65,15 +68,22 @@ def cluster_pools(
 
 class ClusterPool:
     def __init__(
-        self, connection: Connection, target: Target, setup: Setup, jobs: int | None, sources: Sources
+        self,
+        connection: Connection,
+        target: Target,
+        setup: Setup,
+        jobs: int | None,
+        engine: Engine,
+        manifest: Callable[[], Manifest],
     ) -> None:
-        """`setup` has yet to get the plugins and the kernel files."""
+        """`setup` has yet to get the plugins and kernel files of `engine`, which `manifest` describes."""
         self._machines = [opening.machine for opening in setup.openings]
         gpus = {each.machine.host: min(each.gpus, each.machine.threads) for each in setup.openings}
         self.target, self.stops = target, 0
         self.width = jobs or _TASKS_A_THREAD * sum(machine.threads for machine in self._machines)
         self.gpus, self.hosts = min(sum(gpus.values()), self.width), frozenset(gpus)
-        self._connection, self._setup, self._sources = connection, setup, sources
+        self._connection, self._setup = connection, setup
+        self._engine, self._manifest = engine, manifest
         self._lock = threading.Lock()
         self._packed: tuple[object, bytes] = None, b""
 
@@ -84,6 +94,7 @@ class ClusterPool:
         stops, parts = self.stops, (self._packed_setup(), pack(task, data_of(task.case) if task.case else {}))
         packed = self._connection.call(self._machines, lambda: self.stops != stops, perform, *parts)
         reply: TaskReply = unpack_reply(packed)
+        self._engine.note_templates(reply.templates)
         try:
             if task.dump:
                 copy_dumps(task.dump, reply.files)
@@ -96,7 +107,7 @@ class ClusterPool:
     def _packed_setup(self) -> bytes:
         """It goes with each task. As a dependency it would draw them all to the machine that has it."""
         with self._lock:
-            versions, manifest = state = self._sources()
+            versions, manifest = state = self._engine.sources, self._manifest()
             if state != self._packed[0]:
                 plugins = tuple(Path(os.path.realpath(path)) for path in versions.plugins)
                 setup = replace(self._setup, plugins=plugins, kernels=versions.kernels)
