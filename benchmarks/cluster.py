@@ -26,7 +26,7 @@ from kconsole._features.session import Session
 from kconsole._model.options import RunOptions, Selection, Target
 from kconsole._report.following import follow_run
 
-OPS = ("Tanh", "Softmax", "Gather")
+OPS = ("Tanh", "Add", "Gather")
 
 
 @contextlib.contextmanager

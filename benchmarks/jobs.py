@@ -21,7 +21,7 @@ from typing import Any
 
 import click
 
-OPS = ("Tanh", "Exp", "Relu", "Sqrt", "Add", "Mul", "Gather", "QuantizeLinear", "BiasGelu")
+OPS = ("Tanh", "Exp", "Relu", "Add", "Mul", "QuantizeLinear", "BiasGelu")
 
 
 def probe(ops: Sequence[str], flags: Sequence[str]) -> tuple[float, dict[str, Any]]:
