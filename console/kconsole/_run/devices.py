@@ -26,13 +26,11 @@ class Devices:
         """Nothing is opened yet. One job on one local device is `engine` itself."""
         self.notices: list[Notice] = []
         """Which devices were left out, and why."""
-        self.named = bool(placement.on) or target.cluster is not None
-        """Whether there may be several. Else the one has an empty name."""
         self._engine, self._target, self._placement, self._manifest = engine, target, placement, manifest
         self._closing = contextlib.ExitStack()
         self._pools: dict[str, Pool] = {}
         self._known: Engine | LocalPool | None = None
-        if not self.named:
+        if not placement.on and target.cluster is None:  # There is one device, and its name is empty.
             several = (placement.jobs or 1) > 1
             self._known = self._pools[""] = self._local([(target, None)])[0] if several else engine
 
