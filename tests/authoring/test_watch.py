@@ -77,6 +77,13 @@ def test_python_is_reloaded_here_and_in_the_worker_and_may_break_in_between(benc
     assert bench.session.engine.worker_pid == worker
 
 
+def test_a_session_learns_whose_passes_an_op_uses():
+    with Session(Selection(ops=("GlobalAveragePool",), presets=("edge", "smoke")), Target()) as session:
+        assert session.composed("ai.onnx.GlobalAveragePool") == set()
+        list(session.run(session.cases(), RunOptions(sampling=None)))
+        assert "ai.onnx.ReduceMean" in session.composed("ai.onnx.GlobalAveragePool")
+
+
 def test_a_case_file_affects_its_new_and_changed_cases(bench):
     file = bench.package / "cases/test.json"
     edit(file, '"seed": 2', '"seed": 3')

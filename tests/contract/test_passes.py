@@ -88,7 +88,7 @@ def test_a_fused_op_keeps_each_selectors_scratch_apart(either):
     plan = either.plan(either.case("TwoLayers", LAYERS), CHECK).choices[0].plan
     scratch = {buffer.name for buffer in plan.buffers if buffer.role == "scratch"}
     assert scratch == {"partial", "active", "MatMul1/partial", "MatMul3/partial"}
-    assert either.composed("test.TwoLayers") == {"ai.onnx.MatMul", "ai.onnx.LeakyRelu"}
+    assert plan.composed == {"ai.onnx.MatMul", "ai.onnx.LeakyRelu"}
 
 
 def test_a_fused_variant_is_wrong_where_the_other_op_has_no_kernel(native):

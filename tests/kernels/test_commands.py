@@ -112,8 +112,8 @@ def test_the_selectors_choice_runs_again_unless_only_the_kernel_has_changed(tmp_
         first, _ = results()
         edit(tmp_path / "leaky.wgsl", ">= 0.0", "> 0.0")
         kept, kernel = results()
-        assert (kept is first, kernel.speedup) == (True, first.time_us / kernel.time_us)
-        assert results()[0] is not first
+        assert (kept.timing is first.timing, kernel.speedup) == (True, first.time_us / kernel.time_us)
+        assert results()[0].timing is not first.timing
 
 
 def test_watch_follows_the_shader_and_the_kernel_file_from_an_unfinished_one(tmp_path, monkeypatch):
