@@ -2,8 +2,11 @@ import json
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 from kconsole._base.text import duration
+
+pytestmark = pytest.mark.slow
 
 
 async def test_saves_results_and_compares_with_them(console, project):

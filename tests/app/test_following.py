@@ -10,6 +10,8 @@ import pytest
 from support.console import opened
 from support.plugin_files import ROOT, edit
 
+pytestmark = pytest.mark.slow
+
 RIVAL = "continued_fraction"
 RIGHT, WRONG = "1.0 - 2.0 /", "1.0 - 3.0 /"
 

@@ -4,6 +4,9 @@ import os
 import signal
 
 import psutil
+import pytest
+
+pytestmark = pytest.mark.slow
 
 SMOKE = ["small", "large", "corner", "typo", "unsupported"]
 

@@ -9,6 +9,8 @@ import pytest
 from support.console import opened
 from support.plugin_files import ROOT, edit
 
+pytestmark = pytest.mark.slow
+
 READ = "var sum = 0.0;"
 STRAY_READ = "var sum = 0.0; _ = weight[params.cols + 9u];"
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +13,8 @@ from kconsole._app.paint.curves import chart_lines
 from kconsole._features.sweep.charts import Chart
 from kconsole._features.sweep.curves import Curve, Point, cliffs, overtakings
 from support.plugin_files import edit, shell
+
+pytestmark = pytest.mark.slow
 
 CLEAR = "ctrl+u"
 

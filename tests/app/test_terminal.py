@@ -11,6 +11,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 pty = pytest.importorskip("pty")
 LEFT_THE_SCREEN = b"\x1b[?1049l"
 

@@ -2,7 +2,11 @@ import json
 import shlex
 import tomllib
 
+import pytest
+
 from kconsole._cli.main import invoke
+
+pytestmark = pytest.mark.slow
 
 
 def size_of(user, name):

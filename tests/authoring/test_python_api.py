@@ -8,6 +8,8 @@ import kconsole as kc
 from support.case_files import raw_case, write_cases
 from support.plugin_files import ROOT, edit, new_project, shell
 
+pytestmark = pytest.mark.slow
+
 
 def test_run_returns_typed_results_and_sees_edits(tmp_path, capfd):
     package = new_project(tmp_path / "my-op")

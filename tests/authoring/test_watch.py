@@ -14,6 +14,8 @@ from kconsole._model.events import Finished
 from kconsole._model.options import RunOptions, Selection, Target
 from support.plugin_files import edit, new_project
 
+pytestmark = pytest.mark.slow
+
 PATIENCE = 120
 """Seconds after which a save counts as never seen."""
 ALL = {"f32_256k", "f16_odd", "pinned"}

@@ -17,6 +17,8 @@ from support.case_files import values
 from support.case_files import write_cases as write_case_file
 from support.doubling import PLUGIN, raw, write_cases
 
+pytestmark = pytest.mark.slow
+
 CONTRACT = Path(__file__).parents[1] / "contract" / "plugins"
 
 
@@ -130,7 +132,6 @@ def test_an_export_overwrites_nothing(tmp_path, capsys):
 CACHE = {"past": [6, 5], "row": [5], "at": {"dtype": "uint32", "shape": [], **values(2)}}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "inputs", "variant", "expected"),
     [

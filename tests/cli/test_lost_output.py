@@ -13,6 +13,8 @@ import pytest
 from kconsole._cli.main import invoke
 from support.doubling import PLUGIN, raw, write_cases
 
+pytestmark = pytest.mark.slow
+
 
 def start(tmp_path, *cases, **streams):
     (tmp_path / "r.json").write_text("an earlier run")

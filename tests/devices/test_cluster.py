@@ -26,7 +26,8 @@ from support.doubling import start, survivors
 from support.kernels import write_leaky
 from support.onnx_models import perceptron
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
+
 AN_OLDER_RELEASE = """\
 from importlib import metadata
 metadata.version = lambda name, real=metadata.version: "0.0.9" if name == "kconsole" else real(name)
@@ -76,7 +77,6 @@ def test_a_machine_that_is_killed_in_mid_run_costs_no_result(cluster, log):
     assert survivors(orphans) == []
 
 
-@slow
 def test_without_an_identical_device_its_cases_are_errors_that_name_it(cluster, log):
     cluster.join("ada")
     arguments = *write_cases("", "hold", "", ""), "--check-only", "--jobs", 1, "--json", "r.json"
@@ -89,7 +89,6 @@ def test_without_an_identical_device_its_cases_are_errors_that_name_it(cluster, 
     assert all(result["reason"].startswith("the cluster has lost ada (tcp://127.0.0.1:") for result in rest)
 
 
-@slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_scheduler_ends_the_run_and_keeps_what_finished(cluster, log, how):
     cluster.join("ada")
@@ -105,7 +104,6 @@ def test_a_lost_scheduler_ends_the_run_and_keeps_what_finished(cluster, log, how
     assert [result["status"] for result in results_in("r.json")] == ["pass"]
 
 
-@slow
 def test_tls_admits_only_those_with_a_certificate(tmp_path, clients, log, monkeypatch):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -130,7 +128,6 @@ def test_tls_admits_only_those_with_a_certificate(tmp_path, clients, log, monkey
             assert (status, err.startswith("error: the scheduler at"), "Traceback" in err) == (3, True, False)
 
 
-@slow
 def test_a_machine_with_another_kconsole_or_none_is_named_and_left_out(cluster, log, capsys):
     arguments = [*write_cases(""), "--check-only", "--cluster", cluster.address]
     assert invoke(arguments) == 3
@@ -146,7 +143,6 @@ def test_a_machine_with_another_kconsole_or_none_is_named_and_left_out(cluster, 
     assert capsys.readouterr().err.count("is left out") == 2
 
 
-@slow
 @pytest.mark.parametrize("listens", [False, True])
 def test_a_scheduler_that_does_not_answer_gets_a_message(log, listens, capsys):
     with socket.socket() as silent:
@@ -172,14 +168,12 @@ def test_without_dask_the_message_names_the_extra(monkeypatch, capsys):
     assert "pip install '.[cluster]'" in capsys.readouterr().err
 
 
-@slow
 def test_adapters_lists_each_machine(shelf, capsys):
     assert invoke(["adapters", "--cluster", shelf.address, "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert [each["machine"] for each in found if each["backend"] == "Vulkan"] == ["ada", "bea"]
 
 
-@slow
 def test_results_are_those_of_this_machine_and_a_crash_spares_the_dask_workers(shelf, log):
     arguments = [
         *write_cases("meet", "meet", "abort", "typo", "wrong", "ponder", "", "ponder"),
@@ -200,7 +194,6 @@ def test_results_are_those_of_this_machine_and_a_crash_spares_the_dask_workers(s
     assert invoke(shlex.split(there[4]["reproduce"])[1:]) == 1
 
 
-@slow
 def test_kernel_files_and_data_travel_and_dumps_come_back(shelf, log):
     write_leaky(Path("kernels"), ("params.alpha * src", "2.0 * params.alpha * src"))
     np.save("../x.npy", x := np.float32([-1, 2, -3]))
@@ -212,7 +205,6 @@ def test_kernel_files_and_data_travel_and_dumps_come_back(shelf, log):
     np.testing.assert_allclose(np.load(Path(own["dump"], "y.output.npy")), np.where(x < 0, 0.02 * x, x))
 
 
-@slow
 def test_a_model_and_a_plugin_project_travel(shelf, log):
     model = perceptron(Path("net.onnx").absolute())
     assert invoke([str(model), "--dim", "batch=4", "--check-only", "--cluster", shelf.address]) == 0
@@ -220,7 +212,6 @@ def test_a_model_and_a_plugin_project_travel(shelf, log):
     assert invoke(["my-op", "--plugin", "my-op", "--check-only", "--cluster", shelf.address]) == 0
 
 
-@slow
 def test_a_probe_is_made_and_shrunk_on_the_machines_and_saved_here(shelf, log):
     write_leaky(Path(), ("id.x < params.count", "id.x < params.count && id.x != 20u"))
     words = (
@@ -238,7 +229,6 @@ def test_a_probe_is_made_and_shrunk_on_the_machines_and_saved_here(shelf, log):
     assert json.loads(file.read_text())["cases"][0]["inputs"]["x"]["shape"] == [21]
 
 
-@slow
 def test_tunings_are_saved_here_and_used_there(shelf, log):
     arguments = [
         *write_cases("", op="Sluggish"),
@@ -255,7 +245,6 @@ def test_tunings_are_saved_here_and_used_there(shelf, log):
     assert [results_in(file)[0]["tuned"] for file in Path().glob("r-*.json")] == [True, True]
 
 
-@slow
 def test_an_interrupt_cancels_the_work_on_the_machines_and_keeps_what_finished(shelf, log):
     arguments = *write_cases("hold", "", "hold", ""), "--check-only", "--jobs", 2, "--json", "r.json"
     with start(*arguments, "--cluster", shelf.address) as process:
@@ -270,7 +259,6 @@ def test_an_interrupt_cancels_the_work_on_the_machines_and_keeps_what_finished(s
     assert survivors(held) == []
 
 
-@slow
 async def test_the_console_runs_races_traces_and_follows_a_save_on_a_cluster(shelf, log):
     write_leaky(Path(), ("params.alpha * src", "2.0 * params.alpha * src"))
     async with opened("leaky.wgsl", "--shape", "x=100", "--cluster", shelf.address) as user:
@@ -286,7 +274,6 @@ async def test_the_console_runs_races_traces_and_follows_a_save_on_a_cluster(she
         assert "leaky" in row.race.turns
 
 
-@slow
 def test_a_save_of_a_template_that_only_a_machine_has_read_reruns_its_cases(shelf, log):
     template = Path("shaders/double.wgsl.jinja")
     with start(*write_cases(""), "--watch", "--check-only", "--cluster", shelf.address) as process:
@@ -298,7 +285,6 @@ def test_a_save_of_a_template_that_only_a_machine_has_read_reruns_its_cases(shel
             process.kill()
 
 
-@slow
 async def test_the_console_outlives_its_scheduler(cluster, log):
     cluster.join("ada")
     async with opened(*write_cases(""), "--check-only", "--cluster", cluster.address) as user:

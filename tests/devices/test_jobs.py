@@ -13,6 +13,8 @@ from kconsole._load.tunings import Tunings
 from support.devices import results_in, until, write_cases
 from support.doubling import start, survivors
 
+pytestmark = pytest.mark.slow
+
 
 def verdicts(run):
     return [(r.id, r.variant, r.status, r.reason, r.findings, r.reproduce) for r in run.results], run.warnings
@@ -25,7 +27,6 @@ def test_the_verdicts_and_their_order_are_those_of_one_job(log):
     assert verdicts(three) == verdicts(one)
 
 
-@pytest.mark.slow
 def test_a_sanitised_probe_has_the_cases_and_the_coverage_of_one_job():
     one, two = (kc.run(preset="probe", op=["Neg", "Abs"], lanes=8, jobs=jobs) for jobs in (1, 2))
     assert one.ok
@@ -89,7 +90,6 @@ def test_identical_gpus_share_a_run_and_a_failure_names_its_own(log, twins):
     assert {(r.gpu, f"{twins}:1" in r.reproduce) for r in results[2:]} == {(0, False), (1, True)}
 
 
-@pytest.mark.slow
 def test_identical_gpus_share_a_tune_and_its_tunings(log, twins):
     arguments = write_cases("", "", op="Sluggish")
     assert invoke(["tune", *arguments, "--jobs", "4", "--budget", "300", "--json", "r.json"]) == 0

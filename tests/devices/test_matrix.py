@@ -23,6 +23,8 @@ from support.doubling import start
 from support.kernels import write_leaky
 from support.pages import HOSTILE, Page
 
+pytestmark = pytest.mark.slow
+
 BOTH = "--on", "vulkan", "--on", "opengl"
 """Only the first has subgroups."""
 VULKAN, OPENGL = "llvmpipe-vulkan", "llvmpipe-opengl"
@@ -134,7 +136,6 @@ def test_all_leaves_out_what_cannot_open_and_says_why(log, monkeypatch, capsys):
     assert "3 passed, 0 failed, 0 erred, 0 skipped" in out.splitlines()[-1]
 
 
-@pytest.mark.slow
 def test_all_has_dawn_and_chromium_and_each_its_own_probe(dawn, tmp_path):
     words = (
         "--preset",
@@ -176,13 +177,11 @@ def test_a_kernel_file_need_not_fit_every_device(log, capsys):
     assert re.search("leaky +pass +skip", capsys.readouterr().out)
 
 
-@pytest.mark.slow
 def test_each_device_gets_its_own_tunings(log):
     assert invoke(["tune", *write_cases("", op="Sluggish"), *BOTH, "--budget", "300"]) == 0
     assert {key.backend for key in Tunings.load(Path("tunings.toml")).entries} == {"Vulkan", "OpenGL"}
 
 
-@pytest.mark.slow
 def test_a_save_reruns_on_every_device(log):
     with start(*write_cases("wrong"), *BOTH, "--watch", "--check-only") as process:
         try:

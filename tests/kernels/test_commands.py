@@ -16,6 +16,8 @@ from kconsole._model.options import RunOptions, Selection, Target
 from support.kernels import write_leaky
 from support.plugin_files import ROOT, edit
 
+pytestmark = pytest.mark.slow
+
 DETOUR = """
 override detour: u32;
 fn slowed(start: f32) -> f32 {
@@ -72,7 +74,6 @@ def test_a_failure_on_an_adapter_that_cuts_loops_says_so(tmp_path, engine):
     assert (result.status == "fail", "silently ends loops" in "".join(result.warnings)) == (cut, cut)
 
 
-@pytest.mark.slow
 def test_tune_keeps_a_kernels_winner_apart_and_export_and_compare_follow(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     slow = ("override size", DETOUR), ("params.alpha * src[id.x]", "params.alpha * slowed(src[id.x])")

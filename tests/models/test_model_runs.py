@@ -24,6 +24,8 @@ from support.kernels import KERNEL, SHADER, write_leaky
 from support.onnx_models import captured, decoder, node, normal, perceptron, save
 from support.plugin_files import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model(tmp_path):

@@ -12,6 +12,8 @@ from support.case_files import write_cases
 from support.hidden_faults import FOLDER, PLUGIN, raw
 from support.plugin_files import edit, new_project, shell
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cases(tmp_path):

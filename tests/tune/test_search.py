@@ -12,6 +12,8 @@ from kconsole._model.events import RunEnded
 from kconsole._model.options import Overrides, RunOptions
 from kconsole._model.results import Timing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def options(tmp_path):

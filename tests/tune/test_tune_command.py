@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from kconsole._cli.main import invoke
 from kconsole._load.tunings import Tunings
+
+pytestmark = pytest.mark.slow
 
 
 def test_later_runs_use_a_tuning_until_the_kernel_changes(project, capsys):
