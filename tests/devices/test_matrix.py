@@ -210,7 +210,11 @@ async def test_the_console_shows_the_matrix_and_the_detail_of_any_device(log, si
         assert user.listed == ["2-wrong-with-subgroups"]
         assert "--adapter opengl" in user.app.clipboard
 
+        (earlier := Path(f"results-{OPENGL}.json")).write_text("precious")
         await user.press("e", "enter")
+        assert f"{earlier} exists" in user.screen
+        assert earlier.read_text() == "precious"
+        await user.press("enter")
         await user.until("Saved 6 results")
         assert [r["status"] for r in results_in(f"results-{VULKAN}.json")] == ["pass", "pass", "fail"]
 

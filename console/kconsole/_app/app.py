@@ -228,7 +228,7 @@ class ConsoleApp(App[BaseException | None]):
 
     async def action_adapter(self) -> None:
         use = self.controller.retarget
-        if self.launch.placement.on or self.launch.target.cluster is not None:
+        if self.launch.placement.names_devices(self.launch.target):
             await self.main.open(Picker("Device", device_picks(self.store, self.controller.show_device, use)))
             return
         await self.main.open(picker := Picker("Adapter"))

@@ -65,17 +65,15 @@ async def _run(app: ConsoleApp) -> int:
 def _report(launch: LaunchOptions, store: Store) -> int:
     """Write the files that were asked for, each whatever becomes of the others, and print the summary."""
     from kconsole._app.work.files import finished_run
-    from kconsole._report.files import write_report
+    from kconsole._report.files import write_files
 
     faults = [notice for notice in store.notices if notice.kind in _FAULTS]
     run = finished_run(store)
     outcome = Outcome(None, joined(run.outcomes.values()).results, faults)
-    for path, form in launch.reports:
-        try:
-            if outcome.results or faults:
-                write_report(path, form, run)
-        except InputError as error:
-            faults.append(error.notice)
+    try:
+        write_files(launch.reports if outcome.results or faults else (), run)
+    except InputError as error:
+        faults.append(error.notice)
     for notice in faults:
         print_notice(notice)
     if store.unsaved:

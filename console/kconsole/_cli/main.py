@@ -83,9 +83,7 @@ def main() -> None:
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's idle threads would spin beside the timer.
-    sys.setswitchinterval(
-        0.001
-    )  # Each wait of a job's thread, or the console's, for a busy one lasts this long.
+    sys.setswitchinterval(0.001)  # A job's thread, or the console's, waits this long for a busy one.
     guard_streams()
     status = invoke(sys.argv[1:])
     if fault := output_fault():

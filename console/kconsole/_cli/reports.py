@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
-from kconsole._base.errors import InputError, NoAdapter
+from kconsole._base.errors import NoAdapter
 from kconsole._cli import options as shared
 from kconsole._features.session import Session
 from kconsole._model.options import RunOptions
-from kconsole._report.files import DEVICE, FinishedRun, require_name_for_each, write_report
+from kconsole._report.files import DEVICE, FinishedRun, require_name_for_each, write_files
 from kconsole._run.outcome import Outcome
 
 
@@ -37,24 +36,14 @@ def ready_session(flags: shared.Flags) -> Iterator[Session]:
 
 
 def _write_empty(flags: shared.Flags, outcome: Outcome) -> None:
-    named = flags.get("on") or flags.get("cluster") is not None
+    target = shared.target_of(flags)
+    named = shared.placement_of(flags).names_devices(target)
     files = [(path, form) for path, form in shared.reports_of(flags) if not (named and DEVICE in str(path))]
-    _write(files, FinishedRun({"": outcome}, (), shared.target_of(flags), RunOptions(cache=flags["cache"])))
+    write_files(files, FinishedRun({"": outcome}, (), target, RunOptions(cache=flags["cache"])))
 
 
 def write_reports(
     flags: shared.Flags, session: Session, options: RunOptions, outcomes: Mapping[str, Outcome]
 ) -> None:
-    _write(shared.reports_of(flags), FinishedRun(outcomes, session.cases(), shared.target_of(flags), options))
-
-
-def _write(files: list[tuple[Path, str]], run: FinishedRun) -> None:
-    """Raises `InputError` once all have been tried."""
-    faults = []
-    for path, form in files:
-        try:
-            write_report(path, form, run)
-        except InputError as error:
-            faults.append(str(error))
-    if faults:
-        raise InputError("\n".join(faults))
+    run = FinishedRun(outcomes, session.cases(), shared.target_of(flags), options)
+    write_files(shared.reports_of(flags), run)

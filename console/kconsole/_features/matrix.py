@@ -28,9 +28,9 @@ def rows_of_case(devices: Sequence[Sequence[Result]]) -> Iterator[MatrixRow]:
     every = any(sum(not result.against for result in results) > 1 for results in devices)
     keyed = [{r.variant if every or r.against else None: r for r in results} for results in devices]
     variants = dict.fromkeys(variant for results in keyed for variant in results)
+    # A result without a variant is the whole case's.
+    whole = [next((r for r in results if r.variant is None), None) for results in devices]
     for variant in (variant for variant in variants if variant or not every):
-        # A result without a variant is the whole case's.
-        whole = [next((r for r in results if r.variant is None), None) for results in devices]
         cells = tuple(results.get(variant, other) for results, other in zip(keyed, whole, strict=True))
         yield MatrixRow(next(cell.id for cell in cells if cell), variant, cells)
 

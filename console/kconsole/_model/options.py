@@ -83,6 +83,10 @@ class Placement:
     on: tuple[str, ...] = ()
     """Several devices, in the place of the target's: each as `--adapter` takes it, or `all`."""
 
+    def names_devices(self, target: Target) -> bool:
+        """Else there is one device, which is known from the start, and its name is empty."""
+        return bool(self.on) or target.cluster is not None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides:

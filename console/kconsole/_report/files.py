@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from kconsole._base.errors import InputError
@@ -35,20 +36,32 @@ def require_name_for_each(path: Path, form: str, devices: int) -> None:
         raise InputError(f"{path}: each of the {devices} devices needs a file of its own.", remedy)
 
 
-def write_report(path: Path, form: str, run: FinishedRun) -> None:
-    """`form` is the usual suffix of the format. Raises `InputError` once each file has been tried."""
-    require_name_for_each(path, form, len(run.outcomes))
-    if len(run.outcomes) > 1 and DEVICE not in str(path):
-        write_matrix(path, run.outcomes, run.cases)
-        return
+def file_of(path: Path, device: str) -> Path:
+    """The file that a name stands for on one device."""
+    return Path(str(path).replace(DEVICE, device)) if device else path
+
+
+def write_files(files: Iterable[tuple[Path, str]], run: FinishedRun) -> None:
+    """Each comes with the usual suffix of its format. Raises `InputError` once all have been tried."""
     faults = []
-    for device, outcome in run.outcomes.items():
+    for write in (write for path, form in files for write in _writers(path, form, run)):
         try:
-            _write(Path(str(path).replace(DEVICE, device)) if device else path, form, run, outcome)
+            write()
         except InputError as error:
             faults.append(str(error))
     if faults:
         raise InputError("\n".join(faults))
+
+
+def _writers(path: Path, form: str, run: FinishedRun) -> list[Callable[[], None]]:
+    if len(run.outcomes) > 1 and DEVICE not in str(path):
+        return [partial(_write_together, path, form, run)]
+    return [partial(_write, file_of(path, name), form, run, its) for name, its in run.outcomes.items()]
+
+
+def _write_together(path: Path, form: str, run: FinishedRun) -> None:
+    require_name_for_each(path, form, len(run.outcomes))
+    write_matrix(path, run.outcomes, run.cases)
 
 
 def _write(path: Path, form: str, run: FinishedRun, outcome: Outcome) -> None:

@@ -18,7 +18,7 @@ from kconsole._model.results import Result
 from kconsole._report import model
 from kconsole._report.failures import INDENT, STYLES, failure_lines, failures_of
 from kconsole._report.figures import ceiling_name, pass_times, rate, relative_speed, signature, timed
-from kconsole._report.printing import console, notice_text, progress_bars, table_lines
+from kconsole._report.printing import console, notice_console, notice_text, progress_bars, table_lines
 from kconsole._report.sweep import words
 from kconsole._run.outcome import Outcome
 
@@ -33,7 +33,8 @@ class Report:
 
     def __init__(self, cases: Sequence[Case], outcome: Outcome) -> None:
         self._outcome = outcome
-        self._out, self._err = console(), console(stderr=True)
+        self._out = console()
+        self._err = notice_console(self._out)
         self._started = time.monotonic()
         self._signatures = {case.id: signature(case) for case in cases}
         self._widths = self._fit(cases)
@@ -72,8 +73,7 @@ class Report:
             case Finished(result):
                 self._print_result(result)
             case Notice():
-                shared = self._out.is_terminal and self._err.is_terminal  # Then it must go above the bar.
-                (self._out if shared else self._err).print(notice_text(event))
+                self._err.print(notice_text(event))
 
     def _row(self, status: Text, case: str, shape: str, variant: str, figures: Sequence[str]) -> Text:
         cells = [status + " " * (5 - len(status))]

@@ -34,6 +34,12 @@ def notice_text(notice: Notice) -> Text:
     return Text.assemble((f"{label}: ", f"bold {colour}"), printable(str(notice)))
 
 
+def notice_console(out: Console) -> Console:
+    """The standard error, or `out` where both are a terminal, so that notices go above its live display."""
+    err = console(stderr=True)
+    return out if out.is_terminal and err.is_terminal else err
+
+
 def print_notice(notice: Notice) -> None:
     console(stderr=True).print(notice_text(notice))
 

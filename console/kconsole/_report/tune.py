@@ -17,7 +17,7 @@ from kconsole._features.session import Session
 from kconsole._features.tune.events import Ranking, Tuned, TuneEvent
 from kconsole._model.events import Finished, RunStarted
 from kconsole._report.following import until_interrupted
-from kconsole._report.printing import console, notice_text
+from kconsole._report.printing import console, notice_console, notice_text
 from kconsole._report.ranking import ranking_table, summary_lines
 from kconsole._run.outcome import Outcome
 
@@ -28,9 +28,7 @@ def follow(
     session: Session, events: Iterator[tuple[str, TuneEvent]], tuning: Path | None
 ) -> dict[str, Outcome]:
     """Show the events to their end or to Ctrl-C. An outcome has each case's winner, else its default."""
-    out, err = console(), console(stderr=True)
-    if out.is_terminal and err.is_terminal:
-        err = out  # So that a notice goes above the ranking.
+    err = notice_console(out := console())
     outcomes = {device: Outcome(notices=list(session.notices)) for device in session.devices.pools()}
     counts, live = Counter[str](), Live(console=out, transient=True, redirect_stderr=False)
 

@@ -30,7 +30,7 @@ class Devices:
         self._closing = contextlib.ExitStack()
         self._pools: dict[str, Pool] = {}
         self._known: Engine | LocalPool | None = None
-        if not placement.on and target.cluster is None:  # There is one device, and its name is empty.
+        if not placement.names_devices(target):
             several = (placement.jobs or 1) > 1
             self._known = self._pools[""] = self._local([(target, None)])[0] if several else engine
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from textual.widgets import Input
 from kconsole._app.dialogs.dialog import Dialog
 from kconsole._app.paint.text import paragraph
 from kconsole._app.paint.text_view import TextView
+from kconsole._report.files import file_of
 
 if TYPE_CHECKING:
     from kconsole._app.work.controller import Controller
@@ -24,7 +25,10 @@ def path_of(text: str) -> Path:
 
 
 class PathDialog(Dialog):
-    """With `writes`, it asks again before a file is replaced, and with `new` it replaces none."""
+    """With `writes`, it asks again before a file is replaced, and with `new` it replaces none.
+
+    The name stands for a file on each of `devices`.
+    """
 
     def __init__(
         self,
@@ -35,20 +39,23 @@ class PathDialog(Dialog):
         *,
         writes: bool,
         new: bool = False,
+        devices: Collection[str] = (),
     ) -> None:
         super().__init__(heading, [("enter", "save" if writes else "load", "submit")])
         self._about, self._use, self._writes = about, use, writes
-        self._new = new
+        self._new, self._devices = new, devices or [""]
         self._input = Input(default, compact=True)
         self._warned: str | None = None
+        self._existing: list[str] = []
 
     def body(self) -> Iterable[Widget]:
         yield from (TextView(self._draw), self._input)
 
     def _draw(self, width: int, height: int) -> list[Text]:
         if self._warned == self._input.value.strip():
-            remedy = "Choose another name." if self._new else "Press enter again to replace it."
-            return paragraph(f"{self._warned} exists. {remedy}", width, "warn")
+            exist, them = ("exist", "them") if len(self._existing) > 1 else ("exists", "it")
+            remedy = "Choose another name." if self._new else f"Press enter again to replace {them}."
+            return paragraph(f"{', '.join(self._existing)} {exist}. {remedy}", width, "warn")
         return paragraph(self._about, width, "muted")
 
     def on_input_changed(self) -> None:
@@ -60,8 +67,10 @@ class PathDialog(Dialog):
     async def action_submit(self) -> None:
         text = self._input.value.strip()
         asks = self._new or (self._writes and self._warned != text)
-        if asks and os.path.isfile(path_of(text)):  # noqa: PTH113 - never raises
-            self._warned = text
+        names = dict.fromkeys(str(file_of(Path(text), device)) for device in self._devices)
+        existing = [name for name in names if os.path.isfile(path_of(name))]  # noqa: PTH113 - never raises
+        if asks and existing:
+            self._warned, self._existing = text, existing
             self.redraw()
         elif text or not self._writes:
             await self.close()
@@ -77,7 +86,7 @@ def results_dialog(controller: Controller) -> PathDialog:
     if len(controller.store.devices) > 1:
         name, about = "results-{device}.json", f"{about} {{device}} stands for each device's name."
     name = next((str(path) for path, form in controller.context.launch.reports if form == ".json"), name)
-    return PathDialog("Save the results", about, name, save, writes=True)
+    return PathDialog("Save the results", about, name, save, writes=True, devices=controller.store.devices)
 
 
 def baseline_dialog(controller: Controller) -> PathDialog:

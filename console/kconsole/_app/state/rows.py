@@ -87,17 +87,16 @@ class Row:
     def fails_anywhere(self) -> bool:
         return any(row.failing for row in self.everywhere)
 
+    def take_case(self, other: Row) -> None:
+        self.case, self.signature = other.case, other.signature
+        self.size, self.words = other.size, other.words
+
     def spread(self, devices: Collection[str], own: str) -> None:
         """Be the row on the device `own`, with a peer of the same case on each other one."""
         known, self.device = {peer.device: peer for peer in self.peers} | {own: self}, own
         peers = tuple(known.get(name) or Row(self.case, "", 0, "", device=name) for name in devices)
         for peer in peers:
-            peer.case, peer.signature, peer.size, peer.words = (
-                self.case,
-                self.signature,
-                self.size,
-                self.words,
-            )
+            peer.take_case(self)
             peer.peers = peers if len(peers) > 1 else ()
 
     def compare_peers(self) -> None:

@@ -195,7 +195,7 @@ class Store:
         if judged and repr(kept.case.raw) != repr(row.case.raw):  # The verdicts were on another case.
             for peer in kept.everywhere:
                 peer.forget()
-        kept.case, kept.signature, kept.size, kept.words = row.case, row.signature, row.size, row.words
+        kept.take_case(row)
         kept.spread(self.devices, self.device)
         return kept
 

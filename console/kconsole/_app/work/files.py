@@ -15,7 +15,7 @@ from kconsole._features.compare.comparison import differences
 from kconsole._features.compare.runs import read_run, run_of
 from kconsole._load.project import FILE_NAME, load_project, save_overrides
 from kconsole._model.options import LANES
-from kconsole._report.files import FinishedRun, write_report
+from kconsole._report.files import FinishedRun, write_files
 from kconsole._run.commands import command_line
 from kconsole._run.outcome import Outcome
 
@@ -32,7 +32,7 @@ def finished_run(store: Store) -> FinishedRun:
 
 async def save_results(context: Context, path: Path) -> None:
     run = finished_run(context.store)
-    await in_thread(lambda: write_report(path, path.suffix.lower(), run))
+    await in_thread(lambda: write_files([(path, path.suffix.lower())], run))
     count = sum(len(outcome.results) for outcome in run.outcomes.values())
     context.frontend.say(f"Saved {count:,} result{'s' * (count != 1)} to {path}.")
 

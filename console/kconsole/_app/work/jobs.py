@@ -68,27 +68,24 @@ class JobRunner:
 
     async def _take_turn(self) -> None:
         """The next job. Runs go on side by side, as many as the devices have room for."""
-        queue, under_way = self._queue, set[asyncio.Task[None]]()
-        width = self._context.session.devices.width if self._store.devices else 1
+        under_way = {asyncio.create_task(self._do_next())}
+        while under_way:
+            await asyncio.sleep(0)  # The newest takes its job.
+            if self._may_join(len(under_way)):
+                under_way.add(asyncio.create_task(self._do_next()))
+                continue
+            done, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
 
-        def may_join() -> bool:
-            kind, row = queue.waiting[0]
-            busy = (
-                self._context.wanted
-                or len(under_way) >= width
-                or (queue.cancelled and queue.cancelled.is_set())
-            )
-            return kind == self._store.activity == "running" and row.phase != "running" and not busy
-
-        while queue.waiting and (not under_way or may_join()):
-            under_way.add(asyncio.create_task(self._do_next()))
-            await asyncio.sleep(0)  # It takes its job.
-            while under_way and not (queue.waiting and may_join()):
-                done, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
-                for task in done:
-                    task.result()
-            if not under_way:
-                return
+    def _may_join(self, under_way: int) -> bool:
+        """Whether the next job can begin beside so many."""
+        queue, store = self._queue, self._store
+        stopping = queue.cancelled and queue.cancelled.is_set()
+        if stopping or self._context.wanted or not (queue.waiting and store.devices):
+            return False
+        (kind, row), width = queue.waiting[0], self._context.session.devices.width
+        return kind == store.activity == "running" and row.phase != "running" and under_way < width
 
     async def _do_next(self) -> None:
         if self._queue.waiting:

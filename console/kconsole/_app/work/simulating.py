@@ -64,15 +64,11 @@ async def _simulate(runs: Runs, row: Row, simulation: Simulation[T], request: Re
     """On the device's worker, which a stop ends."""
     session, timeout = runs.context.session, runs.context.store.given.timeout
     served = partial(Engine.ask_device, request=request, timeout=timeout)
+    reply, fault = None, ""
     try:
-        replies, fault = (
-            [
-                reply
-                async for reply in runs.follow(lambda: [answer(session.pool(row.device), served, row.case)])
-            ],
-            "",
-        )
+        async for answered in runs.follow(lambda: [answer(session.pool(row.device), served, row.case)]):
+            reply = answered
     except KconsoleError as error:
-        replies, fault = [], str(error)
+        fault = str(error)
     if not runs.stopped:
-        simulation.answer(next(iter(replies), None), fault)
+        simulation.answer(reply, fault)

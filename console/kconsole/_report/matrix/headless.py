@@ -13,7 +13,7 @@ from kconsole._model.case import Case
 from kconsole._model.events import Event, Finished, Planned, RunStarted
 from kconsole._report.failures import STYLES, failure_lines, failures_of
 from kconsole._report.matrix.tables import devices_table, matrix_tables
-from kconsole._report.printing import console, notice_text, progress_bars, table_lines
+from kconsole._report.printing import console, notice_console, notice_text, progress_bars, table_lines
 from kconsole._run.outcome import Outcome, joined
 
 
@@ -22,7 +22,8 @@ class MatrixReport:
 
     def __init__(self, cases: Sequence[Case], outcomes: Mapping[str, Outcome]) -> None:
         self._cases, self._outcomes = cases, outcomes
-        self._out, self._err = console(), console(stderr=True)
+        self._out = console()
+        self._err = notice_console(self._out)
         self._started = time.monotonic()
         self.progress = progress_bars(self._out)
         self._bars = {device: self.progress.add_task(device, total=len(cases)) for device in outcomes}
@@ -39,8 +40,7 @@ class MatrixReport:
                 self._out.print(next(failure_lines(result, device)))
             case Notice() if event not in self._said:
                 self._said.add(event)
-                shared = self._out.is_terminal and self._err.is_terminal  # Then it must go above the bars.
-                (self._out if shared else self._err).print(notice_text(event))
+                self._err.print(notice_text(event))
 
     def _print(self, lines: Iterable[Text]) -> None:
         self._out.print(Text("\n").join((Text(), *lines)))
