@@ -9,7 +9,10 @@ import pytest
 
 import kconsole as kc
 from kconsole._cli.main import invoke
+from kconsole._features.probe.generate import probe_cases
+from kconsole._features.session import Session
 from kconsole._load.tunings import Tunings
+from kconsole._model.options import Placement, Selection, Target
 from support.devices import results_in, until, write_cases
 from support.doubling import start, survivors
 
@@ -32,6 +35,14 @@ def test_a_sanitised_probe_has_the_cases_and_the_coverage_of_one_job():
     assert one.ok
     assert sum("sanitised cases ran" in warning for warning in one.warnings) == 2
     assert verdicts(two) == verdicts(one)
+
+
+def test_jobs_that_share_the_making_of_a_probe_give_its_cases_in_order(engine):
+    ops = ["ai.onnx.NonZero", "ai.onnx.BitShift"]
+    whole = [case.raw for op in ops for case in probe_cases(engine.registry.op(op), engine.selector)]
+    with Session(Selection(presets=("probe",), ops=tuple(ops)), Target(), Placement(jobs=3)) as session:
+        shared = sorted(session.cases(), key=lambda case: ops.index(case.op))
+    assert [case.raw for case in shared] == whole
 
 
 def test_checks_overlap_and_timing_overlaps_nothing(log):

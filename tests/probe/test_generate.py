@@ -149,6 +149,23 @@ def test_an_op_that_cannot_be_probed_stops_no_other(engine, tmp_path):
     assert {case.op for case in probes.cases} == {"ai.onnx.Neg"}
 
 
+def test_an_op_whose_deferred_cases_fail_has_none(engine, tmp_path):
+    """Only the reference can tell the shape of NonZero's output."""
+    (plugin := tmp_path / "uncounted.py").write_text(
+        "import dataclasses, kconsole as kc, kconsole_ops.selection as s\n"
+        "op = next(op for op in s.kconsole_family().ops if op.name == 'ai.onnx.NonZero')\n"
+        "counted = lambda inputs, attrs: 1 / 0 if inputs['x'].size == 72 else op.reference(inputs, attrs)\n"
+        "bad = dataclasses.replace(op, name='test.Bad', reference=counted)\n"
+        "kconsole_family = kc.hookimpl(lambda: kc.Family(ops=[bad]))\n"
+    )
+    with engine.borrowed_for(plugin):
+        probes = select_probes(engine, ["test.Bad", "ai.onnx.Neg"], None)
+    [notice] = probes.notices
+    assert "test.Bad cannot be probed" in str(notice)
+    assert "ZeroDivisionError" in str(notice)
+    assert {case.op for case in probes.cases} == {"ai.onnx.Neg"}
+
+
 def test_an_example_that_makes_no_sense_at_size_0_is_left_out_there(engine):
     op = replace(OP, examples=lambda size: [kc.Example({"a": (size - 1,), "b": (size - 1,)})])
     assert min(sizes(probe_cases(op, engine.selector))) == 0

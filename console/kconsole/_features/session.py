@@ -17,7 +17,6 @@ from kconsole._base.garbage import without_collection
 from kconsole._base.text import suggest
 from kconsole._features.draft.requests import CheckKernels, DraftKernel, lacks_kernel_file
 from kconsole._features.model.capture import CapturedModel
-from kconsole._features.probe.selection import select_probes
 from kconsole._load.cases.catalog import Catalog
 from kconsole._load.kernels.kernel_file import kernel_file_of
 from kconsole._load.project import load_project
@@ -130,6 +129,8 @@ class Session:
         return (*self.catalog.cases, *(first[id] for id in dict.fromkeys(chain(*probes))))
 
     def _probe(self, device: str) -> Catalog:
+        from kconsole._features.probe.selection import select_probes
+
         pattern, small = self.selection.pattern, self.selection.small_probe
         probes = select_probes(self.pool(device), self.catalog.probe_ops, pattern, small=small)
         if probes.cases or probes.notices or self.catalog.cases:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from kconsole._features.probe import thresholds
 from kconsole._features.probe.drafts import Draft, LegalAnswer
 from kconsole._features.probe.space import Point, Space
 from kconsole._features.probe.specials import combinations, held, with_specials
-from kconsole._features.probe.structured_calls import structured_drafts
+from kconsole._features.probe.structured_calls import StructuredCall, structured_calls
 from kconsole._model.case import Case
 from kconsole._plan.selector import Selector
 
@@ -26,19 +27,41 @@ FOR_TUNABLES = ((67, 64), (8199, 8200))
 """Short and long, each with an aligned size for the variants that need one."""
 MOST_SPELT_OUT = 1 << 15
 
+Deferred: TypeAlias = Point | StructuredCall
+"""Cases that it takes runs of the reference to make. Any worker can do that, in any order."""
+
 
 def probe_cases(op: Op, selector: Selector) -> list[Case]:
     """The same for the same op and device limits. Raises `PluginError` where the op's declaration fails."""
     space = Space(op, selector)
+    parts = ([part] if isinstance(part, Case) else deferred_cases(space, part) for part in outline(space))
+    return list(chain.from_iterable(parts))
+
+
+def outline(space: Space) -> list[Case | Deferred]:
+    """The probe's cases in their order, with the slow ones yet to be made."""
     layouts = _layouts(space)
     sized = [point for mix in layouts for point in _sizes(space, mix)]
     edges = list(_edges(space, layouts))
     points = [*sized, *edges, *_other_dtypes(space, sized + edges), *_tunables(space, layouts, edges)]
-    drafts = {str(point): draft for point in points if (draft := space.draft(point))}
-    drafts |= _specials(space, layouts)
-    drafts |= structured_drafts(space, layouts, [p for p in sized + edges if p.dtypes == space.mixes[0]])
-    drafts |= {str(point): draft for point in thresholds.folds(space) if (draft := space.draft(point))}
-    return [draft.case(op, name) for name, draft in drafts.items()]
+    plain = {str(point): point for point in points}
+    return [
+        *_plain(space, plain.values()),
+        *(draft.case(space.op, name) for name, draft in _specials(space, layouts).items()),
+        *structured_calls(space, layouts, [p for p in sized + edges if p.dtypes == space.mixes[0]]),
+        *_plain(space, (p for p in dict.fromkeys(thresholds.folds(space)) if str(p) not in plain)),
+    ]
+
+
+def deferred_cases(space: Space, part: Deferred) -> list[Case]:
+    drafts = [(str(part), space.draft(part))] if isinstance(part, Point) else part.drafts(space)
+    return [draft.case(space.op, name) for name, draft in drafts if draft]
+
+
+def _plain(space: Space, points: Iterable[Point]) -> Iterator[Case | Point]:
+    for point in points:
+        if draft := space.draft(point):
+            yield point if draft.data_dependent else draft.case(space.op, str(point))
 
 
 def _layouts(space: Space) -> list[tuple[str, ...]]:

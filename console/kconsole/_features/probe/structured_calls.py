@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from kconsole._api.tensor import FLOATS
 from kconsole._features.probe.drafts import Draft
@@ -16,10 +17,29 @@ ALIGNED = 5
 MOST_ELEMENTS = 1 << 20
 
 
-def structured_drafts(
+@dataclass(frozen=True)
+class StructuredCall:
+    """One call with the structures of one port, or without a port, with its integers' whole ranges."""
+
+    point: Point
+    port: str | None = None
+    labels: Sequence[str] | None = None
+    """None stands for all."""
+
+    def drafts(self, space: Space) -> Iterator[tuple[str, Draft]]:
+        """By name. Each takes a run of the reference, or several."""
+        for _, _, structures in _with_structures(space, [self.point]):
+            found = (
+                s for p in structures.ports if p.name == self.port for s in structures.of(p, self.labels)
+            )
+            for label, draft in found if self.port else structures.whole_ranges():
+                yield f"{self.point}-{label}", draft
+
+
+def structured_calls(
     space: Space, layouts: Sequence[tuple[str, ...]], pool: Iterable[Point]
-) -> Iterator[tuple[str, Draft]]:
-    """By name. `pool` has calls in the first mix of dtypes, for the variants that no long example reaches."""
+) -> Iterator[StructuredCall]:
+    """`pool` has calls in the first mix of dtypes, for the variants that no long example reaches."""
     others = [p for p in pool if p.size >= min(SIZES) and space.affords(p, MOST_ELEMENTS)]
     others.sort(key=space.elements)
     for mix in space.mixes:
@@ -50,7 +70,7 @@ def _with_structures(space: Space, points: Iterable[Point]) -> Iterator[tuple[Po
     return ((p, draft, Structures(space.op, draft)) for p in points if (draft := space.draft(p)))
 
 
-def _all_structures(space: Space, points: Iterable[Point]) -> Iterator[tuple[str, Draft]]:
+def _all_structures(space: Space, points: Iterable[Point]) -> Iterator[StructuredCall]:
     """On the largest port of each call, and on every other port in the call in which it is largest."""
     calls = list(_with_structures(space, points))
     largest: dict[str, tuple[int, Point]] = {}
@@ -61,13 +81,12 @@ def _all_structures(space: Space, points: Iterable[Point]) -> Iterator[tuple[str
     for point, draft, structures in calls:
         main = max(structures.ports, key=lambda port: draft.call[port.name].size, default=None)
         ports = [port for port in structures.ports if port is main or largest[port.name][1] == point]
-        found = [*structures.whole_ranges(), *(each for port in ports for each in structures.of(port))]
-        yield from ((f"{point}-{label}", made) for label, made in found)
+        yield from [StructuredCall(point)] if structures.integers else []
+        yield from (StructuredCall(point, port.name) for port in ports)
 
 
-def _integer_ranges(space: Space, points: Iterable[Point]) -> Iterator[tuple[str, Draft]]:
+def _integer_ranges(space: Space, points: Iterable[Point]) -> Iterator[StructuredCall]:
     """The whole range, and each end of it for the first port."""
-    for point, draft, structures in _with_structures(space, points):
-        ports = [port for port in structures.ports if draft.call[port.name].dtype not in FLOATS][:1]
-        ends = (each for port in ports for each in structures.of(port, OFFSETS))
-        yield from ((f"{point}-{label}", made) for label, made in (*structures.whole_ranges(), *ends))
+    for point, _, structures in _with_structures(space, points):
+        for port in structures.integers[:1]:
+            yield from (StructuredCall(point), StructuredCall(point, port.name, OFFSETS))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,7 +44,6 @@ class Structures:
         try:
             case = draft.case(op)
             self._drawn = make_inputs(case, op)
-            self._undefined = self._count_undefined(draft, ())
             own = ports_drawn_by(op, case)
         except KconsoleError:
             return
@@ -53,6 +53,10 @@ class Structures:
             counts = port.name in own and not port.domain and not {*leader(op, port).dtypes} & {*FLOATS}
             if tensor.size and tensor.dtype != "bool" and not counts:
                 self.ports.append(port)
+
+    @property
+    def integers(self) -> list[Port]:
+        return [port for port in self.ports if self._draft.call[port.name].dtype not in FLOATS]
 
     def of(self, port: Port, labels: Sequence[str] | None = None) -> Iterator[tuple[str, Draft]]:
         """By name, each structure of one port, or those with the given labels."""
@@ -67,7 +71,7 @@ class Structures:
     def whole_ranges(self) -> Iterator[tuple[str, Draft]]:
         """All integer ports over their whole range together, or else each that can be, alone."""
         dtypes = {name: tensor.dtype for name, tensor in self._draft.call.inputs.items()}
-        ports = [port for port in self.ports if dtypes[port.name] not in FLOATS]
+        ports = self.integers
         recipes = {p.name: _between(*whole_range(dtypes[p.name], p.domain)) for p in ports}
         if ports and self._allows(together := replace(self._draft, recipes=recipes), ports):
             yield RANGE, together
@@ -78,9 +82,13 @@ class Structures:
 
     def _allows(self, draft: Draft, ports: Sequence[Port]) -> bool:
         try:
-            return self._count_undefined(draft, ports) <= self._undefined
+            return self._undefined >= self._count_undefined(draft, ports)
         except KconsoleError:
             return False
+
+    @cached_property
+    def _undefined(self) -> float:
+        return self._count_undefined(self._draft, ())
 
     def _count_undefined(self, draft: Draft, ports: Sequence[Port]) -> float:
         """How many elements are infinite, NaN or past their dtype. Infinite where a port is to blame."""
