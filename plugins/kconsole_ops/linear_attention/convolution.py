@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import kconsole as kc
 from kconsole.kit import vector_width
@@ -87,8 +88,9 @@ def convolve(c: Convolution, inputs: kc.Arrays) -> dict[str, kc.Array]:
     for sequences, tokens in batches:
         length, history = tokens.shape[1], np.concatenate([past[sequences], tokens], axis=1)
         total = np.zeros(tokens.shape) + inputs.get("biasT", 0.0)
-        for tap in range(c.taps):
-            total += weights[:, tap] * history[:, tap * c.dilation :][:, :length]
+        if length:
+            windows = sliding_window_view(history, c.held + 1, axis=1)[..., :: c.dilation]
+            total += np.einsum("sicj,cj->sic", windows, weights)
         sums.append((total if c.channels_last else total.swapaxes(1, 2)).ravel())
         for back in range(min(c.window, length) if c.window else 1):
             states[-1 - back, sequences] = history[:, length - back :][:, : c.held]
