@@ -21,7 +21,20 @@ from typing import Any
 
 import click
 
-OPS = ("Tanh", "Exp", "Relu", "Add", "Mul", "QuantizeLinear", "BiasGelu")
+OPS = (
+    "ai.onnx.BatchNormalization",
+    "ai.onnx.ConvInteger",
+    "ai.onnx.Flatten",
+    "ai.onnx.Identity",
+    "ai.onnx.MaxPool",
+    "ai.onnx.RMSNormalization",
+    "ai.onnx.Round",
+    "ai.onnx.Split",
+    "ai.onnx.Xor",
+    "com.microsoft.GemmaRotaryEmbedding",
+    "com.microsoft.RotaryEmbedding",
+)
+"""Every twentieth line of `kconsole ops`, from the fifteenth."""
 
 
 def probe(ops: Sequence[str], flags: Sequence[str]) -> tuple[float, dict[str, Any]]:

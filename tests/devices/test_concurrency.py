@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kconsole._base.errors import Stopped
 from kconsole._run.cluster.host_lock import HostLock
-from kconsole._run.concurrency import concurrently
+from kconsole._run.concurrency import concurrently, work_stealing
 from kconsole._run.device_lock import DeviceLock, ThreadLock
 from kconsole._run.running import _chunks
 from support.devices import until
@@ -86,12 +86,54 @@ def test_a_waiting_writer_keeps_new_readers_out_and_a_stop_ends_their_wait(kind,
     assert order == ["reader", "impatient stopped", "writer", "late"]
 
 
-@given(st.integers(0, 20), st.integers(0, 3000), st.integers(1, 16))
-def test_only_the_probe_goes_in_chunks_and_they_dwindle(own, probes, width):
-    cases = [SimpleNamespace(place=n, is_probe=n >= own) for n in range(own + probes)]
-    chunks = list(_chunks(cases, width))
+def test_only_the_probe_of_one_op_makes_a_chunk():
+    cases = [SimpleNamespace(op=op.lower(), is_probe=op.isupper()) for op in "aaAAABBb"]
+    chunks = list(_chunks(cases))
     assert [case for chunk in chunks for case in chunk] == cases
-    sizes = list(map(len, chunks))
-    assert set(sizes[:own] + sizes[-width:]) <= {1}
-    assert sizes[own:] == sorted(sizes[own:], reverse=True)
-    assert probes < 4 * width or sizes[own] > 1
+    assert list(map(len, chunks)) == [1, 1, 3, 2, 1]
+
+
+@given(
+    st.lists(st.lists(st.lists(st.integers(0, 99), max_size=3), min_size=1, max_size=6), max_size=4),
+    st.integers(0, 5),
+)
+def test_chunks_come_in_their_order_at_any_width(chunks, width):
+    whole = [item for chunk in chunks for stream in chunk for item in stream]
+    assert list(work_stealing([list(map(dawdling, chunk)) for chunk in chunks], width, pytest.fail)) == whole
+
+
+def test_an_idle_thread_takes_the_later_half_of_what_a_busy_one_has_left():
+    began, busy, others_ended = [], threading.Event(), threading.Event()
+
+    def stream(place):
+        if place == 0:
+            busy.set()
+            assert others_ended.wait(60)
+        else:
+            assert busy.wait(60)
+            began.append(place)
+        if len(began) == 6:
+            others_ended.set()
+        yield place
+
+    chunks = [list(map(stream, range(6))), [stream(6)]]
+    assert list(work_stealing(chunks, 2, pytest.fail)) == list(range(7))
+    assert began == [6, 3, 4, 5, 2, 1]
+
+
+def test_a_fault_loses_nothing_that_ended_behind_a_stream_that_was_never_begun():
+    later_ended, got = threading.Event(), []
+
+    def first():
+        assert later_ended.wait(60)
+        raise KeyError
+        yield
+
+    def later():
+        yield "later"
+        later_ended.set()
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        got.extend(work_stealing([[first(), ["never"]], [later()]], 2, pytest.fail))
+    assert got == ["later"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import groupby
 from typing import TYPE_CHECKING, TypeAlias
 
 from kconsole._base.errors import InputError, KconsoleError, NoAdapter, WorkerLost
@@ -15,7 +15,7 @@ from kconsole._model.events import Event, Finished, RunEnded, RunStarted
 from kconsole._model.options import RunOptions
 from kconsole._model.results import Result
 from kconsole._run.case_runner import unplanned
-from kconsole._run.concurrency import concurrently
+from kconsole._run.concurrency import work_stealing
 from kconsole._run.pool import Pool, Task
 from kconsole._run.sanitizing import Coverage
 
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from kconsole._run.engine import Engine
 
 Amend: TypeAlias = Callable[[Case, Iterator[Event]], Iterable[Event]]
-
-_LARGEST_CHUNK = 256
 
 
 def run_cases(
@@ -49,6 +47,9 @@ def run_cases(
         except KconsoleError as error:
             yield from () if stopped() else unplanned(case, error)
 
+    def amended(case: Case) -> Iterator[Event]:
+        yield from () if stopped() else amend(case, events_of(case))
+
     try:
         yield RunStarted(adapter := pool.adapter(), len(cases))
         yield from (notice for layer in options.overrides for notice in layer.notices)
@@ -56,11 +57,8 @@ def run_cases(
             tunings = Tunings.load(options.tuning) if options.tuning else tunings
         except InputError as error:
             yield replace(error.notice, kind="warning")
-        streams = (
-            chain.from_iterable(amend(case, events_of(case)) for case in chunk if not stopped())
-            for chunk in _chunks(cases, pool.width)
-        )
-        yield from concurrently(streams, min(pool.width, len(cases)), pool.stop)
+        chunks = (list(map(amended, chunk)) for chunk in _chunks(cases))
+        yield from work_stealing(chunks, min(pool.width, len(cases)), pool.stop)
         if not stopped():
             yield from Coverage.joined(coverage[case] for case in cases if case in coverage).notices()
     except (NoAdapter, WorkerLost) as error:
@@ -69,15 +67,11 @@ def run_cases(
     yield RunEnded(stopped=stopped())
 
 
-def _chunks(cases: Sequence[Case], width: int) -> Iterator[Sequence[Case]]:
-    """What one job takes at a time, by guided self-scheduling: a share of what is left, so all end together.
-
-    Neighbours in the probe mostly have the same shaders, which each job would else compile for itself.
-    """
-    start = 0
-    while start < len(cases):
-        share = (len(cases) - start) // (2 * width) if cases[start].is_probe else 1
-        yield cases[start : (start := start + min(max(share, 1), _LARGEST_CHUNK))]
+def _chunks(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+    """An op's probe goes to one job, as each job compiles for itself the shaders that its cases share."""
+    for (_, is_probe), group in groupby(cases, lambda case: (case.op, case.is_probe)):
+        chunk = list(group)
+        yield from [chunk] if is_probe else ([case] for case in chunk)
 
 
 def results_of(pool: Pool, cases: Iterable[Case], options: RunOptions) -> list[Result]:
