@@ -158,17 +158,17 @@ class NativeBackend:
             data=data, usage=self._usage.UNIFORM | self._usage.COPY_SRC
         )
 
-    def finish(self, encoder: Any, source: Any, offset: int, nbytes: int) -> memoryview:
-        """Submit, wait, and return a part of a buffer as the commands left it."""
-        encoder.copy_buffer_to_buffer(source, offset, self.staging, 0, nbytes)
+    def finish(self, encoder: Any, *parts: tuple[Any, int, int]) -> memoryview:
+        """Submit, wait, and return what the commands left in each buffer, offset and size, end to end."""
+        nbytes = 0
+        for source, offset, size in parts or [(self.stamps, 0, 16)]:
+            encoder.copy_buffer_to_buffer(source, offset, self.staging, nbytes, size)
+            nbytes += size
         self.device.queue.submit([encoder.finish()])
         self.staging.map_async("READ_NOSYNC", 0, nbytes).sync_wait()
         data: memoryview = self.staging.read_mapped(0, nbytes)
         self.staging.unmap()
         return data
-
-    def wait(self, encoder: Any) -> None:
-        self.finish(encoder, self.stamps, 0, 16)
 
     def spans_us(self, count: int) -> list[float]:
         """What so many pairs of timestamps span, or nothing where they are stale or missing.
@@ -179,7 +179,7 @@ class NativeBackend:
             return []
         encoder = self.device.create_command_encoder()
         encoder.resolve_query_set(self.queries, 0, 2 * count, self.stamps, 0)
-        ticks = self.finish(encoder, self.stamps, 0, 16 * count).cast("Q").tolist()
+        ticks = self.finish(encoder, (self.stamps, 0, 16 * count)).cast("Q").tolist()
         before, self._last_tick = self._last_tick, max(ticks) or self._last_tick
         if min(ticks) < before or max(ticks) == before:
             return []

@@ -6,6 +6,8 @@ import struct
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from kconsole._model.plan import Diagnostic, Plan
@@ -13,6 +15,10 @@ from kconsole._worker.device.interface import CHUNK_BYTES, BatchTime
 
 if TYPE_CHECKING:
     from kconsole._worker.device.native import NativeBackend
+
+_READ_AHEAD_BYTES = 1 << 20
+"""A run brings back the buffers that it may write, up to this size in all. Each later read would be another
+submission, and a GPU that several processes share takes only some thousands of those a second."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class NativeProgram:
         self._groups: list[list[list[Any]]] = []
         """For each set and step, its bind groups."""
         self._kept: dict[str, Any] = {}
+        self._read_ahead: dict[str, memoryview] = {}
+        """Whole buffers of the first set, until anything else changes that."""
         self._turn = 0
         self._add_set()
 
@@ -63,13 +71,14 @@ class NativeProgram:
         ]
 
     def write(self, buffer: str, offset: int, data: bytes | memoryview) -> None:
+        self._read_ahead = {}
         if nbytes := memoryview(data).nbytes:
             self._device.queue.write_buffer(self._sets[0][buffer], offset, data)
             if nbytes > CHUNK_BYTES // 4:  # Waiting frees the upload's staging memory.
-                self._backend.wait(self._device.create_command_encoder())
+                self._backend.finish(self._device.create_command_encoder())
 
     def fill(self, buffer: str, word: int) -> None:
-        target = self._sets[0][buffer]
+        target, self._read_ahead = self._sets[0][buffer], {}
         seed = struct.pack("<I", word) * (min(target.size, CHUNK_BYTES // 16) // 4)
         if len(seed) == target.size:
             self._device.queue.write_buffer(target, 0, seed)
@@ -78,14 +87,16 @@ class NativeProgram:
         encoder = self._device.create_command_encoder()
         for offset in range(0, target.size, len(seed)):
             encoder.copy_buffer_to_buffer(source, 0, target, offset, min(len(seed), target.size - offset))
-        self._backend.wait(encoder)
+        self._backend.finish(encoder)
         source.destroy()
 
     def read(self, buffer: str, offset: int, nbytes: int, copy: int = 0) -> bytes | memoryview:
+        if copy == 0 and buffer in self._read_ahead:
+            return self._read_ahead[buffer][offset : offset + nbytes]
         source, end = self._sets[copy][buffer], offset + nbytes
         parts = [
             self._backend.finish(
-                self._device.create_command_encoder(), source, at, min(CHUNK_BYTES, end - at)
+                self._device.create_command_encoder(), (source, at, min(CHUNK_BYTES, end - at))
             )
             for at in range(offset, end, CHUNK_BYTES)
         ]
@@ -118,13 +129,24 @@ class NativeProgram:
 
     def run(self, prepare: bool = False) -> None:
         if dispatches := self._dispatches(range(1), prepare):
-            self._backend.wait(self._encode(self._device.create_command_encoder(), dispatches))
+            encoder, sizes = self._encode(self._device.create_command_encoder(), dispatches), self._small
+            data = self._backend.finish(encoder, *((self._sets[0][name], 0, sizes[name]) for name in sizes))
+            ends = zip(sizes, accumulate(sizes.values()), strict=True)
+            self._read_ahead = {name: data[end - sizes[name] : end].toreadonly() for name, end in ends}
+
+    @cached_property
+    def _small(self) -> dict[str, int]:
+        """The sizes of the buffers to read ahead."""
+        writable = {slot.buffer for step in self._plan.steps for slot in step.slots if slot.writable}
+        sizes = sorted((b.nbytes, b.name) for b in self._plan.buffers if b.name in writable)
+        totals = zip(sizes, accumulate(size for size, _ in sizes), strict=True)
+        return {name: size for (size, name), total in totals if total <= _READ_AHEAD_BYTES}
 
     def _copy(self, pairs: Iterable[tuple[Any, Any]]) -> None:
-        encoder = self._device.create_command_encoder()
+        encoder, self._read_ahead = self._device.create_command_encoder(), {}
         for source, target in pairs:
             encoder.copy_buffer_to_buffer(source, 0, target, 0, target.size)
-        self._backend.wait(encoder)
+        self._backend.finish(encoder)
 
     def replicate(self, copies: int) -> None:
         added = [self._add_set() for _ in range(len(self._sets), copies)]
@@ -141,7 +163,7 @@ class NativeProgram:
     def _timed(self, runs: int, prepare: bool, *, each: bool) -> tuple[list[float], float]:
         """The device's microseconds for the batch or for `each` dispatch, and the batch's by the wall."""
         backend, turn = self._backend, self._turn
-        self._turn += runs
+        self._turn, self._read_ahead = turn + runs, {}
         encoder = self._device.create_command_encoder()
         # The first dispatch of a submission starts cold. In a batch, the last run is repeated to take that.
         lead = int(runs > 1)
@@ -151,7 +173,7 @@ class NativeProgram:
         for stamp, span in enumerate(spans):
             self._encode(encoder, span, stamp)
         start = time.perf_counter()
-        backend.wait(encoder)
+        backend.finish(encoder)
         wall_us = (time.perf_counter() - start) * 1e6 * runs / (runs + lead)
         return backend.spans_us(len(spans)), wall_us
 
@@ -167,4 +189,4 @@ class NativeProgram:
             for buffer in buffers.values():
                 buffer.destroy()
         self._sets, self._groups, self._kept = [], [], {}
-        self._backend.wait(self._device.create_command_encoder())
+        self._backend.finish(self._device.create_command_encoder())
