@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 
 import kconsole as kc
 from kconsole._base.errors import PluginError
-from kconsole._features.probe.generate import probe_cases
+from kconsole._features.probe.generate import outline, probe_cases
 from kconsole._features.probe.selection import select_probes
+from kconsole._features.probe.space import Space
 from kconsole._load.cases.data import make_inputs
+from kconsole._model.case import Case
 
 
 def passes(problem):
@@ -147,6 +149,17 @@ def test_an_op_that_cannot_be_probed_stops_no_other(engine, tmp_path):
         probes = select_probes(engine, ["test.Bad", "ai.onnx.Neg"], "float32-e0-n67")
     assert [notice.kind for notice in probes.notices] == ["plugin"]
     assert {case.op for case in probes.cases} == {"ai.onnx.Neg"}
+
+
+def test_nothing_is_deferred_to_a_reference_that_fails(engine):
+    """One that hangs would cost a timeout for each part."""
+
+    def deferred(op):
+        return [part for part in outline(Space(op, engine.selector)) if not isinstance(part, Case)]
+
+    op = replace(OP, examples=lambda size: [kc.Example({"a": (size,), "b": (size,)})])
+    assert deferred(op)
+    assert deferred(replace(op, reference=lambda inputs, attrs: 1 / 0)) == []
 
 
 def test_an_op_whose_deferred_cases_fail_has_none(engine, tmp_path):

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,6 +43,7 @@ class Structures:
         try:
             case = draft.case(op)
             self._drawn = make_inputs(case, op)
+            self._undefined = self._count_undefined(draft, ())
             own = ports_drawn_by(op, case)
         except KconsoleError:
             return
@@ -82,13 +82,9 @@ class Structures:
 
     def _allows(self, draft: Draft, ports: Sequence[Port]) -> bool:
         try:
-            return self._undefined >= self._count_undefined(draft, ports)
+            return self._count_undefined(draft, ports) <= self._undefined
         except KconsoleError:
             return False
-
-    @cached_property
-    def _undefined(self) -> float:
-        return self._count_undefined(self._draft, ())
 
     def _count_undefined(self, draft: Draft, ports: Sequence[Port]) -> float:
         """How many elements are infinite, NaN or past their dtype. Infinite where a port is to blame."""
