@@ -133,6 +133,11 @@ class Plan:
         """Of one set of buffers."""
         return sum(buffer.nbytes for buffer in self.buffers)
 
+    @property
+    def writable(self) -> set[str]:
+        """The buffers that some step can write."""
+        return {slot.buffer for step in self.steps for slot in step.slots if slot.writable}
+
     def digest(self) -> str:
         """Equal for plans that make the device do the same."""
         work = [

@@ -36,7 +36,7 @@ class _ProbeRequest(Request[Sequence[T]]):
         return Space(service.op(self.op), service.selector(self.adapter))
 
     def picks(self, case: Case) -> bool:
-        return case.id == self.pattern or matches(self.pattern, case.id, case.name)
+        return matches(self.pattern, case.id, case.name)
 
 
 @dataclass(frozen=True)

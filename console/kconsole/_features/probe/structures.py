@@ -70,9 +70,8 @@ class Structures:
 
     def whole_ranges(self) -> Iterator[tuple[str, Draft]]:
         """All integer ports over their whole range together, or else each that can be, alone."""
-        dtypes = {name: tensor.dtype for name, tensor in self._draft.call.inputs.items()}
-        ports = self.integers
-        recipes = {p.name: _between(*whole_range(dtypes[p.name], p.domain)) for p in ports}
+        call, ports = self._draft.call, self.integers
+        recipes = {p.name: _between(*whole_range(call[p.name].dtype, p.domain)) for p in ports}
         if ports and self._allows(together := replace(self._draft, recipes=recipes), ports):
             yield RANGE, together
             return

@@ -67,7 +67,7 @@ class Harness:
             for buffer in self.buffers(memory):
                 poison.fill_elements(self.program, buffer, filling)
             return
-        writable = self._writable()
+        writable = self.plan.writable
         for buffer, elements in self._constants():
             if buffer.name not in writable:
                 poison.pad(self.program, buffer, elements, poison.word_of(filling, buffer.tensor))
@@ -78,9 +78,6 @@ class Harness:
             yield buffer, self.dataset.inputs[buffer.name]
         for buffer in self.buffers("table"):
             yield buffer, np.frombuffer(buffer.tensor.data or b"", stored_dtype(buffer.tensor))
-
-    def _writable(self) -> set[str]:
-        return {slot.buffer for step in self.plan.steps for slot in step.slots if slot.writable}
 
     def restore(self) -> None:
         """Upload again the elements of the inputs that a run overwrites. Their guards stay as they are."""
@@ -110,7 +107,7 @@ class Harness:
             if comparison.wrong is not None:
                 found += findings.wrong_elements(comparison, comparison.wrong, expected.rule)
                 found += regions(comparison.wrong, expected.tensor, self.plan)
-        writable = self._writable()
+        writable = self.plan.writable
         for buffer in self.plan.buffers:
             if buffer.name in writable:
                 found += self._stray_writes(buffer, copy)

@@ -137,7 +137,7 @@ class NativeProgram:
     @cached_property
     def _small(self) -> dict[str, int]:
         """The sizes of the buffers to read ahead."""
-        writable = {slot.buffer for step in self._plan.steps for slot in step.slots if slot.writable}
+        writable = self._plan.writable
         sizes = sorted((b.nbytes, b.name) for b in self._plan.buffers if b.name in writable)
         totals = zip(sizes, accumulate(size for size, _ in sizes), strict=True)
         return {name: size for (size, name), total in totals if total <= _READ_AHEAD_BYTES}
